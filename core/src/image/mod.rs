@@ -1,0 +1,75 @@
+//! The flash image: a header, a directory and aligned sections. `docs/image-format.md` specifies it.
+
+mod directory;
+mod header;
+mod write;
+
+pub use directory::{Directory, Entry, SectionTag};
+pub use header::{Checksum, FORMAT_VERSION, Header};
+pub use write::{length_of, write};
+
+use crate::Error;
+
+/// The alignment that an image, each of its sections, and an arena need.
+pub const ALIGNMENT: usize = 8;
+
+/// Gives a byte array the alignment of an image or an arena.
+///
+/// ```
+/// let mut arena = tazzina::Aligned([0u8; 4096]);
+/// assert_eq!(arena.0.as_mut_ptr().addr() % tazzina::image::ALIGNMENT, 0);
+/// ```
+#[derive(Clone, Copy, Debug)]
+#[repr(C, align(8))]
+pub struct Aligned<T: ?Sized>(pub T);
+
+pub(crate) fn expect_aligned(bytes: &[u8]) -> Result<(), Error> {
+    if bytes.is_empty() || bytes.as_ptr().addr().is_multiple_of(ALIGNMENT) {
+        Ok(())
+    } else {
+        Err(Error::Misaligned { needed: ALIGNMENT })
+    }
+}
+
+/// An image in memory, usually in mapped flash.
+///
+/// Holding one proves that it is whole, that its checksum matches and that its sections lie inside
+/// it. It proves nothing about what they hold: each is checked by the type that opens it.
+#[derive(Clone, Copy, Debug)]
+pub struct Image<'a> {
+    bytes: &'a [u8],
+    directory: Directory<'a>,
+}
+
+impl<'a> Image<'a> {
+    /// Opens the image at the start of `flash`, which may go on beyond it.
+    pub fn open(flash: &'a [u8]) -> Result<Self, Error> {
+        let header = Header::parse(flash)?;
+        let truncated = Error::Truncated { needed: header.length, found: flash.len() };
+        let bytes = flash.get(..header.length).ok_or(truncated)?;
+        expect_aligned(bytes)?;
+        if Checksum::of(bytes) != header.checksum {
+            return Err(Error::Checksum);
+        }
+        Ok(Self { bytes, directory: Directory::parse(bytes)? })
+    }
+
+    /// The whole image, without whatever follows it in flash.
+    pub fn bytes(&self) -> &'a [u8] {
+        self.bytes
+    }
+
+    /// Every section, in the order stored.
+    pub fn sections(&self) -> impl Iterator<Item = (SectionTag, &'a [u8])> + use<'a> {
+        let bytes = self.bytes;
+        self.directory.sections().filter_map(move |(tag, range)| Some((tag, bytes.get(range)?)))
+    }
+
+    /// The first section with this tag.
+    pub fn section(&self, tag: SectionTag) -> Result<&'a [u8], Error> {
+        self.sections()
+            .find(|&(found, _)| found == tag)
+            .map(|(_, bytes)| bytes)
+            .ok_or(Error::Missing(tag))
+    }
+}

@@ -1,0 +1,3 @@
+//! Convolution, deconvolution and inner product: numbers 0 to 31.
+
+kernels! {}

@@ -1,0 +1,76 @@
+//! What every kernel is made of.
+//!
+//! A kernel's `prepare` reads a [`Layer`] and checks everything that the kernel relies on. Opening
+//! a model calls it and drops the result; running calls it again and uses the result. So there is
+//! one decoder, and no check that running could bypass.
+
+use core::ops::Range;
+
+use super::{Layer, Memory};
+use crate::tensor::ShapeError;
+
+/// Why a kernel refuses a layer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[expect(missing_docs, reason = "the messages say it")]
+#[non_exhaustive]
+pub enum Fault {
+    #[error("its parameters are not valid")]
+    Parameters,
+    #[error("its inputs do not suit its operator")]
+    Shape,
+    #[error("its weights are not the size that it needs")]
+    Data,
+    #[error("a buffer is misaligned or out of bounds")]
+    Buffer,
+    #[error("two of its buffers overlap")]
+    Overlap,
+}
+
+impl From<ShapeError> for Fault {
+    fn from(_: ShapeError) -> Self {
+        Self::Shape
+    }
+}
+
+/// A layer's work, cut into the units between which inference can pause.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Work {
+    pub(crate) units: usize,
+    /// Roughly the multiply-accumulates or element moves in one.
+    pub(crate) per_unit: usize,
+}
+
+/// A checked layer, ready to run.
+pub(crate) trait Routine {
+    fn work(&self) -> Work;
+
+    /// Does some units, never none. Calls cover all units once, in order, and the arena, scratch
+    /// included, is untouched between them.
+    fn run(&self, memory: &mut Memory<'_>, units: Range<usize>) -> Result<(), Fault>;
+}
+
+/// What is wanted of a kernel.
+pub(crate) enum Job<'j> {
+    Check,
+    Run { memory: Memory<'j>, units_done: &'j mut usize, work: usize },
+}
+
+impl Job<'_> {
+    pub(super) fn perform(
+        &mut self,
+        routine: &impl Routine,
+        layer: &mut Layer<'_>,
+    ) -> Result<(), Fault> {
+        let Work { units, per_unit } = routine.work();
+        layer.finish(units, per_unit)?;
+        if let Self::Run { memory, units_done, work } = self
+            && **units_done < units
+        {
+            let start = **units_done;
+            **units_done += (*work / per_unit.max(1)).max(1).min(units - start);
+            routine.run(memory, start..**units_done)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,156 @@
+//! A model in an image, and running it.
+
+mod classes;
+mod runner;
+#[doc(hidden)]
+pub mod stored;
+
+pub use classes::Classes;
+pub use runner::{Progress, Runner};
+
+use serde::{Deserialize, Serialize};
+
+use crate::Error;
+use crate::image::{ALIGNMENT, Image, SectionTag};
+use crate::kernel::{Footprint, Job, Kernel, Layer};
+use crate::tensor::{DType, Quantisation, Shape};
+use crate::wire::Reader;
+use stored::{Head, Record};
+
+const MALFORMED: Error = Error::Section(SectionTag::MODEL);
+
+/// An input or an output of a model, as its source file declares it.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub struct Port<'a> {
+    /// Its name.
+    pub name: &'a str,
+    /// The type of its elements.
+    pub dtype: DType,
+    /// Its shape.
+    pub shape: Shape,
+    /// What its integers stand for, if not themselves.
+    pub quantisation: Option<Quantisation>,
+    /// Where it starts in the arena.
+    pub offset: usize,
+}
+
+impl Port<'_> {
+    /// Where it lies in the arena.
+    pub fn range(&self) -> core::ops::Range<usize> {
+        self.offset..self.offset.saturating_add(self.shape.elements() * self.dtype.size())
+    }
+}
+
+/// A model in an image.
+///
+/// Holding one proves that every layer has a kernel, and that this kernel has accepted the layer's
+/// parameters, weights and buffers. It holds no per-layer state: those are decoded as they run.
+#[derive(Clone, Copy, Debug)]
+pub struct Model<'a> {
+    arena_bytes: usize,
+    inputs: &'a [u8],
+    outputs: &'a [u8],
+    constants: &'a [u8],
+    first: Cursor<'a>,
+    kernels: &'a [Kernel],
+}
+
+/// The layers that are still to come, and their data.
+#[derive(Clone, Copy, Debug)]
+struct Cursor<'a> {
+    index: usize,
+    records: Reader<'a>,
+    data: &'a [u8],
+}
+
+impl Cursor<'_> {
+    fn is_at_end(&self) -> bool {
+        self.records.rest().is_empty()
+    }
+}
+
+impl<'a> Model<'a> {
+    /// Opens the image's model and checks all of it.
+    ///
+    /// `kernels` is [`kernel::ALL`](crate::kernel::ALL), or just those that `tazzina inspect` lists
+    /// for your models, so that the linker drops the rest.
+    pub fn open(image: &Image<'a>, kernels: &'a [Kernel]) -> Result<Self, Error> {
+        let model = Self::locate(image.section(SectionTag::MODEL)?, kernels).ok_or(MALFORMED)?;
+        model.layers().try_for_each(|layer| layer.map(drop))?;
+        Ok(model)
+    }
+
+    /// Finds the parts of the section, and checks all but the layers.
+    #[inline(never)] // Keeps its locals off the stack while kernels check their layers.
+    fn locate(section: &'a [u8], kernels: &'a [Kernel]) -> Option<Self> {
+        let mut reader = Reader::new(section);
+        let Head { arena_bytes, constant_bytes, layers } = reader.read()?;
+        let (inputs, outputs) = (reader.list::<Port>()?, reader.list::<Port>()?);
+        let head_end = section.len() - reader.rest().len();
+        let raw = section.get(head_end.next_multiple_of(ALIGNMENT)..)?;
+        let (constants, data) = raw.split_at_checked(constant_bytes)?;
+
+        let fits = |port: Port| {
+            port.range().end <= arena_bytes && port.offset.is_multiple_of(port.dtype.size())
+        };
+        let ports_fit = [inputs, outputs].iter().all(|ports| Reader::new(ports).items().all(fits));
+        let first = Cursor { index: 0, records: Reader::new(layers), data };
+        (ports_fit
+            && arena_bytes <= stored::MAX_ARENA_BYTES
+            && constant_bytes.is_multiple_of(ALIGNMENT))
+        .then_some(Self { arena_bytes, inputs, outputs, constants, first, kernels })
+    }
+
+    /// The bytes of working memory that running it needs, inputs and outputs included.
+    pub fn arena_bytes(&self) -> usize {
+        self.arena_bytes
+    }
+
+    /// Its inputs, in order.
+    pub fn inputs(&self) -> impl Iterator<Item = Port<'a>> + Clone + use<'a> {
+        Reader::new(self.inputs).items()
+    }
+
+    /// Its outputs, in order.
+    pub fn outputs(&self) -> impl Iterator<Item = Port<'a>> + Clone + use<'a> {
+        Reader::new(self.outputs).items()
+    }
+
+    /// What each layer uses and does, in running order.
+    pub fn footprints(&self) -> impl Iterator<Item = Footprint> {
+        self.layers().map_while(Result::ok)
+    }
+
+    /// Pairs the model with its working memory, which is [`Aligned`](crate::Aligned) and at least
+    /// [`arena_bytes`](Self::arena_bytes) long. Models may take turns with one arena.
+    pub fn runner<'r>(&'r self, arena: &'r mut [u8]) -> Result<Runner<'r>, Error> {
+        Runner::new(self, arena)
+    }
+
+    fn layers(&self) -> impl Iterator<Item = Result<Footprint, Error>> {
+        let mut cursor = self.first;
+        core::iter::from_fn(move || {
+            (!cursor.is_at_end()).then(|| self.perform(&mut cursor, &mut Job::Check))
+        })
+    }
+
+    /// Hands the layer at `cursor` to its kernel, and moves past it.
+    fn perform(&self, cursor: &mut Cursor<'a>, job: &mut Job<'_>) -> Result<Footprint, Error> {
+        let layer = cursor.index;
+        let Record { kernel: id, body } = cursor.records.read().ok_or(MALFORMED)?;
+        let Some(kernel) = self.kernels.iter().find(|kernel| kernel.id() == id) else {
+            return Err(if id.is_known() {
+                Error::KernelAbsent { layer, kernel: id }
+            } else {
+                Error::NeedsNewerRuntime
+            });
+        };
+        cursor.index += 1;
+        let mut opened =
+            Layer::open(id, body, &mut cursor.data, self.arena_bytes, self.constants.len())
+                .ok_or(MALFORMED)?;
+        kernel.perform(&mut opened, job).map_err(|fault| Error::Layer { layer, fault })?;
+        Ok(opened.footprint())
+    }
+}

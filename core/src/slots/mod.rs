@@ -1,0 +1,1 @@
+//! Two images in NOR flash, so that one can be replaced safely.

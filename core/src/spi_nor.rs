@@ -1,0 +1,1 @@
+//! A driver for SPI NOR flash.

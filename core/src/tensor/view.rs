@@ -1,0 +1,70 @@
+use zerocopy::{FromBytes, IntoBytes};
+
+use super::{DType, Element, Shape, ShapeError};
+
+/// Why bytes are not the tensor that was asked for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[expect(missing_docs, reason = "the messages say it")]
+#[non_exhaustive]
+pub enum TensorError {
+    #[error("expected {expected} elements, found {found}")]
+    Type { expected: DType, found: DType },
+    #[error("expected {expected} bytes, found {found}")]
+    Bytes { expected: usize, found: usize },
+    #[error("the data must be aligned to {needed} bytes")]
+    Misaligned { needed: usize },
+    #[error(transparent)]
+    Shape(#[from] ShapeError),
+}
+
+/// A borrowed tensor in row-major order. Its bytes are exactly as many as its shape needs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TensorView<'a> {
+    dtype: DType,
+    shape: Shape,
+    bytes: &'a [u8],
+}
+
+impl<'a> TensorView<'a> {
+    /// A tensor of these values.
+    pub fn new<T: Element>(lengths: &[usize], values: &'a [T]) -> Result<Self, TensorError> {
+        Self::from_bytes(T::DTYPE, Shape::new(lengths)?, values.as_bytes())
+    }
+
+    /// A tensor of little-endian bytes.
+    pub fn from_bytes(dtype: DType, shape: Shape, bytes: &'a [u8]) -> Result<Self, TensorError> {
+        let expected = shape.elements() * dtype.size();
+        if bytes.len() != expected {
+            return Err(TensorError::Bytes { expected, found: bytes.len() });
+        }
+        Ok(Self { dtype, shape, bytes })
+    }
+
+    /// The type of the elements.
+    pub fn dtype(&self) -> DType {
+        self.dtype
+    }
+
+    /// The lengths of the axes.
+    pub fn shape(&self) -> &Shape {
+        &self.shape
+    }
+
+    /// The elements, as stored.
+    pub fn bytes(&self) -> &'a [u8] {
+        self.bytes
+    }
+
+    /// The elements, if they are of type `T`.
+    pub fn values<T: Element>(&self) -> Result<&'a [T], TensorError> {
+        if self.dtype != T::DTYPE {
+            return Err(TensorError::Type { expected: T::DTYPE, found: self.dtype });
+        }
+        if self.bytes.is_empty() {
+            return Ok(&[]);
+        }
+        <[T]>::ref_from_bytes(self.bytes)
+            .map_err(|_| TensorError::Misaligned { needed: align_of::<T>() })
+    }
+}

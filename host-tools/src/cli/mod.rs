@@ -1,0 +1,88 @@
+//! The `tazzina` command: a thin layer on the library, with a module for each subcommand.
+//!
+//! Results go to stdout, progress and errors to stderr. It exits with 0, with 1 for refused input
+//! or a failed check, and with 2 for wrong usage.
+
+/// As `println!`, but a closed pipe is no reason to panic.
+macro_rules! say {
+    ($($text:tt)*) => { $crate::cli::output::line(format_args!($($text)*)) };
+}
+
+mod bench;
+mod boards;
+mod build;
+mod completions;
+mod convert;
+mod demo;
+mod device_args;
+mod eval;
+mod export;
+mod flash;
+mod inspect;
+mod keygen;
+mod output;
+mod report;
+mod run;
+mod shapeset;
+mod show;
+mod source_args;
+mod update;
+mod verify;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Turns trained networks, tensors and datasets into checked flash images, and runs them on Cortex-M
+#[derive(Parser)]
+#[command(name = "tazzina", version)]
+enum Command {
+    Demo(demo::Args),
+    Build(build::Args),
+    Inspect(inspect::Args),
+    Convert(convert::Args),
+    Run(run::Args),
+    Eval(eval::Args),
+    Verify(verify::Args),
+    Bench(bench::Args),
+    Report(report::Args),
+    Show(show::Args),
+    Shapeset(shapeset::Args),
+    Boards(boards::Args),
+    Flash(flash::Args),
+    Update(update::Args),
+    Keygen(keygen::Args),
+    Export(export::Args),
+    Completions(completions::Args),
+}
+
+/// Runs the command that the process's arguments name.
+pub fn main() -> ExitCode {
+    output::start_logging();
+    let result = match Command::parse() {
+        Command::Demo(args) => demo::run(args),
+        Command::Build(args) => build::run(args),
+        Command::Inspect(args) => inspect::run(args),
+        Command::Convert(args) => convert::run(args),
+        Command::Run(args) => run::run(args),
+        Command::Eval(args) => eval::run(args),
+        Command::Verify(args) => verify::run(args),
+        Command::Bench(args) => bench::run(args),
+        Command::Report(args) => report::run(args),
+        Command::Show(args) => show::run(args),
+        Command::Shapeset(args) => shapeset::run(args),
+        Command::Boards(args) => boards::run(args),
+        Command::Flash(args) => flash::run(args),
+        Command::Update(args) => update::run(args),
+        Command::Keygen(args) => keygen::run(args),
+        Command::Export(args) => export::run(args),
+        Command::Completions(args) => completions::run(args),
+    };
+    match result {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            log::error!("{error}");
+            ExitCode::FAILURE
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! Other people's file formats. A format's oddities end in its module.
+
+pub mod caffe;
+mod onnx;
+pub mod tensors;
+mod tflite;
+
+use std::path::{Path, PathBuf};
+
+use tazzina::tensor::Shape;
+
+use crate::Result;
+use crate::error::Context;
+use crate::files::has_suffix;
+use crate::graph::Graph;
+
+/// What a model's file may leave open.
+#[derive(Clone, Debug, Default)]
+pub struct Source {
+    /// A caffemodel, or a file of tensors.
+    pub weights: Option<PathBuf>,
+    /// Layers, each with the keys of its blobs among those tensors.
+    pub bindings: Vec<(String, Vec<String>)>,
+    /// Inputs, each with a shape that replaces or completes its own.
+    pub input_shapes: Vec<(String, Shape)>,
+    /// The blobs or tensors to take as outputs, in place of the model's own.
+    pub outputs: Vec<String>,
+}
+
+type Reader = fn(&Path, &Source) -> Result<Graph>;
+
+const MODEL_READERS: [(&str, Reader); 3] =
+    [(".prototxt", caffe::read), (".onnx", onnx::read), (".tflite", tflite::read)];
+
+fn model_reader(path: &Path) -> Option<Reader> {
+    MODEL_READERS.iter().find(|(suffix, _)| has_suffix(path, suffix)).map(|&(_, read)| read)
+}
+
+/// Whether the file's name is that of a model.
+pub fn is_model(path: &Path) -> bool {
+    model_reader(path).is_some()
+}
+
+/// Reads a model, in the format that its extension names.
+pub fn read_model(path: &Path, source: &Source) -> Result<Graph> {
+    let Some(read) = model_reader(path) else {
+        crate::files::read(path)?;
+        let help =
+            "give a .prototxt (with --weights for its .caffemodel), an .onnx or a .tflite file";
+        return Err(error!("this is not the name of a model").in_file(path).help(help));
+    };
+    let mut graph = read(path, source).in_file(path)?;
+    graph.prune();
+    Ok(graph)
+}

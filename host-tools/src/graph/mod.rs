@@ -1,0 +1,294 @@
+//! The one graph that every reader produces and every pass rewrites.
+//!
+//! - Nodes are in running order. Each has one output, and a value is written once.
+//! - Operators compute on `f32` or on quantised `i8`. Indices and truth values are floats. Any
+//!   other type is a model's input or output, next to an [`Op::Convert`].
+//! - Readers give spatial operators channel-first maps of four axes, between permutes where their
+//!   format is channel-last. The compiler's layout pass cancels those.
+
+mod int8;
+mod weights;
+
+pub use int8::Int8Rule;
+pub use weights::Weights;
+
+use std::collections::HashSet;
+use std::ops::{Index, IndexMut};
+
+use tazzina::layer::{Binary, Clamp, Op};
+use tazzina::tensor::{DType, Layout, Permutation, Quantisation, Shape};
+
+use crate::Result;
+use crate::tensor::Tensor;
+
+/// A value of one graph.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ValueId(usize);
+
+/// How a value's elements are stored.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Encoding {
+    pub dtype: DType,
+    pub quantisation: Option<Quantisation>,
+}
+
+impl Encoding {
+    pub const FLOAT: Self = Self::plain(DType::F32);
+
+    /// Elements that stand for themselves.
+    pub const fn plain(dtype: DType) -> Self {
+        Self { dtype, quantisation: None }
+    }
+
+    pub const fn int8(quantisation: Quantisation) -> Self {
+        Self { dtype: DType::I8, quantisation: Some(quantisation) }
+    }
+
+    /// The scale and zero point, which are 1 and 0 for plain elements.
+    pub fn affine(self) -> Quantisation {
+        self.quantisation.unwrap_or(Quantisation::IDENTITY)
+    }
+}
+
+/// An input, a constant or a node's output.
+#[derive(Clone, Debug)]
+pub struct Value {
+    pub shape: Shape,
+    pub encoding: Encoding,
+    pub constant: Option<Tensor>,
+}
+
+impl Value {
+    pub fn bytes(&self) -> usize {
+        self.shape.elements() * self.encoding.dtype.size()
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Node {
+    /// Unique in its graph.
+    pub name: String,
+    pub op: Op,
+    pub inputs: Vec<ValueId>,
+    pub output: ValueId,
+    /// Present for convolutions, deconvolutions and inner products.
+    pub weights: Option<Weights>,
+    /// A fused activation, for the operators that [take one](Node::takes_clamp). A pooled
+    /// convolution applies it before pooling.
+    pub clamp: Clamp,
+}
+
+impl Node {
+    pub fn takes_clamp(&self) -> bool {
+        self.weights.is_some() || matches!(self.op, Op::Binary(_) | Op::Pooling(_))
+    }
+}
+
+/// A named input or output of the model.
+#[derive(Clone, Debug)]
+pub struct Port {
+    pub name: String,
+    pub value: ValueId,
+}
+
+/// `(x - mean) * scale` on the first input. Each is one number, one a channel, or a whole example.
+#[derive(Clone, Debug, Default)]
+pub struct Preprocessing {
+    pub mean: Option<Tensor>,
+    pub scale: Option<Tensor>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Graph {
+    pub name: String,
+    /// How spatial operators read their maps.
+    pub layout: Layout,
+    pub inputs: Vec<Port>,
+    pub outputs: Vec<Port>,
+    pub nodes: Vec<Node>,
+    /// What the model's own file asks for. It is not among the nodes yet.
+    pub preprocessing: Preprocessing,
+    values: Vec<Value>,
+    names: HashSet<String>,
+}
+
+impl Graph {
+    pub fn new(name: &str) -> Self {
+        Self {
+            name: name.to_owned(),
+            layout: Layout::ChannelFirst,
+            inputs: Vec::new(),
+            outputs: Vec::new(),
+            nodes: Vec::new(),
+            preprocessing: Preprocessing::default(),
+            values: Vec::new(),
+            names: HashSet::new(),
+        }
+    }
+
+    /// A value that nothing writes yet.
+    pub fn value(&mut self, shape: Shape, encoding: Encoding) -> ValueId {
+        self.values.push(Value { shape, encoding, constant: None });
+        ValueId(self.values.len() - 1)
+    }
+
+    pub fn input(&mut self, name: &str, shape: Shape, encoding: Encoding) -> ValueId {
+        let value = self.value(shape, encoding);
+        self.inputs.push(Port { name: name.to_owned(), value });
+        value
+    }
+
+    pub fn output(&mut self, name: &str, value: ValueId) {
+        self.outputs.push(Port { name: name.to_owned(), value });
+    }
+
+    /// A constant whose elements stand for themselves, until its encoding is changed.
+    pub fn constant(&mut self, tensor: Tensor) -> ValueId {
+        let value = self.value(*tensor.shape(), Encoding::plain(tensor.dtype()));
+        self[value].constant = Some(tensor);
+        value
+    }
+
+    /// Appends a node. Its output has the first input's encoding, until that is changed. A name
+    /// that is taken gets a number.
+    pub fn add(&mut self, name: &str, op: Op, inputs: &[ValueId]) -> Result<ValueId> {
+        let shapes: Vec<_> = inputs.iter().map(|&input| self[input].shape).collect();
+        let shape = op.output_shape(&shapes, self.layout)?;
+        if shapes.iter().chain([&shape]).any(|shape| shape.elements() == 0) {
+            refuse!("a layer's inputs and output cannot be empty");
+        }
+        let output = self.value(shape, self[inputs[0]].encoding);
+        let name = self.unique(name);
+        self.nodes.push(Node {
+            name,
+            op,
+            inputs: inputs.to_vec(),
+            output,
+            weights: None,
+            clamp: Clamp::NONE,
+        });
+        Ok(output)
+    }
+
+    /// As [`add`](Self::add), for an operator with weights.
+    pub fn add_weighted(
+        &mut self,
+        name: &str,
+        op: Op,
+        input: ValueId,
+        weights: Weights,
+    ) -> Result<ValueId> {
+        let output = self.add(name, op, &[input])?;
+        weights.check(&op, &self[input].shape, self.layout)?;
+        self.last_node().weights = Some(weights);
+        Ok(output)
+    }
+
+    /// The node that was added last.
+    pub fn last_node(&mut self) -> &mut Node {
+        self.nodes.last_mut().expect("a node was added")
+    }
+
+    /// `input` in another shape. Like those below, it adds a node only if one is needed, and names
+    /// it after the layer that it serves.
+    pub fn reshape(&mut self, layer: &str, input: ValueId, shape: Shape) -> Result<ValueId> {
+        if self[input].shape == shape {
+            return Ok(input);
+        }
+        match self[input].constant.clone() {
+            Some(tensor) => Ok(self.constant_like(input, tensor.reshaped(shape)?)),
+            None => self.add(&generated_name(layer, "reshape"), Op::Reshape(shape), &[input]),
+        }
+    }
+
+    /// `input` with its axes reordered.
+    pub fn permute(&mut self, layer: &str, input: ValueId, order: Permutation) -> Result<ValueId> {
+        if order == Permutation::identity(&self[input].shape) {
+            return Ok(input);
+        }
+        match &self[input].constant {
+            Some(tensor) => Ok(self.constant_like(input, tensor.permuted(&order)?)),
+            None => self.add(&generated_name(layer, "permute"), Op::Permute(order), &[input]),
+        }
+    }
+
+    /// `input` in another encoding.
+    pub fn convert(&mut self, layer: &str, input: ValueId, encoding: Encoding) -> Result<ValueId> {
+        if self[input].encoding == encoding {
+            return Ok(input);
+        }
+        let name = generated_name(layer, &format!("to_{}", encoding.dtype));
+        let output = self.add(&name, Op::Convert, &[input])?;
+        self[output].encoding = encoding;
+        Ok(output)
+    }
+
+    /// `input` with axes of length 1 put in front, as numpy does before it broadcasts.
+    pub fn raise_rank(&mut self, layer: &str, input: ValueId, rank: usize) -> Result<ValueId> {
+        let shape = self[input].shape;
+        let ones = std::iter::repeat_n(1, rank.saturating_sub(shape.rank()));
+        self.reshape(layer, input, Shape::collect(ones.chain(shape.iter().copied()))?)
+    }
+
+    /// Appends a binary operator that broadcasts as numpy does.
+    pub fn binary(
+        &mut self,
+        name: &str,
+        op: Binary,
+        left: ValueId,
+        right: ValueId,
+    ) -> Result<ValueId> {
+        let rank = self[left].shape.rank().max(self[right].shape.rank());
+        let inputs = [self.raise_rank(name, left, rank)?, self.raise_rank(name, right, rank)?];
+        self.add(name, Op::Binary(op), &inputs)
+    }
+
+    /// Drops the nodes that no output depends on.
+    pub fn prune(&mut self) {
+        let mut needed: HashSet<_> = self.outputs.iter().map(|port| port.value).collect();
+        for node in self.nodes.iter().rev() {
+            if needed.contains(&node.output) {
+                needed.extend(&node.inputs);
+            }
+        }
+        self.nodes.retain(|node| needed.contains(&node.output));
+    }
+
+    fn constant_like(&mut self, model: ValueId, tensor: Tensor) -> ValueId {
+        let value = self.constant(tensor);
+        self[value].encoding = self[model].encoding;
+        value
+    }
+
+    fn unique(&mut self, name: &str) -> String {
+        let mut unique = name.to_owned();
+        // Counting from the number of names finds a free one at once, however many clash.
+        let mut number =
+            if self.names.contains(&format!("{name}_2")) { self.names.len() } else { 2 };
+        while !self.names.insert(unique.clone()) {
+            unique = format!("{name}_{number}");
+            number += 1;
+        }
+        unique
+    }
+}
+
+/// The snake_case name of a node that does `job` for `layer`.
+pub fn generated_name(layer: &str, job: &str) -> String {
+    let words = layer.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+    words.chain([job]).collect::<Vec<_>>().join("_").to_ascii_lowercase()
+}
+
+impl Index<ValueId> for Graph {
+    type Output = Value;
+
+    fn index(&self, id: ValueId) -> &Value {
+        &self.values[id.0]
+    }
+}
+
+impl IndexMut<ValueId> for Graph {
+    fn index_mut(&mut self, id: ValueId) -> &mut Value {
+        &mut self.values[id.0]
+    }
+}

@@ -1,0 +1,23 @@
+//! Turns trained networks, tensors and datasets into checked flash images for Cortex-M.
+
+#[macro_use]
+mod error;
+
+mod board;
+#[doc(hidden)]
+pub mod cli;
+mod compile;
+mod data;
+mod deploy;
+mod device;
+mod engine;
+mod export;
+mod files;
+mod formats;
+mod graph;
+mod image_file;
+mod progress;
+mod target;
+mod tensor;
+
+pub use error::{Error, Result};

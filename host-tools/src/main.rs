@@ -1,0 +1,5 @@
+//! The `tazzina` command.
+
+fn main() -> std::process::ExitCode {
+    tazzina_tools::cli::main()
+}

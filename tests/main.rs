@@ -1,0 +1,12 @@
+//! End-to-end tests: the `tazzina` command, on the host and under QEMU.
+
+mod build;
+mod caffe;
+mod data;
+mod deploy;
+mod device;
+mod embedding;
+mod on_target;
+mod onnx;
+mod support;
+mod tflite;

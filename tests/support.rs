@@ -1,0 +1,95 @@
+//! Running the command in a folder of its own.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use tempfile::TempDir;
+
+/// The root of the repository.
+pub fn repository() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap().to_owned()
+}
+
+/// An empty folder to run the command in.
+pub struct Sandbox(TempDir);
+
+/// What a command printed.
+pub struct Printed {
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Printed {
+    pub fn json(&self) -> serde_json::Value {
+        serde_json::from_str(&self.stdout).unwrap()
+    }
+}
+
+impl Sandbox {
+    pub fn new() -> Self {
+        Self(TempDir::new().unwrap())
+    }
+
+    /// A sandbox with copies of the files in a folder of the repository.
+    pub fn with_files_of(folder: &str) -> Self {
+        let sandbox = Self::new();
+        for entry in fs::read_dir(repository().join(folder)).unwrap().map(Result::unwrap) {
+            if entry.path().is_file() {
+                fs::write(sandbox.path(entry.file_name()), fs::read(entry.path()).unwrap())
+                    .unwrap();
+            }
+        }
+        sandbox
+    }
+
+    pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, bytes: impl AsRef<[u8]>) {
+        fs::write(self.path(name), bytes).unwrap();
+    }
+
+    pub fn read(&self, name: &str) -> Vec<u8> {
+        fs::read(self.path(name)).unwrap()
+    }
+
+    /// The command with these arguments, which are parted at white space.
+    pub fn command(&self, arguments: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_tazzina"));
+        command.args(arguments.split_whitespace()).current_dir(self.0.path());
+        command
+    }
+
+    /// Runs a command that must succeed.
+    #[track_caller]
+    pub fn run(&self, arguments: &str) -> Printed {
+        expect_exit(&mut self.command(arguments), 0)
+    }
+
+    /// Runs a command that must exit with 1 and mention each of `words`.
+    #[track_caller]
+    pub fn refuses(&self, arguments: &str, words: &[&str]) -> Printed {
+        let printed = expect_exit(&mut self.command(arguments), 1);
+        for word in words {
+            assert!(
+                printed.stderr.to_lowercase().contains(&word.to_lowercase()),
+                "no {word:?} in:\n{}",
+                printed.stderr
+            );
+        }
+        printed
+    }
+}
+
+/// Runs any program, which must exit with `code`.
+#[track_caller]
+pub fn expect_exit(command: &mut Command, code: i32) -> Printed {
+    let output =
+        command.output().unwrap_or_else(|error| panic!("cannot start {command:?}: {error}"));
+    let [stdout, stderr] =
+        [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes).into_owned());
+    assert_eq!(output.status.code(), Some(code), "{command:?}\n{stdout}\n{stderr}");
+    Printed { stdout, stderr }
+}
