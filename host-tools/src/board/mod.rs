@@ -1,1 +1,138 @@
+//! Boards, described as data. Fit checks, linker scripts and QEMU's arguments all follow from it.
 
+mod memory;
+
+use std::path::Path;
+
+use serde::Deserialize;
+
+pub use memory::Memory;
+
+use crate::device::carried;
+use crate::error::Context;
+use crate::target::Core;
+use crate::{Result, files};
+
+const GUARD_BYTES: usize = 32;
+
+/// What a board file says. `docs/boards.md` describes each key.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Board {
+    /// The file's name, without its extension.
+    #[serde(skip)]
+    pub name: String,
+    #[serde(default)]
+    pub description: String,
+    pub core: Core,
+    /// The firmware's cargo feature for this chip. Without one, the board serves only `build`.
+    pub adapter: Option<String>,
+    /// What probe-rs calls the chip.
+    pub chip: Option<String>,
+    /// The kernels that its firmware links, if not all.
+    pub kernels: Option<Vec<String>>,
+    pub memory: Memory,
+    pub slots: Option<Slots>,
+    pub external_flash: Option<ExternalFlash>,
+    pub qemu: Option<Qemu>,
+}
+
+/// Says that the image area is two slots in NOR flash.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Slots {
+    /// The bytes that are erased together.
+    #[serde(deserialize_with = "memory::size")]
+    pub page: u32,
+}
+
+/// Says that the image is on an SPI NOR chip, and that all but its datasets is copied to the image
+/// area at start-up.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ExternalFlash {
+    #[serde(deserialize_with = "memory::size")]
+    pub size: u32,
+}
+
+/// How QEMU emulates the board.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Qemu {
+    pub machine: String,
+    /// How fast the firmware's timer ticks there, which turns ticks into instructions.
+    pub clock_hz: std::num::NonZeroU32,
+    /// The index of the `mtd` drive that is the external flash.
+    #[serde(default)]
+    pub flash_drive: u8,
+}
+
+impl Board {
+    /// The built-in board of this name, or the one that a `.toml` file describes.
+    pub fn find(name_or_path: impl AsRef<Path>) -> Result<Self> {
+        let path = name_or_path.as_ref();
+        if files::has_suffix(path, ".toml") {
+            let name = path.file_stem().unwrap_or_default().to_string_lossy();
+            return Self::parse(&name, &files::read_text(path)?)
+                .help("docs/boards.md describes board files")
+                .in_file(path);
+        }
+        let (name, boards) = (path.to_string_lossy(), Self::built_in());
+        boards.iter().find(|board| board.name.eq_ignore_ascii_case(&name)).cloned().ok_or_else(
+            || {
+                error!("there is no board {name:?}")
+                    .suggest(&name, boards.iter().map(|board| board.name.as_str()))
+                    .help("`tazzina boards` lists them; a board of your own is a .toml file")
+            },
+        )
+    }
+
+    /// The boards in `firmware/boards`.
+    pub fn built_in() -> Vec<Self> {
+        let board = |&(path, bytes): &(&str, &[u8])| {
+            let name = path.strip_prefix("firmware/boards/")?.strip_suffix(".toml")?;
+            Some(Self::parse(name, &String::from_utf8_lossy(bytes)).expect("a test reads them all"))
+        };
+        carried::FILES.iter().filter_map(board).collect()
+    }
+
+    fn parse(name: &str, text: &str) -> Result<Self> {
+        let board: Self = toml::from_str(text).map_err(|error| {
+            let before = &text.as_bytes()[..error.span().map_or(0, |span| span.start)];
+            let line = before.iter().filter(|&&byte| byte == b'\n').count();
+            error!("{}", error.message())
+                .at(format!("line {}", line + 1))
+                .quoting(line + 1, text.lines().nth(line).unwrap_or_default())
+        })?;
+        board.memory.check()?;
+        if let Some(Slots { page }) = board.slots {
+            let memory::Region { address, size } = board.memory.image;
+            if page == 0 || address % page != 0 || size / 2 % page != 0 || size / 2 == page {
+                refuse!("memory.image must be two equal slots, each of two or more whole pages");
+            }
+        }
+        Ok(Self { name: name.to_owned(), ..board })
+    }
+
+    /// Where a flasher puts an image: in the image area, its first slot, or the external flash.
+    pub fn image_address(&self) -> u32 {
+        if self.external_flash.is_some() { 0 } else { self.memory.image.address }
+    }
+
+    /// The longest image that the board can hold.
+    pub fn image_room(&self) -> usize {
+        self.external_flash.map_or(self.mapped_room(), |flash| flash.size as usize)
+    }
+
+    /// The room for all of an image but its datasets. It is less than
+    /// [`image_room`](Self::image_room) only where the image is on external flash.
+    pub fn mapped_room(&self) -> usize {
+        let area = self.memory.image.size;
+        self.slots.map_or(area, |slots| area / 2 - slots.page) as usize
+    }
+
+    /// The largest arena that a model can have.
+    pub fn arena_room(&self) -> usize {
+        (self.memory.arena.size as usize).saturating_sub(2 * GUARD_BYTES)
+    }
+}

@@ -1,0 +1,74 @@
+//! A board's memory map, from which its linker script follows.
+
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer};
+use tazzina::image::ALIGNMENT;
+
+use crate::Result;
+
+/// A run of addresses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Region {
+    pub address: u32,
+    #[serde(deserialize_with = "size")]
+    pub size: u32,
+}
+
+impl Region {
+    pub fn end(self) -> u64 {
+        u64::from(self.address) + u64::from(self.size)
+    }
+}
+
+/// Where everything goes. No two regions overlap.
+#[derive(Clone, Copy, Debug, Hash, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Memory {
+    /// The firmware's code, from its vector table on.
+    pub program: Region,
+    /// The image, or both slots.
+    pub image: Region,
+    /// The firmware's variables and stack.
+    pub ram: Region,
+    /// The model's working memory, and the guards round it.
+    pub arena: Region,
+}
+
+impl Memory {
+    fn regions(&self) -> [(&'static str, Region); 4] {
+        [("program", self.program), ("image", self.image), ("ram", self.ram), ("arena", self.arena)]
+    }
+
+    pub(super) fn check(&self) -> Result<()> {
+        let regions = self.regions();
+        for (index, (name, region)) in regions.iter().enumerate() {
+            if region.size == 0 || region.end() > 1 << 32 {
+                refuse!("memory.{name} is empty, or ends beyond 4 GiB");
+            }
+            if !(region.address | region.size).is_multiple_of(ALIGNMENT as u32) {
+                refuse!("the address and size of memory.{name} must be multiples of {ALIGNMENT}");
+            }
+            for (other_name, other) in &regions[..index] {
+                if u64::from(region.address.max(other.address)) < region.end().min(other.end()) {
+                    refuse!("memory.{name} overlaps memory.{other_name}");
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Reads a number of bytes, or a text such as `"64 KiB"`.
+pub(super) fn size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u32, D::Error> {
+    let bytes = match toml::Value::deserialize(deserializer)? {
+        toml::Value::Integer(bytes) => u32::try_from(bytes).ok(),
+        toml::Value::String(text) => {
+            [("KiB", 1 << 10), ("MiB", 1 << 20)].into_iter().find_map(|(unit, bytes)| {
+                text.strip_suffix(unit)?.trim().parse::<u32>().ok()?.checked_mul(bytes)
+            })
+        }
+        _ => None,
+    };
+    bytes.ok_or_else(|| D::Error::custom("expected a size such as 4096, \"64 KiB\" or \"2 MiB\""))
+}
