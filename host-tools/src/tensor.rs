@@ -1,8 +1,9 @@
 //! Tensors that own their elements.
 
+use std::io::{self, Read};
 use std::ops::{Deref, DerefMut};
 
-use tazzina::tensor::{DType, Element, Shape, TensorView};
+use tazzina::tensor::{DType, Element, Permutation, Shape, TensorError, TensorView};
 use zerocopy::IntoBytes;
 
 use crate::Result;
@@ -20,6 +21,24 @@ pub struct AlignedBytes {
 impl AlignedBytes {
     pub fn zeroed(length: usize) -> Self {
         Self { words: vec![0; length.div_ceil(size_of::<u64>())], length }
+    }
+
+    /// The next `length` bytes. Memory grows as they arrive, so a false length costs nothing.
+    pub fn read(reader: &mut dyn Read, length: usize) -> io::Result<Self> {
+        const PIECE: usize = 1 << 18;
+        let (mut words, mut piece) = (Vec::new(), Self::zeroed(length.min(PIECE)));
+        for start in (0..length).step_by(PIECE) {
+            if length - start < piece.length {
+                piece = Self::zeroed(length - start);
+            }
+            reader.read_exact(&mut piece)?;
+            if words.len() == words.capacity() {
+                let wanted = start.max(PIECE).min(length - start);
+                words.try_reserve_exact(wanted.div_ceil(size_of::<u64>()))?;
+            }
+            words.extend_from_slice(&piece.words);
+        }
+        Ok(Self { words, length })
     }
 }
 
@@ -63,6 +82,12 @@ impl Tensor {
         Ok(TensorView::from_bytes(dtype, shape, bytes)?.into())
     }
 
+    /// As [`from_bytes`](Self::from_bytes), without a copy.
+    pub fn from_aligned(dtype: DType, shape: Shape, bytes: AlignedBytes) -> Result<Self> {
+        TensorView::from_bytes(dtype, shape, &bytes)?;
+        Ok(Self { dtype, shape, bytes })
+    }
+
     pub fn dtype(&self) -> DType {
         self.dtype
     }
@@ -87,24 +112,50 @@ impl Tensor {
 
     /// The same elements in another shape.
     pub fn reshaped(self, shape: Shape) -> Result<Self> {
-        TensorView::from_bytes(self.dtype, shape, &self.bytes)?;
-        Ok(Self { shape, ..self })
+        Self::from_aligned(self.dtype, shape, self.bytes)
     }
 
     /// The tensor with its axes reordered.
-    pub fn permuted(&self, order: &tazzina::tensor::Permutation) -> Result<Self> {
-        let (shape, strides, size) =
-            (order.apply(&self.shape)?, self.shape.strides(), self.dtype.size());
+    pub fn permuted(&self, order: &Permutation) -> Result<Self> {
         let mut bytes = AlignedBytes::zeroed(self.bytes.len());
-        for (mut index, element) in bytes.chunks_exact_mut(size).enumerate() {
-            let mut source = 0;
-            for (&length, &axis) in shape.iter().zip(order.iter()).rev() {
-                source += index % length * strides[axis];
-                index /= length;
-            }
-            element.copy_from_slice(&self.bytes[source * size..][..size]);
-        }
+        let shape = *self.view().transpose(order, &mut bytes)?.shape();
         Ok(Self { dtype: self.dtype, shape, bytes })
+    }
+
+    /// The tensor in another type, as numpy casts it. A value beyond that type's range is refused.
+    pub fn cast(&self, dtype: DType) -> Result<Self> {
+        self.converted(dtype, |bytes| {
+            let (before, after) = (self.view(), self.view().cast(dtype, bytes)?);
+            if !dtype.is_float() || after.summary().infinities == 0 {
+                return Ok(());
+            }
+            let mut pairs = before.scalars().zip(after.scalars());
+            match pairs.position(|(before, after)| after.is_infinite() && !before.is_infinite()) {
+                Some(index) => Err(TensorError::OutOfRange { index, dtype }),
+                None => Ok(()),
+            }
+        })
+    }
+
+    /// The same numbers in another type. A value that would change at all is refused.
+    pub fn cast_exactly(&self, dtype: DType) -> Result<Self> {
+        self.converted(dtype, |bytes| self.view().cast_exactly(dtype, bytes).map(drop))
+    }
+
+    fn converted(
+        &self,
+        dtype: DType,
+        fill: impl FnOnce(&mut [u8]) -> Result<(), TensorError>,
+    ) -> Result<Self> {
+        let mut bytes = AlignedBytes::zeroed(self.shape.elements() * dtype.size());
+        fill(&mut bytes).map_err(|error| match error {
+            TensorError::OutOfRange { index, .. } | TensorError::Inexact { index, .. } => {
+                let value = self.view().scalars().nth(index).expect("the cast came to it");
+                error!("{error}: it is the {} {value}", self.dtype)
+            }
+            _ => error.into(),
+        })?;
+        Ok(Self { dtype, shape: self.shape, bytes })
     }
 }
 

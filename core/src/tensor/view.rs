@@ -1,6 +1,6 @@
 use zerocopy::{FromBytes, IntoBytes};
 
-use super::{DType, Element, Shape, ShapeError};
+use super::{DType, Element, Scalar, Shape, ShapeError};
 
 /// Why bytes are not the tensor that was asked for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -14,6 +14,10 @@ pub enum TensorError {
     Bytes { expected: usize, found: usize },
     #[error("the data must be aligned to {needed} bytes")]
     Misaligned { needed: usize },
+    #[error("element {index} is beyond the range of {dtype}")]
+    OutOfRange { index: usize, dtype: DType },
+    #[error("element {index} has no exact value in {dtype}")]
+    Inexact { index: usize, dtype: DType },
     #[error(transparent)]
     Shape(#[from] ShapeError),
 }
@@ -66,5 +70,11 @@ impl<'a> TensorView<'a> {
         }
         <[T]>::ref_from_bytes(self.bytes)
             .map_err(|_| TensorError::Misaligned { needed: align_of::<T>() })
+    }
+
+    /// The elements, whatever their type.
+    pub fn scalars(&self) -> impl Iterator<Item = Scalar> + Clone + use<'a> {
+        let dtype = self.dtype;
+        self.bytes.chunks_exact(dtype.size()).map_while(move |bytes| Scalar::read(dtype, bytes))
     }
 }

@@ -1,0 +1,127 @@
+//! anglepy's archive: a gzipped tar in which line i of `names.txt` names `arr_i` of `arrays.npz`.
+
+use std::cell::Cell;
+use std::io::{self, ErrorKind, Read};
+
+use flate2::Compression;
+use flate2::bufread::MultiGzDecoder;
+use flate2::write::GzEncoder;
+
+use super::npz;
+use crate::error::Context;
+use crate::files::MAX_UNPACKED_BYTES;
+use crate::tensor::{AlignedBytes, NamedTensors};
+use crate::{Error, Result};
+
+const ARRAYS: &str = "arrays.npz";
+const NAMES: &str = "names.txt";
+
+/// The most that all but the arrays may unpack to: names, headers, padding and strangers' files.
+const MAX_OTHER_BYTES: u64 = 1 << 27;
+
+pub fn read(bytes: &[u8]) -> Result<NamedTensors> {
+    if !bytes.starts_with(&[0x1f, 0x8b]) {
+        refuse!("this is not a gzip file"; "an ndict is a gzipped tar of {ARRAYS} and {NAMES}");
+    }
+    let (arrays, names) = members(bytes)?;
+    let names = str::from_utf8(&names).map_err(|error| error!("{NAMES} is not UTF-8: {error}"))?;
+    let names = names.strip_prefix('\u{feff}').unwrap_or(names);
+    let mut archive = npz::Archive::open(&arrays).at(|| ARRAYS)?;
+    let (name_count, array_count) = (names.lines().count(), archive.names().len());
+    if name_count != array_count {
+        refuse!(
+            "{NAMES} has {name_count} names, but {ARRAYS} has {array_count} arrays";
+            "line i of {NAMES} must name arr_i.npy: save the dictionary again"
+        );
+    }
+    let array = |(index, key): (usize, &str)| {
+        let tensor = archive.array(&format!("arr_{index}")).at(|| format!("key {key:?}"))?;
+        Ok((key.to_owned(), tensor))
+    };
+    names.lines().enumerate().map(array).collect()
+}
+
+/// The bytes of the arrays and of the names, wherever in the tar they are.
+fn members(gzip: &[u8]) -> Result<(AlignedBytes, AlignedBytes)> {
+    let allowance = Cell::new(MAX_OTHER_BYTES);
+    let mut tar = tar::Archive::new(Rationed(MultiGzDecoder::new(gzip), &allowance));
+    let (mut arrays, mut names) = (None, None);
+    for entry in tar.entries().map_err(unreadable)? {
+        let mut entry = entry.map_err(unreadable)?;
+        let path = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
+        let (found, limit, extra) = match path.rsplit('/').next() {
+            _ if !entry.header().entry_type().is_file() => continue,
+            Some(ARRAYS) => (&mut arrays, MAX_UNPACKED_BYTES, entry.size()),
+            Some(NAMES) => (&mut names, MAX_OTHER_BYTES, 0),
+            _ => continue,
+        };
+        let size = entry.size();
+        if size > limit {
+            refuse!("{path:?} would unpack to {size} bytes, and the limit is {limit}");
+        }
+        if found.is_some() {
+            refuse!("{path:?} is the second of its name"; "pack one dictionary in each archive");
+        }
+        allowance.set(allowance.get() + extra);
+        *found = Some(AlignedBytes::read(&mut entry, size as usize).map_err(unreadable)?);
+    }
+    // gzip's checksum comes after the tar's last padding.
+    io::copy(&mut tar.into_inner(), &mut io::sink()).map_err(unreadable)?;
+    let missing = |name| {
+        error!("the archive has no {name}")
+            .help(format!("an ndict is a gzipped tar of {ARRAYS} and {NAMES}"))
+    };
+    Ok((arrays.ok_or_else(|| missing(ARRAYS))?, names.ok_or_else(|| missing(NAMES))?))
+}
+
+fn unreadable(cause: io::Error) -> Error {
+    match cause.kind() {
+        ErrorKind::FileTooLarge | ErrorKind::OutOfMemory => cause.into(),
+        // The tar crate quotes the bytes that it could not parse.
+        _ => error!("the archive is truncated or damaged ({:?})", cause.to_string())
+            .help("copy or save the file again"),
+    }
+}
+
+/// A reader that fails once it has given more bytes than it was allowed.
+struct Rationed<'a, R>(R, &'a Cell<u64>);
+
+impl<R: Read> Read for Rationed<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.0.read(buffer)?;
+        let left = self.1.get().checked_sub(count as u64).ok_or_else(|| {
+            let message = format!(
+                "besides its arrays, the archive unpacks to more than the limit of {MAX_OTHER_BYTES} bytes"
+            );
+            io::Error::new(ErrorKind::FileTooLarge, message)
+        })?;
+        self.1.set(left);
+        Ok(count)
+    }
+}
+
+/// Keys go in bytewise order, and the arrays before the names: anglepy takes members by position.
+pub fn encode(tensors: &NamedTensors) -> Result<Vec<u8>> {
+    let mut sorted: Vec<_> = tensors.iter().collect();
+    sorted.sort_by_key(|(key, _)| key);
+    let mut names = String::new();
+    for (key, _) in &sorted {
+        if key.contains('\n') || key.ends_with('\r') || key.starts_with('\u{feff}') {
+            refuse!("a line of {NAMES} cannot hold the key {key:?}"; "write an .npz instead");
+        }
+        names.extend([key, "\n"]);
+    }
+    let numbered = sorted.iter().enumerate().map(|(i, (_, tensor))| (format!("arr_{i}"), tensor));
+    let arrays = npz::encode(numbered)?;
+
+    let mut tar = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::default()));
+    for (name, bytes) in [(ARRAYS, &*arrays), (NAMES, names.as_bytes())] {
+        let mut header = tar::Header::new_gnu();
+        header.set_size(bytes.len() as u64);
+        header.set_mode(0o644);
+        header.set_uid(0);
+        header.set_gid(0);
+        tar.append_data(&mut header, name, bytes)?;
+    }
+    Ok(tar.into_inner()?.finish()?)
+}
