@@ -1,9 +1,79 @@
+//! TFLite models. Those in int8 keep their quantisation, and give TFLite Micro's bytes.
+
+mod arrays;
+mod flatbuffer;
+mod layers;
+mod operators;
+mod schema;
+mod step;
+
+pub use operators::OPERATORS;
+
+use std::collections::HashMap;
 use std::path::Path;
 
+use self::schema::Model;
+use self::step::Step;
 use super::Source;
-use crate::Result;
+use super::import::{self, Builder};
+use crate::error::Context;
 use crate::graph::Graph;
+use crate::{Result, files};
 
-pub fn read(_path: &Path, _source: &Source) -> Result<Graph> {
-    refuse!("this format is not read yet")
+pub fn read(path: &Path, source: &Source) -> Result<Graph> {
+    let file = files::read(path)?;
+    let model = Model::parse(&file).map_err(|error| files::wrong_kind(&file).unwrap_or(error))?;
+    let outputs = outputs(&model, source)?;
+    let operations =
+        import::needed(&model.operations, &outputs, |step| (&step.inputs, &step.outputs));
+
+    let (mut steps, mut unsupported) = (Vec::new(), Vec::new());
+    for operation in operations {
+        let name = model.name(operation.outputs[0])?;
+        match OPERATORS.iter().find(|operator| operator.name == operation.operator) {
+            Some(operator) => steps.push((name, operation, operator)),
+            None => unsupported.push((operation.operator.clone(), name)),
+        }
+    }
+    import::refuse_unsupported(unsupported)?;
+
+    let (mut builder, mut values) = (Builder::new(path, file.len()), HashMap::new());
+    let names = model.inputs.iter().map(|&index| model.name(index)).collect::<Result<Vec<_>>>()?;
+    import::check_flags(source, &names.iter().map(String::as_str).collect::<Vec<_>>())?;
+    for (&index, name) in model.inputs.iter().zip(&names) {
+        let input = model.tensor(index).and_then(|tensor| {
+            builder.input(
+                name,
+                import::given_shape(source, name).unwrap_or(tensor.shape),
+                tensor.encoding()?,
+            )
+        });
+        values.insert(index, input.at(|| format!("input {name:?}"))?);
+    }
+    for (name, operation, operator) in steps {
+        builder.layer.clone_from(&name);
+        let results = Step::new(&mut builder, &model, operation, &values).read(&operator.read);
+        let results = results.at(|| format!("{} {name:?}", operator.name))?;
+        values.extend(operation.outputs.iter().copied().zip(results));
+    }
+    for index in outputs {
+        let name = model.name(index)?;
+        let Some(&value) = values.get(&index) else {
+            refuse!("nothing computes the output {name:?}")
+        };
+        builder.output(&name, value, model.tensor(index)?.dtype)?;
+    }
+    Ok(builder.graph)
+}
+
+fn outputs(model: &Model<'_>, source: &Source) -> Result<Vec<i64>> {
+    if source.outputs.is_empty() {
+        return Ok(model.outputs.clone());
+    }
+    let names = model.names()?;
+    let index = |output: &String| match names.iter().position(|name| name == output) {
+        Some(index) => Ok(index as i64),
+        None => Err(import::unknown_output(output, names.iter().map(String::as_str))),
+    };
+    source.outputs.iter().map(index).collect()
 }

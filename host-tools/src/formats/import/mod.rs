@@ -1,0 +1,106 @@
+//! What the TFLite and ONNX readers share: a graph builder with numpy's operations, which works
+//! out on the host whatever depends on constants and shapes alone.
+
+mod arithmetic;
+mod arrays;
+mod builder;
+mod fold;
+mod maps;
+
+pub use arithmetic::{Comparison, Formula};
+pub use arrays::{Border, axis_among};
+pub use builder::Builder;
+
+use std::collections::{BTreeMap, HashSet};
+use std::hash::Hash;
+
+use tazzina::tensor::Shape;
+
+use super::Source;
+use crate::{Error, Result};
+
+/// A row of a format's table of operators.
+pub struct Operator<Read> {
+    /// Its name in that format.
+    pub name: &'static str,
+    /// The [names](tazzina::layer::Op::name) of what it usually becomes, leaving out the reshapes
+    /// and permutes around them. There are none if it ends on the host.
+    pub becomes: &'static [&'static str],
+    pub read: Read,
+}
+
+/// The steps that the `wanted` tensors depend on, in order. `ends` gives a step's inputs and outputs.
+pub fn needed<'a, Step, Key: Eq + Hash + 'a>(
+    steps: &'a [Step],
+    wanted: impl IntoIterator<Item = &'a Key>,
+    ends: impl Fn(&'a Step) -> (&'a [Key], &'a [Key]),
+) -> Vec<&'a Step> {
+    let mut wanted: HashSet<_> = wanted.into_iter().collect();
+    let mut kept = Vec::new();
+    for step in steps.iter().rev() {
+        let (inputs, outputs) = ends(step);
+        if outputs.iter().any(|output| wanted.contains(output)) {
+            wanted.extend(inputs);
+            kept.push(step);
+        }
+    }
+    kept.reverse();
+    kept
+}
+
+/// Refuses all these operators at once, if there are any. Each comes with its node's name.
+pub fn refuse_unsupported(nodes: impl IntoIterator<Item = (String, String)>) -> Result<()> {
+    const SHOWN: usize = 4;
+    let mut operators = BTreeMap::<_, Vec<_>>::new();
+    for (operator, node) in nodes {
+        operators.entry(operator).or_default().push(node);
+    }
+    let mut message = match operators.len() {
+        0 => return Ok(()),
+        1 => "this operator is not supported:".to_owned(),
+        count => format!("these {count} operators are not supported:"),
+    };
+    for (operator, nodes) in operators {
+        let shown: Vec<_> = nodes.iter().take(SHOWN).map(|node| format!("{node:?}")).collect();
+        message += &format!("\n  {}, in {}", operator.escape_debug(), shown.join(", "));
+        if nodes.len() > SHOWN {
+            message += &format!(" and {} more", nodes.len() - SHOWN);
+        }
+    }
+    Err(Error::new(message).help(
+        "replace these in the model, or end it before them with --output TENSOR and do the rest in your own code",
+    ))
+}
+
+/// Fails if a flag cannot apply to a model with these inputs.
+pub fn check_flags(source: &Source, inputs: &[&str]) -> Result<()> {
+    if source.weights.is_some() || !source.bindings.is_empty() {
+        refuse!("this model holds its own weights"; "leave out --weights and --bind");
+    }
+    match source.input_shapes.iter().find(|(name, _)| !inputs.contains(&name.as_str())) {
+        Some((name, _)) => Err(error!("--input-shape names {name:?}, which is not an input")
+            .help(format!("the inputs are {inputs:?}"))),
+        None => Ok(()),
+    }
+}
+
+/// The shape that `--input-shape` gives an input.
+pub fn given_shape(source: &Source, input: &str) -> Option<Shape> {
+    source.input_shapes.iter().rfind(|(name, _)| name == input).map(|&(_, shape)| shape)
+}
+
+/// The error for an `--output` that is none of the model's tensors.
+pub fn unknown_output<'a>(name: &str, tensors: impl IntoIterator<Item = &'a str>) -> Error {
+    error!("--output names {name:?}, which is not a tensor of the model").suggest(name, tensors)
+}
+
+/// A number from a file that counts something.
+pub fn count(number: impl Into<i64>) -> Result<usize> {
+    let number = number.into();
+    usize::try_from(number).map_err(|_| error!("expected a size or a count, found {number}"))
+}
+
+/// The shape with these lengths from a file.
+pub fn shape_of(lengths: &[i64]) -> Result<Shape> {
+    Ok(Shape::new(&lengths.iter().map(|&length| count(length)).collect::<Result<Vec<_>>>()?)?)
+}

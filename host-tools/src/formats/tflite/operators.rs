@@ -1,0 +1,193 @@
+//! Every operator that is read, and those that need only a line or two.
+
+use tazzina::layer::{Binary, Clamp, Function, Op, Pool, Reduction, Tie};
+
+use super::step::Read::{self, Exact, Float, Parts};
+use super::step::Step;
+use super::{arrays, layers};
+use crate::Result;
+use crate::formats::import::{Builder, Comparison, Formula, Operator};
+use crate::graph::ValueId;
+
+const fn row(name: &'static str, becomes: &'static [&'static str], read: Read) -> Operator<Read> {
+    Operator { name, becomes, read }
+}
+
+#[rustfmt::skip]
+pub const OPERATORS: &[Operator<Read>] = &[
+    row("ABS", &["Abs"], Float(|s| unary(s, Function::Abs))),
+    row("ADD", &["Add"], Exact(|s| layers::activated(s, Binary::Add))),
+    row("ADD_N", &["Add"], Float(|s| binary(s, Binary::Add))),
+    row("ARG_MAX", &["ArgMax"], Float(|s| position(s, false))),
+    row("ARG_MIN", &["Power", "ArgMax"], Float(|s| position(s, true))),
+    row("AVERAGE_POOL_2D", &["Pooling"], Exact(|s| layers::pool(s, Pool::Average))),
+    row("BATCH_MATMUL", &["MatMul"], Float(layers::batch_matmul)),
+    row("BATCH_TO_SPACE_ND", &["Permute", "Slice"], Exact(arrays::batch_to_space)),
+    row("BROADCAST_TO", &["Slice"], Exact(|s| arrays::broadcast(s, 0, 1))),
+    row("CAST", &["Convert"], Exact(cast)),
+    row("CEIL", &["Power", "Floor"], Float(|s| formula(s, Formula::Ceil))),
+    row("CONCATENATION", &["Concat"], Exact(arrays::concatenation)),
+    row("CONV_2D", &["Convolution"], Exact(layers::convolution)),
+    row("DEPTHWISE_CONV_2D", &["Convolution"], Exact(layers::depthwise_convolution)),
+    row("DEPTH_TO_SPACE", &["Permute"], Exact(arrays::depth_to_space)),
+    row("DEQUANTIZE", &["Convert"], Exact(dequantise)),
+    row("DIV", &["Div"], Float(|s| layers::activated(s, Binary::Div))),
+    row("ELU", &["ELU"], Float(|s| unary(s, Function::Elu { alpha: 1.0 }))),
+    row("EMBEDDING_LOOKUP", &["Gather"], Exact(arrays::embedding_lookup)),
+    row("EQUAL", &["Equal"], Float(|s| binary(s, Binary::Equal))),
+    row("EXP", &["Exp"], Float(|s| formula(s, Formula::Exp))),
+    row("EXPAND_DIMS", &["Reshape"], Exact(arrays::expand_dims)),
+    row("FILL", &["Slice"], Exact(|s| arrays::broadcast(s, 1, 0))),
+    row("FLOOR", &["Floor"], Float(|s| unary(s, Function::Floor))),
+    row("FLOOR_DIV", &["Div", "Floor"], Float(|s| s.pair().and_then(|(a, b)| s.floor_divide(a, b)))),
+    row("FLOOR_MOD", &["Div", "Floor", "Mul", "Sub"], Float(|s| s.pair().and_then(|(a, b)| s.modulo(a, b)))),
+    row("FULLY_CONNECTED", &["InnerProduct"], Exact(layers::fully_connected)),
+    row("GATHER", &["Gather"], Exact(arrays::gather)),
+    row("GELU", &["GELU"], Float(gelu)),
+    row("GREATER", &["Greater"], Float(|s| binary(s, Binary::Greater))),
+    row("GREATER_EQUAL", &["GreaterOrEqual"], Float(|s| binary(s, Binary::GreaterOrEqual))),
+    row("HARD_SWISH", &["HardSwish"], Exact(|s| unary(s, Function::HardSwish))),
+    row("L2_NORMALIZATION", &["Power", "Reduce", "Clamp", "Div"], Float(normalise)),
+    row("LEAKY_RELU", &["LeakyReLU"], Exact(|s| unary(s, Function::LeakyRelu { slope: s.options.number(0)? }))),
+    row("LESS", &["Greater"], Float(|s| compare(s, Comparison::Less))),
+    row("LESS_EQUAL", &["GreaterOrEqual"], Float(|s| compare(s, Comparison::LessOrEqual))),
+    row("LOCAL_RESPONSE_NORMALIZATION", &["LRN"], Float(layers::local_response)),
+    row("LOG", &["Log"], Float(|s| formula(s, Formula::Log))),
+    row("LOGICAL_AND", &["Min"], Float(|s| binary(s, Binary::Min))),
+    row("LOGICAL_NOT", &["Equal"], Float(|s| formula(s, Formula::Not))),
+    row("LOGICAL_OR", &["Max"], Float(|s| binary(s, Binary::Max))),
+    row("LOGISTIC", &["Sigmoid"], Exact(|s| unary(s, Function::Sigmoid))),
+    row("LOG_SOFTMAX", &["Softmax"], Float(|s| softmax(s, 1.0, true))),
+    row("MAXIMUM", &["Max"], Exact(|s| binary(s, Binary::Max))),
+    row("MAX_POOL_2D", &["Pooling"], Exact(|s| layers::pool(s, Pool::Max))),
+    row("MEAN", &["Reduce"], Exact(|s| reduce(s, Reduction::Mean))),
+    row("MINIMUM", &["Min"], Exact(|s| binary(s, Binary::Min))),
+    row("MIRROR_PAD", &["Gather"], Exact(arrays::mirror_pad)),
+    row("MUL", &["Mul"], Exact(|s| layers::activated(s, Binary::Mul))),
+    row("NEG", &["Power"], Float(|s| formula(s, Formula::Line(-1.0, 0.0)))),
+    row("NOT_EQUAL", &["Equal"], Float(|s| compare(s, Comparison::NotEqual))),
+    row("PACK", &["Concat"], Exact(arrays::pack)),
+    row("PAD", &["Pad"], Exact(arrays::pad)),
+    row("PADV2", &["Pad"], Exact(arrays::pad)),
+    row("POW", &["Pow"], Float(|s| binary(s, Binary::Pow))),
+    row("PRELU", &["PReLU"], Exact(|s| binary(s, Binary::PRelu))),
+    row("QUANTIZE", &["Convert"], Exact(quantise)),
+    row("RANGE", &[], Exact(arrays::range)),
+    row("REDUCE_ALL", &["Reduce"], Float(|s| reduce(s, Reduction::Min))),
+    row("REDUCE_ANY", &["Reduce"], Float(|s| reduce(s, Reduction::Max))),
+    row("REDUCE_MAX", &["Reduce"], Exact(|s| reduce(s, Reduction::Max))),
+    row("REDUCE_MIN", &["Reduce"], Exact(|s| reduce(s, Reduction::Min))),
+    row("REDUCE_PROD", &["Slice", "Mul"], Float(|s| over_axes(s, Builder::product))),
+    row("RELU", &["ReLU"], Exact(|s| clamp(s, Clamp::RELU))),
+    row("RELU6", &["Clamp"], Exact(|s| clamp(s, Clamp::RELU6))),
+    row("RELU_0_TO_1", &["Clamp"], Exact(|s| clamp(s, Clamp { min: 0.0, max: 1.0 }))),
+    row("RELU_N1_TO_1", &["Clamp"], Exact(|s| clamp(s, Clamp { min: -1.0, max: 1.0 }))),
+    row("RESHAPE", &["Reshape"], Exact(arrays::reshape)),
+    row("RESIZE_BILINEAR", &["Resize"], Exact(layers::resize_bilinear)),
+    row("RESIZE_NEAREST_NEIGHBOR", &["Resize"], Exact(layers::resize_nearest)),
+    row("REVERSE_V2", &["Slice"], Exact(arrays::reverse)),
+    row("RSQRT", &["Power"], Float(|s| formula(s, Formula::Power(-0.5)))),
+    row("SELECT_V2", &["Select"], Float(|s| s.inputs().and_then(|inputs| s.broadcast(Op::Select, &inputs)))),
+    row("SHAPE", &[], Exact(arrays::shape)),
+    row("SIGN", &["Threshold", "Power", "Sub"], Float(|s| formula(s, Formula::Sign))),
+    row("SLICE", &["Slice"], Exact(arrays::slice)),
+    row("SOFTMAX", &["Softmax"], Exact(|s| softmax(s, s.options.number(0)?, false))),
+    row("SPACE_TO_BATCH_ND", &["Pad", "Permute"], Exact(arrays::space_to_batch)),
+    row("SPACE_TO_DEPTH", &["Permute"], Exact(arrays::space_to_depth)),
+    row("SPLIT", &["Slice"], Parts(arrays::split)),
+    row("SPLIT_V", &["Slice"], Parts(arrays::split_unequally)),
+    row("SQRT", &["Power"], Float(|s| formula(s, Formula::Power(0.5)))),
+    row("SQUARE", &["Power"], Float(|s| formula(s, Formula::Power(2.0)))),
+    row("SQUARED_DIFFERENCE", &["Sub", "Power"], Float(squared_difference)),
+    row("SQUEEZE", &["Reshape"], Exact(arrays::squeeze)),
+    row("STRIDED_SLICE", &["Slice"], Exact(arrays::strided_slice)),
+    row("SUB", &["Sub"], Exact(|s| layers::activated(s, Binary::Sub))),
+    row("SUM", &["Reduce"], Exact(|s| reduce(s, Reduction::Sum))),
+    row("TANH", &["Tanh"], Exact(|s| unary(s, Function::Tanh))),
+    row("TILE", &["Slice"], Exact(arrays::tile)),
+    row("TRANSPOSE", &["Permute"], Exact(arrays::transpose)),
+    row("TRANSPOSE_CONV", &["Deconvolution"], Exact(layers::transposed_convolution)),
+    row("UNPACK", &["Slice"], Parts(arrays::unpack)),
+];
+
+fn unary(step: &mut Step<'_>, function: Function) -> Result<ValueId> {
+    step.input(0).and_then(|x| step.unary(function, x))
+}
+
+fn clamp(step: &mut Step<'_>, clamp: Clamp) -> Result<ValueId> {
+    unary(step, Function::Clamp(clamp))
+}
+
+fn formula(step: &mut Step<'_>, formula: Formula) -> Result<ValueId> {
+    step.input(0).and_then(|x| step.formula(formula, x))
+}
+
+fn gelu(step: &mut Step<'_>) -> Result<ValueId> {
+    if step.options.flag(0)? {
+        formula(step, Formula::TanhGelu)
+    } else {
+        unary(step, Function::Gelu)
+    }
+}
+
+fn binary(step: &mut Step<'_>, op: Binary) -> Result<ValueId> {
+    step.inputs().and_then(|inputs| step.combine(op, &inputs))
+}
+
+fn compare(step: &mut Step<'_>, comparison: Comparison) -> Result<ValueId> {
+    step.pair().and_then(|(a, b)| step.compare(comparison, a, b))
+}
+
+fn squared_difference(step: &mut Step<'_>) -> Result<ValueId> {
+    binary(step, Binary::Sub).and_then(|difference| step.formula(Formula::Power(2.0), difference))
+}
+
+fn softmax(step: &mut Step<'_>, beta: f32, log: bool) -> Result<ValueId> {
+    step.input(0).and_then(|x| step.softmax(x, -1, beta, log))
+}
+
+fn reduce(step: &mut Step<'_>, reduction: Reduction) -> Result<ValueId> {
+    over_axes(step, |builder, x, axes| builder.reduce(reduction, x, axes))
+}
+
+fn over_axes(
+    step: &mut Step<'_>,
+    reduce: impl Fn(&mut Builder, ValueId, &[usize]) -> Result<ValueId>,
+) -> Result<ValueId> {
+    let (x, axes) = (step.input(0)?, step.list_input(1)?);
+    let axes = step.axes(x, &axes)?;
+    let reduced = reduce(step, x, &axes)?;
+    if step.options.flag(0)? { Ok(reduced) } else { step.squeeze(reduced, &axes) }
+}
+
+fn position(step: &mut Step<'_>, least: bool) -> Result<ValueId> {
+    let (x, axis) = (step.input(0)?, step.integer_input(1)?);
+    let axis = step.axis(x, axis)?;
+    let position = step.position(x, axis, least, Tie::First)?;
+    step.squeeze(position, &[axis])
+}
+
+fn normalise(step: &mut Step<'_>) -> Result<ValueId> {
+    let x = step.input(0)?;
+    let last = step.axis(x, -1)?;
+    let norm = step.norm(x, &[last])?;
+    step.divide_safely(x, norm, 1e-6)
+}
+
+fn cast(step: &mut Step<'_>) -> Result<ValueId> {
+    let (x, output) = (step.input(0)?, step.declared_output()?);
+    if step[x].encoding.quantisation.is_some() || !output.scales.is_empty() {
+        refuse!("a cast of a quantised tensor is not supported");
+    }
+    step.cast(x, output.dtype)
+}
+
+fn quantise(step: &mut Step<'_>) -> Result<ValueId> {
+    let (x, encoding) = (step.input(0)?, step.declared_output()?.encoding()?);
+    step.convert(x, encoding)
+}
+
+/// It also widens float16 weights.
+fn dequantise(step: &mut Step<'_>) -> Result<ValueId> {
+    step.real(0).and_then(|x| step.retyped(x, tazzina::tensor::DType::F32))
+}
