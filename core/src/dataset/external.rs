@@ -1,0 +1,122 @@
+use core::ops::Range;
+
+use embedded_storage::nor_flash::ReadNorFlash;
+
+use super::{DatasetError, Split};
+use crate::Error;
+use crate::image::{Checksum, Directory, Header, SectionTag};
+
+/// Bytes that are read at once. The header and the directory must fit: some 45 sections do.
+const PAGE_BYTES: usize = 256;
+
+/// The largest [`ReadNorFlash::READ_SIZE`] that can be served.
+const MAX_READ_SIZE: usize = 64;
+
+/// An image on flash that is not mapped into memory, such as an SPI chip.
+///
+/// Like an [`Image`](crate::Image), it was whole and matched its checksum when it was opened.
+#[derive(Debug)]
+pub struct ExternalImage<F> {
+    flash: F,
+    address: usize,
+    header: Header,
+}
+
+impl<F: ReadNorFlash> ExternalImage<F> {
+    /// Opens the image at `address`. It reads all of it once, for the checksum.
+    pub fn open(mut flash: F, address: u32) -> Result<Self, DatasetError> {
+        let (address, mut page) = (address as usize, [0; PAGE_BYTES]);
+        let found = flash.capacity().saturating_sub(address);
+        let header = Header::parse(read_page(&mut flash, address, found, &mut page)?)?;
+        if header.length > found {
+            return Err(Error::Truncated { needed: header.length, found }.into());
+        }
+        let mut checksum = Checksum::default();
+        for done in (0..header.length).step_by(PAGE_BYTES) {
+            checksum.update(read_page(&mut flash, address + done, header.length - done, &mut page)?);
+        }
+        if checksum.finish() != header.checksum {
+            return Err(Error::Checksum.into());
+        }
+        Ok(Self { flash, address, header })
+    }
+
+    /// Its length and checksum.
+    pub fn header(&self) -> Header {
+        self.header
+    }
+
+    /// Opens the split with this name.
+    pub fn split(&mut self, name: &str) -> Result<Split<&mut F>, DatasetError> {
+        let mut number = 0;
+        while self.nth_split(number)?.name() != name {
+            number += 1;
+        }
+        self.nth_split(number)
+    }
+
+    /// Opens a split by its place among the splits, from 0.
+    pub fn nth_split(&mut self, number: usize) -> Result<Split<&mut F>, DatasetError> {
+        let Range { start, end } = self.locate(number)?;
+        Split::at(&mut self.flash, self.address + start..self.address + end)
+    }
+
+    /// Gives the flash back.
+    pub fn release(self) -> F {
+        self.flash
+    }
+
+    fn locate(&mut self, number: usize) -> Result<Range<usize>, DatasetError> {
+        let mut page = [0; PAGE_BYTES];
+        let start = read_page(&mut self.flash, self.address, self.header.length, &mut page)?;
+        // Another chip, or other contents, would not have had its length checked.
+        if Header::parse(start)? != self.header {
+            return Err(Error::Checksum.into());
+        }
+        let sections = Directory::parse(start)?.sections();
+        let mut splits = sections.filter(|(tag, _)| *tag == SectionTag::SPLIT);
+        Ok(splits.nth(number).ok_or(DatasetError::NoSuchSplit)?.1)
+    }
+}
+
+/// Reads a page, or `most` bytes if that is less.
+fn read_page<'p>(
+    flash: &mut impl ReadNorFlash,
+    address: usize,
+    most: usize,
+    page: &'p mut [u8; PAGE_BYTES],
+) -> Result<&'p [u8], DatasetError> {
+    let bytes = page.get_mut(..most.min(PAGE_BYTES)).unwrap_or_default();
+    read_at(flash, address, bytes)?;
+    Ok(bytes)
+}
+
+/// Reads any bytes, though the flash may read only whole, aligned words.
+pub(super) fn read_at<F: ReadNorFlash>(
+    flash: &mut F,
+    mut address: usize,
+    mut bytes: &mut [u8],
+) -> Result<(), DatasetError> {
+    const { assert!(F::READ_SIZE > 0 && F::READ_SIZE <= MAX_READ_SIZE) };
+    while !bytes.is_empty() {
+        let failed = DatasetError::Flash { address };
+        let skipped = address % F::READ_SIZE;
+        let offset = u32::try_from(address - skipped).map_err(|_| failed)?;
+        let words = if skipped == 0 { bytes.len() / F::READ_SIZE } else { 0 };
+        let length = match words {
+            0 => bytes.len().min(F::READ_SIZE - skipped),
+            _ => words * F::READ_SIZE,
+        };
+        let piece = bytes.split_off_mut(..length).ok_or(failed)?;
+        if words > 0 {
+            flash.read(offset, piece).map_err(|_| failed)?;
+        } else {
+            let mut buffer = [0; MAX_READ_SIZE];
+            let word = buffer.get_mut(..F::READ_SIZE).ok_or(failed)?;
+            flash.read(offset, word).map_err(|_| failed)?;
+            piece.copy_from_slice(word.get(skipped..skipped + length).ok_or(failed)?);
+        }
+        address += length;
+    }
+    Ok(())
+}

@@ -1,0 +1,60 @@
+use serde::{Deserialize, Serialize};
+
+use super::{Dataset, DatasetError, Label, expect_type};
+use crate::tensor::ShapeError;
+use crate::{Error, Runner};
+
+/// What a model made of one example.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub struct Prediction {
+    /// The example's own class.
+    pub label: Label,
+    /// The [best class](Runner::best_class) in the model's first output.
+    pub class: Label,
+}
+
+impl Prediction {
+    /// Whether the example has a label, and the model found it.
+    pub fn is_correct(&self) -> bool {
+        self.label.is_some() && self.class == self.label
+    }
+}
+
+/// How many examples a model got right.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub struct Score {
+    /// Those whose label it found.
+    pub correct: usize,
+    /// All that it was given.
+    pub total: usize,
+}
+
+/// Runs a model of one input on one example, which is read straight into the arena.
+pub fn predict(
+    runner: &mut Runner<'_>,
+    dataset: &mut (impl Dataset + ?Sized),
+    index: usize,
+) -> Result<Prediction, DatasetError> {
+    let mut inputs = runner.model().inputs();
+    expect_type(dataset, inputs.next().ok_or(Error::NoSuchPort { index: 0 })?.dtype)?;
+    if let others @ 1.. = inputs.count() {
+        return Err(ShapeError::Inputs { expected: 1, found: 1 + others }.into());
+    }
+    let label = dataset.read_bytes(index, runner.input_bytes(0)?)?;
+    runner.run()?;
+    Ok(Prediction { label, class: runner.best_class(0)? })
+}
+
+/// Runs [`predict`] on the examples at `indices`.
+pub fn score(
+    runner: &mut Runner<'_>,
+    dataset: &mut (impl Dataset + ?Sized),
+    indices: impl IntoIterator<Item = usize>,
+) -> Result<Score, DatasetError> {
+    indices.into_iter().try_fold(Score::default(), |Score { correct, total }, index| {
+        let is_correct = predict(runner, dataset, index)?.is_correct();
+        Ok(Score { correct: correct + usize::from(is_correct), total: total + 1 })
+    })
+}
