@@ -33,7 +33,12 @@ impl<F: ReadNorFlash> ExternalImage<F> {
         }
         let mut checksum = Checksum::default();
         for done in (0..header.length).step_by(PAGE_BYTES) {
-            checksum.update(read_page(&mut flash, address + done, header.length - done, &mut page)?);
+            checksum.update(read_page(
+                &mut flash,
+                address + done,
+                header.length - done,
+                &mut page,
+            )?);
         }
         if checksum.finish() != header.checksum {
             return Err(Error::Checksum.into());

@@ -81,7 +81,8 @@ impl Encoding {
             (Self::LEVELS, _) => unpack_levels::<4>(dtype, stored, elements),
             _ => {
                 for (element, &byte) in elements.as_chunks_mut().0.iter_mut().zip(stored) {
-                    let value = if self == Self::I8 { (byte as i8).into() } else { i16::from(byte) };
+                    let value =
+                        if self == Self::I8 { (byte as i8).into() } else { i16::from(byte) };
                     *element = f32::from(value).to_le_bytes();
                 }
             }

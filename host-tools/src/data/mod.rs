@@ -3,6 +3,7 @@
 mod arrays;
 mod fit;
 mod folder;
+pub mod generator;
 pub mod picture;
 
 use std::path::{Path, PathBuf};
@@ -12,6 +13,7 @@ use tazzina::model::Port;
 use tazzina::tensor::{DType, Shape};
 
 pub use fit::fit;
+pub use folder::split_in_name;
 
 use crate::error::Context;
 use crate::formats::tensors::{self, amat};
@@ -145,7 +147,7 @@ impl Examples {
         let examples = if path.is_dir() {
             folder::pictures(path)
         } else if amat::is_named(path) {
-            arrays::examples(amat::read::<f32>(path)?, 0)
+            arrays::examples(amat::read_as::<f32>(path)?, 0)
         } else {
             let is_ndict = [".tar.gz", ".tgz", ".ndict"].iter().any(|s| files::has_suffix(path, s));
             arrays::examples(tensors::read(path)?, usize::from(is_ndict))

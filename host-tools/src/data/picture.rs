@@ -34,9 +34,11 @@ pub fn is_named(path: &Path) -> bool {
 pub fn read(path: &Path, dtype: DType, shape: Shape) -> Result<Tensor> {
     let convert = || {
         let picture = decode(path)?;
-        let (map, layout) = geometry(&shape).or_else(|| flat(&picture, &shape)).ok_or_else(|| {
-            error!("an input of {shape} is no picture of 1, 3 or 4 channels").help("give an .npy")
-        })?;
+        let (map, layout) =
+            geometry(&shape).or_else(|| flat(&picture, &shape)).ok_or_else(|| {
+                error!("an input of {shape} is no picture of 1, 3 or 4 channels")
+                    .help("give an .npy")
+            })?;
         let (width, height) = (map.width as u32, map.height as u32);
         let picture = picture.resize_exact(width, height, FilterType::Triangle);
         let mut bytes = match map.channels {

@@ -37,7 +37,12 @@ pub fn is_named(path: &Path) -> bool {
 }
 
 /// The inputs `x`, the targets `y` and, if there is one, the `weight` column.
-pub fn read<T: FastFloat + Element>(path: &Path) -> Result<NamedTensors> {
+pub fn read(path: &Path) -> Result<NamedTensors> {
+    read_as::<f64>(path)
+}
+
+/// As [`read`], rounding each number to `T`.
+pub fn read_as<T: FastFloat + Element>(path: &Path) -> Result<NamedTensors> {
     let parse = || {
         let mut file = BufReader::with_capacity(1 << 16, File::open(path)?);
         let packed_bytes = file.get_ref().metadata()?.len();
@@ -89,9 +94,9 @@ impl<T: FastFloat + Element> Matrix<T> {
                 _ => refuse!("{} is longer than the limit of {MAX_LINE_BYTES} bytes", place()),
             }
             let line = buffer.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&buffer).trim_ascii();
-            matrix
-                .take_line(line)
-                .map_err(|error| error.at(place()).quoting(number, &String::from_utf8_lossy(line)))?;
+            matrix.take_line(line).map_err(|error| {
+                error.at(place()).quoting(number, &String::from_utf8_lossy(line))
+            })?;
         }
         matrix.finish()
     }
@@ -279,7 +284,9 @@ pub fn encode(tensors: &NamedTensors) -> Result<Vec<u8>> {
     for row in 0..rows {
         for (values, width) in groups.iter().zip(widths) {
             // Unlike Display, Debug gives very large and very small numbers an exponent.
-            values[row * width..][..width].iter().try_for_each(|value| write!(text, "{value:?} "))?;
+            values[row * width..][..width]
+                .iter()
+                .try_for_each(|value| write!(text, "{value:?} "))?;
         }
         text.pop();
         text.push(b'\n');

@@ -1,5 +1,6 @@
 //! Files of named tensors. A file's extension names its format.
 
+pub mod amat;
 mod ndict;
 mod npy;
 mod npz;
