@@ -1,8 +1,11 @@
 //! Reading files within limits, and writing them whole or not at all.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use tempfile::TempPath;
 
 use crate::error::Context;
 use crate::{Error, Result};
@@ -68,15 +71,58 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
 }
 
 /// As [`write()`], for files that belong together: none is replaced until all are written.
-pub fn write_all(files: &[(&Path, &[u8])]) -> Result<()> {
-    let stage = |&(path, bytes): &(&Path, &[u8])| {
-        let mut staged =
-            tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path)).in_file(path)?;
-        staged.write_all(bytes).in_file(path)?;
-        Ok(staged)
-    };
-    let staged = files.iter().map(stage).collect::<Result<Vec<_>>>()?;
-    staged.into_iter().zip(files).try_for_each(|(staged, (path, _))| {
-        staged.persist(path).map(drop).map_err(|e| e.error).in_file(path)
+pub fn write_all(files: &[(impl AsRef<Path>, impl AsRef<[u8]>)]) -> Result<()> {
+    let _writing = hold_writing();
+    let mut staged = Vec::new();
+    for (path, bytes) in files {
+        staged.push(stage(path.as_ref(), bytes.as_ref()).in_file(path)?);
+    }
+    staged.into_iter().flatten().try_for_each(|(temporary, path)| {
+        temporary.persist(&path).map_err(|failure| failure.error).in_file(path)
     })
+}
+
+/// As [`write_all`], for files by their names in a folder, which is made if it is not there.
+pub fn write_folder(folder: &Path, files: &[(String, Vec<u8>)]) -> Result<()> {
+    let is_new = !folder.exists();
+    fs::create_dir_all(folder).in_file(folder)?;
+    let files: Vec<_> = files.iter().map(|(name, bytes)| (folder.join(name), bytes)).collect();
+    write_all(&files).inspect_err(|_| {
+        if is_new {
+            _ = fs::remove_dir(folder);
+        }
+    })
+}
+
+/// Makes Ctrl-C wait for any files that are being written, and then end the process.
+pub fn finish_writing_when_interrupted() {
+    const INTERRUPTED: i32 = 130;
+    // Without a handler, the worst that happens is a temporary file left behind.
+    _ = ctrlc::try_set_handler(|| {
+        let _writing = hold_writing();
+        std::process::exit(INTERRUPTED);
+    });
+}
+
+fn hold_writing() -> MutexGuard<'static, ()> {
+    static WRITING: Mutex<()> = Mutex::new(());
+    WRITING.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Writes `bytes` beside the file that `path` leads to, and gives both names. A device or a pipe
+/// cannot be replaced, and takes them at once.
+fn stage(path: &Path, bytes: &[u8]) -> Result<Option<(TempPath, PathBuf)>> {
+    let existing = fs::metadata(path).ok();
+    if existing.as_ref().is_some_and(|found| !found.is_file()) {
+        return Ok(fs::write(path, bytes).map(|()| None)?);
+    }
+    let path = if existing.is_some() { fs::canonicalize(path)? } else { path.to_owned() };
+    let folder = path.parent().unwrap_or(&path);
+    // A temporary file would be its owner's alone; this one gets the usual permissions.
+    let staged = tempfile::Builder::new().make_in(folder, |name| File::create_new(name));
+    let (mut file, temporary) =
+        staged.help("give a path in a folder that exists and can be written")?.into_parts();
+    file.write_all(bytes).help("make room on the disk, or write to another")?;
+    existing.map_or(Ok(()), |found| file.set_permissions(found.permissions()))?;
+    Ok(Some((temporary, path)))
 }

@@ -16,6 +16,7 @@ mod files;
 mod formats;
 mod graph;
 mod image_file;
+mod names;
 mod progress;
 mod target;
 mod tensor;

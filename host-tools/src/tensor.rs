@@ -151,7 +151,7 @@ impl Tensor {
         fill(&mut bytes).map_err(|error| match error {
             TensorError::OutOfRange { index, .. } | TensorError::Inexact { index, .. } => {
                 let value = self.view().scalars().nth(index).expect("the cast came to it");
-                error!("{error}: it is the {} {value}", self.dtype)
+                error!("{error}: it is the {} {}", self.dtype, value.display(self.dtype))
             }
             _ => error.into(),
         })?;

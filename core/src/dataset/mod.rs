@@ -4,6 +4,7 @@
 //! |---|---|
 //! | in an image in mapped flash | [`Split`] |
 //! | in an image on flash that is not mapped | [`Split`], from an [`ExternalImage`] |
+//! | in the columns of a dictionary's tensor | [`Columns`] |
 //! | made on demand | [`Computed`], perhaps [`Cached`] |
 //!
 //! ```
@@ -25,6 +26,7 @@
 //! # Ok::<(), tazzina::dataset::DatasetError>(())
 //! ```
 
+mod columns;
 mod computed;
 mod external;
 mod score;
@@ -34,6 +36,7 @@ mod split;
 #[doc(hidden)]
 pub mod stored;
 
+pub use columns::Columns;
 pub use computed::{Cached, Computed};
 pub use external::ExternalImage;
 pub use score::{Prediction, Score, predict, score};

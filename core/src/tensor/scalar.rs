@@ -35,6 +35,16 @@ impl Scalar {
         matches!(self, Self::Float(float) if float.is_infinite())
     }
 
+    /// Prints this in the fewest digits that an element of type `dtype` is read back from.
+    pub fn display(self, dtype: DType) -> impl fmt::Display {
+        // Unlike `Display`, `Debug` writes 1e300 with an exponent.
+        fmt::from_fn(move |f| match self {
+            Self::Integer(integer) => fmt::Display::fmt(&integer, f),
+            Self::Float(float) if dtype == DType::F64 => fmt::Debug::fmt(&float, f),
+            Self::Float(float) => fmt::Debug::fmt(&(float as f32), f),
+        })
+    }
+
     pub(super) fn is_below(self, other: Self) -> bool {
         match (self, other) {
             (Self::Integer(this), Self::Integer(other)) => this < other,
@@ -120,14 +130,4 @@ fn nearest_f16(float: f64) -> f16 {
     let bits = float.to_bits();
     let odd = if bits & CUT == 0 { bits } else { bits & !CUT | (CUT + 1) };
     f16::from_f32(f64::from_bits(odd) as f32)
-}
-
-impl fmt::Display for Scalar {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Integer(integer) => integer.fmt(f),
-            // Unlike `Display`, this writes 1e300 with an exponent.
-            Self::Float(float) => fmt::Debug::fmt(float, f),
-        }
-    }
 }

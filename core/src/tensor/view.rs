@@ -1,3 +1,5 @@
+use core::fmt;
+
 use zerocopy::{FromBytes, IntoBytes};
 
 use super::{DType, Element, Scalar, Shape, ShapeError};
@@ -72,9 +74,48 @@ impl<'a> TensorView<'a> {
             .map_err(|_| TensorError::Misaligned { needed: align_of::<T>() })
     }
 
+    /// Fails, naming the first difference, unless the tensor has this type and shape.
+    pub(crate) fn expect_like(&self, dtype: DType, shape: &Shape) -> Result<(), TensorError> {
+        if self.dtype != dtype {
+            return Err(TensorError::Type { expected: dtype, found: self.dtype });
+        }
+        Ok(self.shape.expect_equal(shape)?)
+    }
+
     /// The elements, whatever their type.
     pub fn scalars(&self) -> impl Iterator<Item = Scalar> + Clone + use<'a> {
         let dtype = self.dtype;
         self.bytes.chunks_exact(dtype.size()).map_while(move |bytes| Scalar::read(dtype, bytes))
+    }
+}
+
+/// The type, the shape and every element: `i8 2x1 [3, -4]`. A precision applies to the elements.
+impl fmt::Display for TensorView<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {} [", self.dtype, self.shape)?;
+        for (index, value) in self.scalars().enumerate() {
+            f.write_str(if index == 0 { "" } else { ", " })?;
+            fmt::Display::fmt(&value.display(self.dtype), f)?;
+        }
+        f.write_str("]")
+    }
+}
+
+#[cfg(feature = "defmt")]
+impl defmt::Format for TensorView<'_> {
+    fn format(&self, f: defmt::Formatter<'_>) {
+        defmt::write!(f, "{} {} [", self.dtype, self.shape);
+        for (index, value) in self.scalars().enumerate() {
+            if index > 0 {
+                defmt::write!(f, ", ");
+            }
+            match (value, self.dtype) {
+                (Scalar::Integer(integer), DType::U64) => defmt::write!(f, "{}", integer as u64),
+                (Scalar::Integer(integer), _) => defmt::write!(f, "{}", integer as i64),
+                (Scalar::Float(float), DType::F64) => defmt::write!(f, "{}", float),
+                (Scalar::Float(float), _) => defmt::write!(f, "{}", float as f32),
+            }
+        }
+        defmt::write!(f, "]");
     }
 }

@@ -1,19 +1,34 @@
 use std::path::PathBuf;
 
-use crate::Result;
-use crate::formats::tensors;
+use super::source_args::SourceArgs;
+use crate::formats::{self, tensors};
+use crate::{Result, files};
 
-/// Converts tensors from one format to another, by the files' extensions
+/// Converts tensors from one format to another, or a model to Caffe, by the files' extensions
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  tazzina convert weights.ndict.tar.gz -o weights.npz")]
+#[command(after_help = "Examples:
+  tazzina convert weights.ndict.tar.gz -o weights.npz
+  tazzina convert image.bin -o text/
+  tazzina convert net.onnx -o net.prototxt")]
 pub struct Args {
-    /// An ndict, .npz, .npy or .safetensors file
+    /// An ndict, an .npz, .npy, .safetensors or .amat file, an image, or a model
     file: PathBuf,
-    /// The file to write
+    /// For tensors, any of those formats (.bin is an image), or NAME.txt or FOLDER/ for a text file
+    /// of each; for a model, NAME.prototxt, beside which NAME.caffemodel is written
     #[arg(short, value_name = "FILE")]
     out: PathBuf,
+    #[command(flatten)]
+    source: SourceArgs,
 }
 
-pub fn run(args: Args) -> Result<()> {
-    tensors::write(&args.out, &tensors::read(&args.file)?)
+pub fn run(Args { file, out, source }: Args) -> Result<()> {
+    if files::has_suffix(&out, ".prototxt") {
+        formats::read_model(&file, &source.into())?;
+        refuse!("this format is not written yet");
+    }
+    if formats::is_model(&file) {
+        let help = "write NAME.prototxt, or make an image with `tazzina build`";
+        return Err(error!("a model converts only to Caffe").in_file(&out).help(help));
+    }
+    tensors::write(&out, &tensors::read(&file)?)
 }

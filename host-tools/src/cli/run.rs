@@ -166,10 +166,7 @@ fn print(runs: &[Vec<Tensor>], ports: &[Port], classes: &[&str]) {
 }
 
 fn values(tensor: &Tensor) -> String {
-    let text = |value| match value {
-        Scalar::Float(float) if tensor.dtype() != DType::F64 => format!("{:?}", float as f32),
-        _ => value.to_string(),
-    };
+    let text = |value: Scalar| value.display(tensor.dtype()).to_string();
     let mut shown: Vec<_> = tensor.view().scalars().take(VALUES_SHOWN).map(text).collect();
     if let rest @ 1.. = tensor.shape().elements() - shown.len() {
         shown.push(format!("... {rest} more, which -o saves"));

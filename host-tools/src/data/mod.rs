@@ -18,7 +18,7 @@ pub use folder::split_in_name;
 use crate::error::Context;
 use crate::formats::tensors::{self, amat};
 use crate::tensor::Tensor;
-use crate::{Error, Result, files};
+use crate::{Error, Result};
 
 /// The split that is scored when none is named, and the name of data that has no name of its own.
 pub const TEST: &str = "test";
@@ -149,8 +149,7 @@ impl Examples {
         } else if amat::is_named(path) {
             arrays::examples(amat::read_as::<f32>(path)?, 0)
         } else {
-            let is_ndict = [".tar.gz", ".tgz", ".ndict"].iter().any(|s| files::has_suffix(path, s));
-            arrays::examples(tensors::read(path)?, usize::from(is_ndict))
+            arrays::examples(tensors::read(path)?, usize::from(tensors::is_ndict(path)))
         };
         Ok(Self { origin: path.to_owned(), ..examples.in_file(path)? })
     }

@@ -1,20 +1,28 @@
 //! Files of named tensors. A file's extension names its format.
 
 pub mod amat;
+mod image;
+mod merge;
 mod ndict;
 mod npy;
 mod npz;
 mod safetensors;
+mod text;
 
 use std::collections::HashSet;
 use std::path::Path;
+
+pub use merge::{Prefixed, section};
+use tazzina::image::Header;
 
 use crate::error::Context;
 use crate::tensor::NamedTensors;
 use crate::{Result, files};
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 enum Format {
+    Amat,
+    Image,
     Ndict,
     Npy,
     Npz,
@@ -22,6 +30,10 @@ enum Format {
 }
 
 const SUFFIXES: &[(&str, Format)] = &[
+    (".amat", Format::Amat),
+    (".amat.gz", Format::Amat),
+    (".bin", Format::Image),
+    (".img", Format::Image),
     (".tar.gz", Format::Ndict),
     (".tgz", Format::Ndict),
     (".ndict", Format::Ndict),
@@ -36,43 +48,65 @@ impl Format {
             Some(&(_, format)) => Ok(format),
             None => refuse!(
                 "this is not the name of a file of tensors";
-                "end it in .npz, .npy, .ndict.tar.gz or .safetensors"
+                "end it in .npz, .npy, .ndict.tar.gz, .safetensors, .amat or, for an image, .bin"
             ),
         }
     }
 }
 
+/// Whether the file's name is that of a file of tensors, other than an image.
+pub fn is_named(path: &Path) -> bool {
+    Format::of(path).is_ok_and(|format| format != Format::Image)
+}
+
+/// Whether the file's name is that of an ndict archive.
+pub fn is_ndict(path: &Path) -> bool {
+    Format::of(path).is_ok_and(|format| format == Format::Ndict)
+}
+
 /// The tensors of a file, in its own order and with no name twice. An `.npy` takes its file's name.
 pub fn read(path: &Path) -> Result<NamedTensors> {
-    let bytes = files::read(path)?;
-    let tensors = decode(path, &bytes).in_file(path)?;
+    let tensors = decode(path).in_file(path)?;
     expect_unique(&tensors).in_file(path)?;
     Ok(tensors)
 }
 
-fn decode(path: &Path, bytes: &[u8]) -> Result<NamedTensors> {
-    if let Some(error) = files::wrong_kind(bytes) {
-        return Err(error);
-    }
-    match Format::of(path)? {
-        Format::Ndict => ndict::read(bytes),
-        Format::Npy => {
-            let name = path.file_stem().unwrap_or_default().to_string_lossy();
+fn decode(path: &Path) -> Result<NamedTensors> {
+    let whole = || {
+        let bytes = files::read(path)?;
+        files::wrong_kind(&bytes).map_or(Ok(bytes), Err)
+    };
+    match Format::of(path) {
+        Ok(Format::Amat) => amat::read(path),
+        Ok(Format::Image) => image::read(&whole()?),
+        Ok(Format::Ndict) => ndict::read(&whole()?),
+        Ok(Format::Npy) => {
+            let (name, bytes) = (path.file_stem().unwrap_or_default().to_string_lossy(), whole()?);
             Ok(vec![(name.into_owned(), npy::read(&mut &*bytes, bytes.len() as u64)?)])
         }
-        Format::Npz => npz::read(bytes),
-        Format::Safetensors => safetensors::read(bytes),
+        Ok(Format::Npz) => npz::read(&whole()?),
+        Ok(Format::Safetensors) => safetensors::read(&whole()?),
+        // An image may have any name.
+        Err(unknown) => match whole()? {
+            bytes if Header::parse(&bytes).is_ok() => image::read(&bytes),
+            _ => Err(unknown),
+        },
     }
 }
 
 /// Writes tensors whole or not at all. The same tensors always give the same bytes.
 pub fn write(path: &Path, tensors: &NamedTensors) -> Result<()> {
+    if text::is_named(path) {
+        return text::write(path, tensors);
+    }
     files::write(path, &encode(path, tensors).in_file(path)?)
 }
 
 fn encode(path: &Path, tensors: &NamedTensors) -> Result<Vec<u8>> {
     expect_unique(tensors)?;
     match Format::of(path)? {
+        Format::Amat => amat::pack(path, amat::encode(tensors)?),
+        Format::Image => image::encode(tensors),
         Format::Ndict => ndict::encode(tensors),
         Format::Npy => {
             let [(_, tensor)] = &tensors[..] else {
