@@ -1,0 +1,81 @@
+//! Writes the model section, as `tazzina::model::stored` lays it out.
+
+use std::collections::HashMap;
+
+use tazzina::image::ALIGNMENT;
+use tazzina::model::Port;
+use tazzina::model::stored::{Head, Input, Place, Record, WORD, Wiring};
+
+use super::plan::Plan;
+use crate::Result;
+use crate::graph::{self, Graph};
+
+pub fn model_section(graph: &Graph, plan: &Plan) -> Result<Vec<u8>> {
+    let (mut records, mut data) = (Vec::new(), Vec::new());
+    let mut constants = Constants::default();
+    for step in &plan.steps {
+        let (node, lowered) = (&graph.nodes[step.node], &step.lowered);
+        let mut body = postcard::to_stdvec(&Wiring {
+            output: plan.offset(node.output),
+            scratch: step.scratch_offset,
+            data_words: lowered.data.len().div_ceil(WORD),
+            inputs: node.inputs.len(),
+        })?;
+        for &input in &node.inputs {
+            let place = match &graph[input].constant {
+                Some(tensor) => constants.place(tensor.bytes()),
+                None => Place::arena(plan.offset(input)),
+            };
+            body = postcard::to_extend(&Input { place, shape: graph[input].shape }, body)?;
+        }
+        body.extend(&lowered.parameters);
+        records = postcard::to_extend(&Record { kernel: lowered.kernel, body: &body }, records)?;
+        append_padded(&mut data, &lowered.data, WORD);
+    }
+
+    let head = Head {
+        arena_bytes: plan.arena_bytes,
+        constant_bytes: constants.bytes.len(),
+        layers: &records,
+    };
+    let ports = [&graph.inputs, &graph.outputs]
+        .map(|ports| ports.iter().map(|each| port(graph, plan, each)).collect::<Vec<_>>());
+    let mut section = Vec::new();
+    append_padded(&mut section, &postcard::to_stdvec(&(head, ports))?, ALIGNMENT);
+    section.extend(constants.bytes);
+    section.extend(data);
+    Ok(section)
+}
+
+fn port<'g>(graph: &Graph, plan: &Plan, port: &'g graph::Port) -> Port<'g> {
+    let graph::Value { shape, encoding, .. } = graph[port.value];
+    Port {
+        name: &port.name,
+        dtype: encoding.dtype,
+        shape,
+        quantisation: encoding.quantisation,
+        offset: plan.offset(port.value),
+    }
+}
+
+/// The constants that layers take as inputs, each stored once.
+#[derive(Default)]
+struct Constants<'g> {
+    bytes: Vec<u8>,
+    places: HashMap<&'g [u8], Place>,
+}
+
+impl<'g> Constants<'g> {
+    fn place(&mut self, constant: &'g [u8]) -> Place {
+        *self.places.entry(constant).or_insert_with(|| {
+            let place = Place::constant(self.bytes.len());
+            append_padded(&mut self.bytes, constant, ALIGNMENT);
+            place
+        })
+    }
+}
+
+fn append_padded(to: &mut Vec<u8>, bytes: &[u8], multiple: usize) {
+    to.extend(bytes);
+    to.resize(to.len().next_multiple_of(multiple), 0);
+}

@@ -1,0 +1,67 @@
+//! Rules that fuse activations and pooling into the layer before them.
+
+use tazzina::layer::{Clamp, Function, Op, Pool, Pooling, Sweep};
+
+use super::rewriter::{Rewriter, Verdict};
+use crate::Result;
+use crate::graph::Node;
+
+/// Has the layer before a ReLU, or any other clamp, apply it as it writes.
+pub fn fuse_clamp(rewriter: &mut Rewriter<'_>, node: &mut Node) -> Result<Verdict> {
+    let input = node.inputs[0];
+    if let Op::Unary(Function::Clamp(clamp)) = node.op
+        && rewriter.graph[input].encoding == rewriter.graph[node.output].encoding
+        && clamp_source(rewriter, node, clamp)
+    {
+        return Ok(Verdict::Replace(input));
+    }
+    Ok(Verdict::Keep)
+}
+
+/// A clamp commutes with a maximum. Ahead of it, it narrows the range that int8 has to cover.
+pub fn clamp_before_max_pooling(rewriter: &mut Rewriter<'_>, node: &mut Node) -> Result<Verdict> {
+    let never_empty = |sweep: Sweep| {
+        sweep.stride <= sweep.size && sweep.pad_before.max(sweep.pad_after) < sweep.size
+    };
+    if let Op::Pooling(Pooling { pool: Pool::Max, window, .. }) = node.op
+        && never_empty(window.rows)
+        && never_empty(window.columns)
+        && clamp_source(rewriter, node, node.clamp)
+    {
+        node.clamp = Clamp::NONE;
+    }
+    Ok(Verdict::Keep)
+}
+
+/// Adds `clamp` to the layer before `node`, if that can be done.
+fn clamp_source(rewriter: &mut Rewriter<'_>, node: &Node, clamp: Clamp) -> bool {
+    let source =
+        rewriter.private_source(node.inputs[0]).map(|index| &mut rewriter.graph.nodes[index]);
+    let Some(source) = source.filter(|source| source.takes_clamp()) else { return false };
+    source.clamp = source.clamp.then(clamp);
+    true
+}
+
+/// Pools a convolution's rows as they appear, where that spares storing most of them.
+pub fn fuse_pooling(rewriter: &mut Rewriter<'_>, node: &mut Node) -> Result<Verdict> {
+    let (Op::Pooling(pooling), input) = (node.op, node.inputs[0]) else { return Ok(Verdict::Keep) };
+    let Some(index) = rewriter.private_source(input) else { return Ok(Verdict::Keep) };
+    let graph = &mut *rewriter.graph;
+    let (map, pooled) = (graph[input].shape, graph[node.output].shape);
+    let saves_memory = map.elements() / map[0] / map[1] * pooling.window.rows.size
+        + pooled.elements()
+        < map.elements();
+    let source = &mut graph.nodes[index];
+    if let Op::Convolution(convolution) = source.op
+        && convolution.groups == 1
+        && source.output == input
+        && node.clamp == Clamp::NONE
+        && saves_memory
+    {
+        source.op = Op::PooledConvolution(convolution, pooling);
+        source.name = format!("{}+{}", source.name, node.name);
+        graph[input].shape = pooled;
+        return Ok(Verdict::Replace(input));
+    }
+    Ok(Verdict::Keep)
+}

@@ -1,0 +1,231 @@
+//! Packing blocks with lifetimes into the smallest arena that a short search finds.
+//!
+//! Blocks are placed in some order, each as low as it can go. Some order gives the best packing,
+//! so the search is over orders. It is seeded, and the same problem always gives the same answer.
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+
+use rand_mt::Mt;
+use tazzina::image::ALIGNMENT;
+
+/// Memory that is in use from one time to another, both included.
+#[derive(Clone, Copy)]
+pub struct Block {
+    pub size: usize,
+    pub first: usize,
+    pub last: usize,
+}
+
+/// How an output may overlap the input that it replaces.
+#[derive(Clone, Copy)]
+pub enum Sharing {
+    /// By starting at the same byte.
+    InPlace,
+    /// By starting at least this many bytes earlier.
+    Lead(usize),
+}
+
+#[derive(Default)]
+pub struct Problem {
+    pub blocks: Vec<Block>,
+    /// By output block and input block.
+    pub sharing: HashMap<(usize, usize), Sharing>,
+}
+
+pub struct Solution {
+    pub offsets: Vec<usize>,
+    pub size: usize,
+    /// For each time from 1 on, a lower bound on the size.
+    pub demand: Vec<usize>,
+}
+
+/// A block that is in use at the same time as the one being placed.
+struct Neighbour {
+    block: usize,
+    /// The least distance between the two starts, if the neighbour is above, and if it is below.
+    above: usize,
+    below: usize,
+    may_coincide: bool,
+}
+
+/// How many placements of a block the search may try in all, and how many orders at most.
+const BUDGET: usize = 300_000;
+const MAX_ORDERS: usize = 5_000;
+
+impl Problem {
+    pub fn add(&mut self, block: Block) -> usize {
+        self.blocks.push(block);
+        self.blocks.len() - 1
+    }
+
+    pub fn solve(&self) -> Solution {
+        let (neighbours, demand) = (self.neighbours(), self.demand());
+        let bound = demand.iter().copied().max().unwrap_or(0);
+        let attempt = |order: Vec<usize>| {
+            let offsets = place(&order, &neighbours);
+            (self.size(&offsets), order, offsets)
+        };
+
+        let forwards: Vec<_> = (0..self.blocks.len()).collect();
+        let backwards: Vec<_> = forwards.iter().copied().rev().collect();
+        let mut largest_first = backwards.clone();
+        largest_first.sort_by_key(|&block| Reverse(self.blocks[block].size));
+        let starts = [largest_first, backwards, forwards].map(attempt);
+        let mut best = starts.into_iter().min_by_key(|(size, ..)| *size).expect("there are three");
+
+        let mut random = Mt::new(1);
+        let mut below = |limit: usize| random.next_u32() as usize % limit;
+        let cost = self.blocks.len() + neighbours.iter().map(Vec::len).sum::<usize>() / 4;
+        for _ in 0..(BUDGET / cost.max(1)).min(MAX_ORDERS) {
+            if best.0 <= bound {
+                break;
+            }
+            // Taking equal results too lets the search cross the plateaus between improvements.
+            let mut order = best.1.clone();
+            let block = order.remove(below(order.len()));
+            order.insert(below(order.len() + 1), block);
+            let next = attempt(order);
+            if next.0 <= best.0 {
+                best = next;
+            }
+        }
+        Solution { size: best.0, offsets: best.2, demand: demand.into_iter().skip(1).collect() }
+    }
+
+    fn size(&self, offsets: &[usize]) -> usize {
+        offsets
+            .iter()
+            .zip(&self.blocks)
+            .map(|(offset, block)| offset + padded(block.size))
+            .max()
+            .unwrap_or(0)
+    }
+
+    /// How far above the start of `lower` the block `upper` must start.
+    fn clearance(&self, lower: usize, upper: usize) -> usize {
+        let size = self.blocks[lower].size;
+        padded(match self.sharing.get(&(lower, upper)) {
+            Some(&Sharing::Lead(lead)) => lead.min(size),
+            _ => size,
+        })
+    }
+
+    fn neighbours(&self) -> Vec<Vec<Neighbour>> {
+        let neighbour = |of, block| Neighbour {
+            block,
+            above: self.clearance(of, block),
+            below: self.clearance(block, of),
+            may_coincide: [(of, block), (block, of)].iter().any(|pair| {
+                matches!(self.sharing.get(pair), Some(Sharing::InPlace | Sharing::Lead(0)))
+            }),
+        };
+        let mut neighbours: Vec<Vec<_>> = self.blocks.iter().map(|_| Vec::new()).collect();
+        let mut live: Vec<usize> = Vec::new();
+        // Blocks are added in the order of their first use.
+        for (index, block) in self.blocks.iter().enumerate() {
+            live.retain(|&other| self.blocks[other].last >= block.first);
+            for &other in &live {
+                neighbours[index].push(neighbour(index, other));
+                neighbours[other].push(neighbour(other, index));
+            }
+            live.push(index);
+        }
+        neighbours
+    }
+
+    /// For each time, the bytes in use, less the most that overlapping can save.
+    fn demand(&self) -> Vec<usize> {
+        let end = self.blocks.iter().map(|block| block.last + 1).max().unwrap_or(0);
+        let (mut demand, mut saved) = (vec![0; end], vec![0; end]);
+        for block in &self.blocks {
+            demand[block.first..=block.last]
+                .iter_mut()
+                .for_each(|bytes| *bytes += padded(block.size));
+        }
+        for (&(output, input), sharing) in &self.sharing {
+            let lead =
+                if matches!(sharing, Sharing::InPlace) { 0 } else { self.clearance(output, input) };
+            let (output, input) = (self.blocks[output], self.blocks[input]);
+            saved[input.last] =
+                saved[input.last].max((padded(output.size) - lead).min(padded(input.size)));
+        }
+        demand.iter().zip(saved).map(|(bytes, saved)| bytes - saved).collect()
+    }
+}
+
+fn padded(bytes: usize) -> usize {
+    bytes.next_multiple_of(ALIGNMENT)
+}
+
+/// Puts each block in turn at the lowest offset that its placed neighbours allow.
+fn place(order: &[usize], neighbours: &[Vec<Neighbour>]) -> Vec<usize> {
+    let mut offsets: Vec<Option<usize>> = vec![None; order.len()];
+    let mut forbidden = Vec::new();
+    for &block in order {
+        forbidden.clear();
+        for neighbour in &neighbours[block] {
+            let Some(start) = offsets[neighbour.block] else { continue };
+            forbidden.push(((start + ALIGNMENT).saturating_sub(neighbour.above), start));
+            let skip = if neighbour.may_coincide { ALIGNMENT } else { 0 };
+            forbidden.push((start + skip, start + neighbour.below));
+        }
+        forbidden.sort_unstable();
+        let lowest = forbidden
+            .iter()
+            .fold(0, |lowest, &(from, to)| if from <= lowest { lowest.max(to) } else { lowest });
+        offsets[block] = Some(lowest);
+    }
+    offsets.into_iter().flatten().collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::compile::testing::seeded;
+
+    fn chain(sizes: &[usize], sharing: Sharing) -> Problem {
+        let mut problem = Problem::default();
+        for (time, &size) in sizes.iter().enumerate() {
+            problem.add(Block { size, first: time, last: time + 1 });
+        }
+        problem.sharing.extend((1..sizes.len()).map(|output| ((output, output - 1), sharing)));
+        problem
+    }
+
+    #[test]
+    fn leads_add_up_along_a_chain() {
+        assert_eq!(chain(&[8000; 5], Sharing::Lead(400)).solve().size, 8000 + 4 * 400);
+        assert_eq!(chain(&[8000; 5], Sharing::InPlace).solve().size, 8000);
+    }
+
+    proptest! {
+        #![proptest_config(seeded(64))]
+        #[test]
+        fn blocks_overlap_only_as_allowed(shapes in prop::collection::vec((1..500usize, 1..4usize, 0..300usize), 1..12)) {
+            let mut problem = Problem::default();
+            for (time, &(size, life, lead)) in shapes.iter().enumerate() {
+                let block = problem.add(Block { size, first: time, last: time + life });
+                if block > 0 && problem.blocks[block - 1].last == time {
+                    problem.sharing.insert((block, block - 1), if lead % 3 == 0 { Sharing::InPlace } else { Sharing::Lead(lead) });
+                }
+            }
+            let Solution { offsets, size, demand } = problem.solve();
+            prop_assert!(demand.iter().all(|&bytes| bytes <= size));
+            for (later, block) in problem.blocks.iter().enumerate() {
+                prop_assert!(offsets[later] + block.size <= size);
+                for (earlier, other) in problem.blocks[..later].iter().enumerate() {
+                    let (ours, theirs) = (offsets[later], offsets[earlier]);
+                    let apart = other.last < block.first || ours + block.size <= theirs || theirs + other.size <= ours;
+                    prop_assert!(apart || match problem.sharing.get(&(later, earlier)) {
+                        Some(Sharing::InPlace) => ours == theirs,
+                        Some(Sharing::Lead(lead)) => ours + lead <= theirs,
+                        None => false,
+                    }, "blocks {earlier} and {later}");
+                }
+            }
+        }
+    }
+}
