@@ -1,0 +1,212 @@
+//! Functions of the elements in one place of several broadcast inputs.
+
+use core::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::{BLOCK, Walk, blocks, copy, part};
+use crate::kernel::requantise::{Multiplier, Narrowing};
+use crate::kernel::{Buffer, Fault, Layer, Memory, Operand, Routine, Work};
+use crate::layer::{Binary, Clamp};
+use crate::tensor::Element;
+
+/// `N` inputs, stretched to the output's shape. The output may be any that needs no stretching.
+struct Broadcast<T, const N: usize> {
+    inputs: [(Buffer<T>, Walk); N],
+    output: Buffer<T>,
+}
+
+impl<T: Element, const N: usize> Broadcast<T, N> {
+    fn new(inputs: [Operand<T>; N], layer: &mut Layer<'_>) -> Result<Self, Fault> {
+        let mut shape = inputs.first().ok_or(Fault::Shape)?.shape;
+        for input in &inputs {
+            shape = shape.broadcast(&input.shape)?;
+        }
+        let inputs = inputs.map(|input| (input.buffer, Walk::broadcast(&input.shape, &shape)));
+        Ok(Self { inputs, output: layer.output(&shape)? })
+    }
+
+    /// Has `combine` fill each block of the output from the inputs' values there.
+    fn run(
+        &self,
+        memory: &mut Memory<'_>,
+        units: Range<usize>,
+        combine: impl Fn(&mut [T], &[[T; BLOCK]; N]),
+    ) -> Result<(), Fault> {
+        let mut values = [[T::default(); BLOCK]; N];
+        for range in blocks(units) {
+            for ((input, walk), block) in self.inputs.iter().zip(&mut values) {
+                let (input, mut room) = (memory.read(*input)?, block.as_mut_slice());
+                for run in walk.runs(range.clone()) {
+                    let target = room.split_off_mut(..run.axis.length).ok_or(Fault::Buffer)?;
+                    if run.axis.stride == 0 {
+                        target.fill(*input.get(run.start).ok_or(Fault::Buffer)?);
+                    } else {
+                        copy(part(input, run.start, target.len())?, target);
+                    }
+                }
+            }
+            combine(memory.write(self.output.part(range.start, range.len())?)?, &values);
+        }
+        Ok(())
+    }
+}
+
+#[inline]
+fn each<T: Copy>(output: &mut [T], [a, b]: &[[T; BLOCK]; 2], f: impl Fn(T, T) -> T) {
+    output.iter_mut().zip(a.iter().zip(b)).for_each(|(y, (&a, &b))| *y = f(a, b));
+}
+
+/// Without `RARE`, it lacks Pow.
+pub(super) struct Float<const RARE: bool> {
+    operands: Broadcast<f32, 2>,
+    op: Binary,
+    clamp: Clamp,
+}
+
+impl<const RARE: bool> Float<RARE> {
+    pub(super) fn prepare(layer: &mut Layer<'_>) -> Result<Self, Fault> {
+        let operands = Broadcast::new([layer.input()?, layer.input()?], layer)?;
+        match layer.parameters()? {
+            (Binary::Pow, _) if !RARE => Err(Fault::Parameters),
+            (op, clamp) => Ok(Self { operands, op, clamp }),
+        }
+    }
+}
+
+impl<const RARE: bool> Routine for Float<RARE> {
+    fn work(&self) -> Work {
+        Work { units: self.operands.output.len(), per_unit: if RARE { 32 } else { 3 } }
+    }
+
+    fn run(&self, memory: &mut Memory<'_>, units: Range<usize>) -> Result<(), Fault> {
+        let clamps = self.clamp != Clamp::NONE;
+        self.operands.run(memory, units, |y, x| {
+            match self.op {
+                Binary::Add => each(y, x, |a, b| a + b),
+                Binary::Sub => each(y, x, |a, b| a - b),
+                Binary::Mul => each(y, x, |a, b| a * b),
+                Binary::Div => each(y, x, |a, b| a / b),
+                Binary::Max => each(y, x, greater),
+                Binary::Min => each(y, x, lesser),
+                Binary::Pow if RARE => each(y, x, libm::powf),
+                Binary::Pow => {}
+                Binary::PRelu => each(y, x, |a, b| if a > 0.0 { a } else { a * b }),
+                Binary::Greater => each(y, x, |a, b| (a > b).into()),
+                Binary::GreaterOrEqual => each(y, x, |a, b| (a >= b).into()),
+                Binary::Equal => each(y, x, |a, b| (a == b).into()),
+            }
+            if clamps {
+                y.iter_mut().for_each(|y| *y = self.clamp.apply(*y));
+            }
+        })
+    }
+}
+
+/// The maximum, or NaN if either is.
+pub(super) fn greater(a: f32, b: f32) -> f32 {
+    if a >= b || a.is_nan() { a } else { b }
+}
+
+/// The minimum, or NaN if either is.
+pub(super) fn lesser(a: f32, b: f32) -> f32 {
+    if a <= b || a.is_nan() { a } else { b }
+}
+
+pub(super) struct Select(Broadcast<f32, 3>);
+
+impl Select {
+    pub(super) fn prepare(layer: &mut Layer<'_>) -> Result<Self, Fault> {
+        let inputs = [layer.input()?, layer.input()?, layer.input()?];
+        layer.parameters::<()>()?;
+        Broadcast::new(inputs, layer).map(Self)
+    }
+}
+
+impl Routine for Select {
+    fn work(&self) -> Work {
+        Work { units: self.0.output.len(), per_unit: 4 }
+    }
+
+    fn run(&self, memory: &mut Memory<'_>, units: Range<usize>) -> Result<(), Fault> {
+        self.0.run(memory, units, |output, [conditions, a, b]| {
+            for ((y, &condition), (&a, &b)) in
+                output.iter_mut().zip(conditions).zip(a.iter().zip(b))
+            {
+                *y = if condition == 0.0 { b } else { a };
+            }
+        })
+    }
+}
+
+/// Brings an input of Add or Sub to the scale of their sum.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Term(pub Multiplier);
+
+impl Term {
+    /// The bits of fraction that inputs gain first.
+    pub const HEADROOM: u32 = 20;
+
+    #[inline]
+    fn apply(self, x: i32) -> i32 {
+        self.0.apply(x << Self::HEADROOM)
+    }
+}
+
+/// From two int8 inputs, less their zero points, to a result at the output's scale.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub enum Arithmetic {
+    Add(Term, Term, Multiplier),
+    Sub(Term, Term, Multiplier),
+    Mul(Multiplier),
+    /// For `a` where it is not negative, and for `a * b` where it is.
+    PRelu(Multiplier, Multiplier),
+    Max,
+    Min,
+}
+
+pub(super) struct Int8 {
+    operands: Broadcast<i8, 2>,
+    zero_points: [i8; 2],
+    arithmetic: Arithmetic,
+    narrowing: Narrowing,
+}
+
+impl Int8 {
+    pub(super) fn prepare(layer: &mut Layer<'_>) -> Result<Self, Fault> {
+        let operands = Broadcast::new([layer.input()?, layer.input()?], layer)?;
+        let (zero_points, arithmetic, narrowing) = layer.parameters()?;
+        Ok(Self { operands, zero_points, arithmetic, narrowing })
+    }
+
+    #[inline]
+    fn each(&self, output: &mut [i8], inputs: &[[i8; BLOCK]; 2], f: impl Fn(i32, i32) -> i32) {
+        let ([zero_a, zero_b], narrowing) = (self.zero_points.map(i32::from), self.narrowing);
+        each(output, inputs, |a, b| {
+            narrowing.apply(f(i32::from(a) - zero_a, i32::from(b) - zero_b))
+        });
+    }
+}
+
+impl Routine for Int8 {
+    fn work(&self) -> Work {
+        Work { units: self.operands.output.len(), per_unit: 12 }
+    }
+
+    fn run(&self, memory: &mut Memory<'_>, units: Range<usize>) -> Result<(), Fault> {
+        self.operands.run(memory, units, |y, x| match self.arithmetic {
+            Arithmetic::Add(left, right, sum) => {
+                self.each(y, x, |a, b| sum.apply(left.apply(a).wrapping_add(right.apply(b))));
+            }
+            Arithmetic::Sub(left, right, sum) => {
+                self.each(y, x, |a, b| sum.apply(left.apply(a).wrapping_sub(right.apply(b))));
+            }
+            Arithmetic::Mul(product) => self.each(y, x, |a, b| product.apply(a * b)),
+            Arithmetic::PRelu(plain, sloped) => {
+                self.each(y, x, |a, b| if a >= 0 { plain.apply(a) } else { sloped.apply(a * b) });
+            }
+            Arithmetic::Max => self.each(y, x, i32::max),
+            Arithmetic::Min => self.each(y, x, i32::min),
+        })
+    }
+}

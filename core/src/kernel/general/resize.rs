@@ -1,0 +1,171 @@
+//! Resizing maps. The host lists where each row and column comes from.
+
+use core::ops::Range;
+
+use super::{copy, part, part_mut, rows};
+use crate::kernel::requantise::rounding_shift;
+use crate::kernel::{Buffer, Fault, Layer, Memory, Routine, Work};
+use crate::layer::{Grid, Interpolation, Pair, Resize};
+use crate::tensor::{Element, Layout, Map};
+
+/// The bits of fraction in an int8 resizing's weights.
+pub const WEIGHT_BITS: u32 = 10;
+
+/// A table with an entry for each row of the output, and one with an entry for each column.
+struct Tables<'a, E> {
+    rows: &'a [E],
+    columns: &'a [E],
+}
+
+impl<'a, E: Element> Tables<'a, E> {
+    fn new(layer: &mut Layer<'a>, size: Pair) -> Result<Self, Fault> {
+        Ok(Self { rows: layer.data(size.height)?, columns: layer.data(size.width)? })
+    }
+
+    fn get(&self, row: usize, column: usize) -> Result<(E, E), Fault> {
+        self.rows.get(row).copied().zip(self.columns.get(column).copied()).ok_or(Fault::Data)
+    }
+}
+
+struct Maps<T> {
+    input: Buffer<T>,
+    output: Buffer<T>,
+    from: Map,
+    size: Pair,
+}
+
+impl<T: Element> Maps<T> {
+    fn prepare(layer: &mut Layer<'_>) -> Result<Self, Fault> {
+        let (input, size) = (layer.input()?, layer.parameters()?);
+        // The shape depends on neither the interpolation nor the grid.
+        let op = Resize { size, interpolation: Interpolation::Nearest, grid: Grid::Origin };
+        let output = layer.output(&op.output_shape(&input.shape, Layout::ChannelLast)?)?;
+        input.buffer.expect_apart(output)?;
+        let from = Map::of(&input.shape, Layout::ChannelLast)?;
+        Ok(Self { input: input.buffer, output, from, size })
+    }
+
+    fn work(&self, per_element: usize) -> Work {
+        let Pair { height, width } = self.size;
+        Work { units: self.from.batch * height * width, per_unit: self.from.channels * per_element }
+    }
+
+    /// Has `fill` write each pixel, given its input image, its row and its column.
+    #[inline]
+    fn run(
+        &self,
+        memory: &mut Memory<'_>,
+        pixels: Range<usize>,
+        fill: impl Fn(&mut [T], &[T], usize, usize) -> Result<(), Fault>,
+    ) -> Result<(), Fault> {
+        let (input, output) = memory.split(self.input, self.output)?;
+        let (channels, height) = (self.from.channels, self.size.height.max(1));
+        let elements = self.from.height * self.from.width * channels;
+        for (line, columns) in rows(pixels, self.size.width) {
+            let (image, row) = (part(input, line / height * elements, elements)?, line % height);
+            for column in columns {
+                let first = (line * self.size.width + column) * channels;
+                fill(part_mut(output, first, channels)?, image, row, column)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The pixel of an input image that is nearest to this row and column.
+    #[inline]
+    fn pixel<'m>(&self, image: &'m [T], row: usize, column: usize) -> Result<&'m [T], Fault> {
+        let Map { height, width, channels, .. } = self.from;
+        part(image, (row.min(height - 1) * width + column.min(width - 1)) * channels, channels)
+    }
+}
+
+pub(super) struct Nearest<'a, T> {
+    maps: Maps<T>,
+    cells: Tables<'a, u16>,
+}
+
+impl<'a, T: Element> Nearest<'a, T> {
+    pub(super) fn prepare(layer: &mut Layer<'a>) -> Result<Self, Fault> {
+        let maps = Maps::prepare(layer)?;
+        Ok(Self { cells: Tables::new(layer, maps.size)?, maps })
+    }
+}
+
+impl<T: Element> Routine for Nearest<'_, T> {
+    fn work(&self) -> Work {
+        self.maps.work(1)
+    }
+
+    fn run(&self, memory: &mut Memory<'_>, units: Range<usize>) -> Result<(), Fault> {
+        self.maps.run(memory, units, |target, image, row, column| {
+            let (row, column) = self.cells.get(row, column)?;
+            self.maps.pixel(image, row.into(), column.into()).map(|source| copy(source, target))
+        })
+    }
+}
+
+pub(super) trait Blend: Element {
+    type Weight: Element;
+
+    /// Between two rows of two values. The weights are the lower row's and the right column's.
+    fn blend(corners: [[Self; 2]; 2], down: Self::Weight, across: Self::Weight) -> Self;
+}
+
+impl Blend for f32 {
+    type Weight = f32;
+
+    #[inline]
+    fn blend(corners: [[f32; 2]; 2], down: f32, across: f32) -> f32 {
+        let mix = |[a, b]: [f32; 2], weight: f32| a * (1.0 - weight) + b * weight;
+        mix(corners.map(|row| mix(row, across)), down)
+    }
+}
+
+impl Blend for i8 {
+    type Weight = u16;
+
+    #[inline]
+    fn blend(corners: [[i8; 2]; 2], down: u16, across: u16) -> i8 {
+        let mix = |[a, b]: [i32; 2], weight: u16| {
+            (a << WEIGHT_BITS).wrapping_add((b - a).wrapping_mul(weight.into()))
+        };
+        let sum = mix(corners.map(|row| mix(row.map(i32::from), across)), down);
+        rounding_shift(sum, 2 * WEIGHT_BITS) as i8
+    }
+}
+
+pub(super) struct Bilinear<'a, T: Blend> {
+    maps: Maps<T>,
+    weights: Tables<'a, T::Weight>,
+    cells: Tables<'a, u16>,
+}
+
+impl<'a, T: Blend> Bilinear<'a, T> {
+    pub(super) fn prepare(layer: &mut Layer<'a>) -> Result<Self, Fault> {
+        let maps = Maps::prepare(layer)?;
+        let weights = Tables::new(layer, maps.size)?;
+        Ok(Self { weights, cells: Tables::new(layer, maps.size)?, maps })
+    }
+}
+
+impl<T: Blend> Routine for Bilinear<'_, T> {
+    fn work(&self) -> Work {
+        self.maps.work(6)
+    }
+
+    fn run(&self, memory: &mut Memory<'_>, units: Range<usize>) -> Result<(), Fault> {
+        self.maps.run(memory, units, |target, image, row, column| {
+            let (down, across) = self.weights.get(row, column)?;
+            let (top, left) = self.cells.get(row, column)?;
+            let pair = |row| {
+                let pixel = |column| self.maps.pixel(image, row, column);
+                Ok::<_, Fault>(pixel(left.into())?.iter().zip(pixel(usize::from(left) + 1)?))
+            };
+            let corners = pair(top.into())?.zip(pair(usize::from(top) + 1)?);
+            for (y, ((&a, &b), (&c, &d))) in target.iter_mut().zip(corners) {
+                *y = T::blend([[a, b], [c, d]], down, across);
+            }
+            Ok(())
+        })
+    }
+}
