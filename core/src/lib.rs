@@ -30,6 +30,9 @@ pub mod layer;
 pub mod link;
 pub mod model;
 pub mod net;
+mod self_test;
+#[cfg(feature = "signing")]
+pub mod signing;
 pub mod slots;
 pub mod spi_nor;
 pub mod tensor;
@@ -38,3 +41,4 @@ mod wire;
 pub use error::Error;
 pub use image::{Aligned, Image};
 pub use model::{Model, Runner};
+pub use self_test::SelfTest;

@@ -54,6 +54,12 @@ impl<'a> Image<'a> {
         Ok(Self { bytes, directory: Directory::parse(bytes)? })
     }
 
+    /// As [`open`](Self::open), for bytes that it has accepted and that have not changed since.
+    pub(crate) fn reopen(flash: &'a [u8]) -> Result<Self, Error> {
+        let bytes = flash.get(..Header::parse(flash)?.length).unwrap_or_default();
+        Ok(Self { bytes, directory: Directory::parse(bytes)? })
+    }
+
     /// The whole image, without whatever follows it in flash.
     pub fn bytes(&self) -> &'a [u8] {
         self.bytes

@@ -1,1 +1,0 @@
-//! A driver for SPI NOR flash.
