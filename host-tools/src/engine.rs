@@ -1,6 +1,9 @@
 //! Running an image's model, here or on a device.
 
+use std::ops::Range;
+
 use tazzina::Model;
+use tazzina::dataset::Label;
 
 use crate::Result;
 use crate::tensor::{AlignedBytes, Tensor};
@@ -9,6 +12,12 @@ use crate::tensor::{AlignedBytes, Tensor};
 pub trait Engine {
     /// One inference. There is a tensor for each input and output, in its port's type and shape.
     fn infer(&mut self, inputs: &[Tensor]) -> Result<Vec<Tensor>>;
+
+    /// The classes of examples in the image's own split, if the engine scores them by itself.
+    /// `split` counts the split sections.
+    fn classify(&mut self, _split: usize, _examples: Range<usize>) -> Result<Option<Vec<Label>>> {
+        Ok(None)
+    }
 }
 
 /// Runs a model on the host, with the same `core` as a device.

@@ -1,10 +1,16 @@
 //! Examples on the host: from any file or folder, to a model's inputs or an image's splits.
 
 mod arrays;
+pub mod classes;
 mod fit;
 mod folder;
+pub mod gallery;
 pub mod generator;
+mod pack;
 pub mod picture;
+mod request;
+pub mod score;
+pub mod stored;
 
 use std::path::{Path, PathBuf};
 
@@ -14,11 +20,13 @@ use tazzina::tensor::{DType, Shape};
 
 pub use fit::fit;
 pub use folder::split_in_name;
+pub use request::{Limit, Request, Source};
 
 use crate::error::Context;
 use crate::formats::tensors::{self, amat};
+use crate::image_file::ImageFile;
 use crate::tensor::Tensor;
-use crate::{Error, Result};
+use crate::{Error, Result, files};
 
 /// The split that is scored when none is named, and the name of data that has no name of its own.
 pub const TEST: &str = "test";
@@ -135,12 +143,15 @@ impl Examples {
     }
 
     fn open_preferring(path: &Path, split: Option<&str>, preferred: &str) -> Result<Self> {
-        let splits = folder::splits(path)?;
-        if splits.is_empty() {
+        let names = split_names(path)?;
+        if names.is_empty() {
             return Self::open_one(path);
         }
-        let names: Vec<_> = splits.iter().map(|(name, _)| name.as_str()).collect();
-        Self::open_one(&splits[choose_split(&names, split, preferred).in_file(path)?].1)
+        let chosen = choose_split(&names, split, preferred).in_file(path)?;
+        if path.is_dir() {
+            return Self::open_one(&folder::splits(path)?[chosen].1);
+        }
+        Ok(stored::open(&ImageFile::read(path)?.image(), path, Some(&names[chosen]))?.1)
     }
 
     fn open_one(path: &Path) -> Result<Self> {
@@ -148,8 +159,15 @@ impl Examples {
             folder::pictures(path)
         } else if amat::is_named(path) {
             arrays::examples(amat::read_as::<f32>(path)?, 0)
-        } else {
+        } else if tensors::is_named(path) {
             arrays::examples(tensors::read(path)?, usize::from(tensors::is_ndict(path)))
+        } else {
+            Err(files::wrong_kind(&files::read(path)?).unwrap_or_else(|| {
+                error!("this is not the name of a file of examples").help(
+                    "give an .amat, .amat.gz, .npy, .npz or .ndict.tar.gz file, an image, \
+                     a Shapeset folder, or a folder of pictures by class",
+                )
+            }))
         };
         Ok(Self { origin: path.to_owned(), ..examples.in_file(path)? })
     }
@@ -158,8 +176,23 @@ impl Examples {
         self.len
     }
 
+    /// The file or folder that they came from.
+    pub fn origin(&self) -> &Path {
+        &self.origin
+    }
+
     pub fn label(&self, index: usize) -> Label {
         self.labels.as_ref().map(|labels| labels[index])
+    }
+
+    /// Every label, for work that needs them.
+    pub fn labels(&self) -> Result<&[usize]> {
+        self.labels.as_deref().ok_or_else(|| {
+            error!("the examples have no labels").in_file(&self.origin).help(
+                "save them as y, in whole numbers from 0 or one-hot rows; \
+                 or give each class of pictures a folder",
+            )
+        })
     }
 
     /// The names of the classes, if the data has any.
@@ -189,6 +222,18 @@ impl Examples {
         wanted.iter().map(input).collect::<Result<_>>().in_file(&self.origin)
     }
 
+    /// The inputs of a model that takes the examples as they are, with `x` first.
+    fn natural_inputs(&self) -> Result<Vec<Wanted>> {
+        let input = |(name, array): &(String, Array)| {
+            let (dtype, shape) = array.natural()?;
+            let shape = Shape::collect([1].into_iter().chain(shape.iter().copied()))?;
+            Ok(Wanted { name: name.clone(), dtype, shape })
+        };
+        let mut inputs = self.arrays.iter().map(input).collect::<Result<Vec<_>>>()?;
+        inputs.sort_by_key(|input| input.name != "x");
+        Ok(inputs)
+    }
+
     /// The array for one of a model's `count` inputs.
     fn array(&self, input: &Wanted, count: usize) -> Result<&Array> {
         let named = |name: &str| self.arrays.iter().find(|(key, _)| key == name);
@@ -206,9 +251,17 @@ fn place(index: usize, input: &Wanted) -> String {
     format!("example {index}, for the input {:?}", input.name)
 }
 
+/// The names of the splits in a folder or an image. Anything that is a single split has none.
+fn split_names(path: &Path) -> Result<Vec<String>> {
+    if stored::is_image(path) {
+        return stored::names(&ImageFile::read(path)?.image()).in_file(path);
+    }
+    Ok(folder::splits(path)?.into_iter().map(|(name, _)| name).collect())
+}
+
 /// The position in `names` of the split that was asked for, or else of `preferred` or the first.
-fn choose_split(names: &[&str], asked: Option<&str>, preferred: &str) -> Result<usize> {
-    match (names.iter().position(|&name| name == asked.unwrap_or(preferred)), asked) {
+fn choose_split(names: &[String], asked: Option<&str>, preferred: &str) -> Result<usize> {
+    match (names.iter().position(|name| name == asked.unwrap_or(preferred)), asked) {
         (None, Some(asked)) => {
             refuse!("there is no split {asked:?}"; "give --split one of: {}", names.join(", "))
         }

@@ -1,0 +1,83 @@
+//! Examples as pictures with captions, for a terminal or a PNG sheet.
+
+mod sheet;
+mod terminal;
+
+use image::{Rgb, RgbImage};
+use tazzina::tensor::{DType, Layout};
+
+pub use sheet::sheet;
+pub use terminal::terminal;
+
+use super::{Array, Examples, picture};
+use crate::Result;
+use crate::error::Context;
+use crate::progress::printable;
+use crate::tensor::Tensor;
+
+/// One example, ready to draw.
+pub struct Tile {
+    picture: RgbImage,
+    /// Its index and its label.
+    caption: String,
+    prediction: Option<(String, Verdict)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Verdict {
+    Right,
+    Wrong,
+    Unlabelled,
+}
+
+impl Examples {
+    /// The tile of an example, with the class that a model gave it.
+    pub fn tile(&self, index: usize, class: Option<usize>) -> Result<Tile> {
+        let name = |class| printable(&self.class_name(class)).into_owned();
+        let label = self.label(index);
+        let verdict = match label {
+            None => Verdict::Unlabelled,
+            Some(_) if label == class => Verdict::Right,
+            Some(_) => Verdict::Wrong,
+        };
+        Ok(Tile {
+            picture: self.picture(index).in_file(&self.origin)?,
+            caption: format!("#{index} {}", label.map(name).unwrap_or_default()),
+            prediction: class.map(|class| (name(class), verdict)),
+        })
+    }
+
+    fn picture(&self, index: usize) -> Result<RgbImage> {
+        let inputs = self.natural_inputs()?;
+        let array = self.array(&inputs[0], inputs.len())?;
+        let (dtype, shape) = array.natural()?;
+        let Some((map, layout)) = picture::geometry(&shape).or_else(|| picture::square(&shape))
+        else {
+            refuse!(
+                "examples of {shape} are not pictures";
+                "give them a height, a width and perhaps 3 or 4 channels, first or last"
+            );
+        };
+        let example = array.example(index, dtype, shape)?.reshaped(map.shape(layout)?)?;
+        let bytes = brightness(&example.permuted(&layout.permutation_to(Layout::ChannelLast, 4)?)?);
+        let is_by_column = matches!(array, Array::Levels(_)) && map.width == map.height;
+        Ok(RgbImage::from_fn(map.width as u32, map.height as u32, |x, y| {
+            let (row, column) = if is_by_column { (x, y) } else { (y, x) };
+            let pixel = &bytes[(row as usize * map.width + column as usize) * map.channels..];
+            Rgb([0, 1, 2].map(|channel| pixel[channel % map.channels]))
+        }))
+    }
+}
+
+/// Values from 0 to 255. Those in none of the usual ranges are stretched from least to greatest.
+fn brightness(example: &Tensor) -> Vec<u8> {
+    let range = example.view().summary().range.map(|(low, high)| (low.to_f64(), high.to_f64()));
+    let (black, white) = match (example.dtype(), range.unwrap_or_default()) {
+        (DType::I8, _) => (-128.0, 127.0),
+        (_, (0.0.., ..=1.0)) => (0.0, 1.0),
+        (_, (0.0.., ..=255.0)) => (0.0, 255.0),
+        (_, own) => own,
+    };
+    let values = example.view().scalars().map(|value| value.to_f64());
+    values.map(|value| (255.0 * (value - black) / (white - black)).round() as u8).collect()
+}
