@@ -4,6 +4,7 @@
 mod error;
 
 mod board;
+mod build;
 #[doc(hidden)]
 pub mod cli;
 mod compile;
@@ -21,4 +22,6 @@ mod progress;
 mod target;
 mod tensor;
 
+pub use build::{Build, Built};
 pub use error::{Error, Result};
+pub use target::Core;

@@ -1,29 +1,130 @@
 use std::path::PathBuf;
 
-use super::source_args::SourceArgs;
-use crate::compile::{Options, compile};
-use crate::target::Core;
-use crate::{Result, files, formats};
+use clap::ArgGroup;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use tazzina::tensor::DType;
 
+use super::source_args::SourceArgs;
+use crate::build::{Build, Mean, Model};
+use crate::formats::tensors::Prefixed;
+use crate::target::Core;
+use crate::{Result, compile, data, files};
+
+const PORT_TYPES: &[DType] = &[DType::F32, DType::U8, DType::I8, DType::I16];
+
+/// Makes a flash image of a model, tensors and datasets, and checks that it fits a board
 #[derive(clap::Args)]
+#[command(
+    group = ArgGroup::new("content").args(["model", "tensors", "data"]).required(true).multiple(true),
+    after_help = "Examples:\n  \
+        tazzina build kws.tflite --board nrf52840-dk -o kws.bin\n  \
+        tazzina build net.onnx --scale 0.00392 --input-type u8 --calibrate pictures/ -o net.bin\n  \
+        tazzina build --tensors tables.npz --data test=test.amat -o data.bin"
+)]
 pub struct Args {
-    model: PathBuf,
-    #[command(flatten)]
-    source: SourceArgs,
-    #[arg(long)]
-    board: Option<String>,
+    /// A .prototxt, .onnx or .tflite file
+    model: Option<PathBuf>,
+    /// Where the image goes
+    #[arg(short, value_name = "IMAGE")]
+    out: PathBuf,
+    /// The board to tune for and fit: one of `tazzina boards`, or a .toml file
+    #[arg(long, conflicts_with = "core")]
+    board: Option<PathBuf>,
+    /// The core to tune for, with no board to fit
     #[arg(long)]
     core: Option<Core>,
-    #[arg(short)]
-    out: PathBuf,
+    /// Computes even the channels that provably change no output
+    #[arg(long, requires = "model")]
+    keep_dead_channels: bool,
+
+    #[command(flatten)]
+    source: SourceArgs,
+
+    /// What the image subtracts from the first input: numbers, or a .binaryproto or .npy file
+    #[arg(long, value_name = "FILE|N[,N,N]", value_parser = mean, allow_hyphen_values = true, requires = "model", help_heading = PORTS)]
+    mean: Option<Mean>,
+    /// What it then multiplies by
+    #[arg(long, value_name = "N[,N,N]", value_delimiter = ',', allow_hyphen_values = true, requires = "model", help_heading = PORTS)]
+    scale: Option<Vec<f32>>,
+    /// The type of the inputs, if not the model's own
+    #[arg(long, value_name = "TYPE", value_parser = one_of(PORT_TYPES), requires = "model", help_heading = PORTS)]
+    input_type: Option<DType>,
+    /// The type of the outputs, if not the model's own
+    #[arg(long, value_name = "TYPE", value_parser = one_of(PORT_TYPES), requires = "model", help_heading = PORTS)]
+    output_type: Option<DType>,
+    /// A text file with the name of a class on each line
+    #[arg(long, value_name = "FILE", help_heading = PORTS)]
+    labels: Option<PathBuf>,
+
+    /// Makes a float model int8, from what it does on these examples
+    #[arg(long, value_name = "DATA", requires = "model", help_heading = INT8)]
+    calibrate: Option<PathBuf>,
+    /// Leaves a layer in float
+    #[arg(long, value_name = "LAYER", requires = "calibrate", help_heading = INT8)]
+    keep_float: Vec<String>,
+    /// Fails if int8 loses more percentage points of accuracy, or of agreement without labels
+    #[arg(long, value_name = "POINTS", value_parser = points, requires = "calibrate", help_heading = INT8)]
+    max_loss: Option<f64>,
+
+    /// A file of tensors for the image's dictionary
+    #[arg(long, value_name = "[PREFIX=]FILE", help_heading = DATA)]
+    tensors: Vec<Prefixed>,
+    /// Narrows those tensors to this type
+    #[arg(long, value_name = "TYPE", value_parser = one_of(DType::ALL), requires = "tensors", help_heading = DATA)]
+    cast: Option<DType>,
+    /// Examples to store: an amat file, a Shapeset folder, pictures by class, or arrays
+    #[arg(long, value_name = "[SPLIT=]DATA", help_heading = DATA)]
+    data: Vec<data::Source>,
+    /// Stores only the splits that are named
+    #[arg(long, value_name = "NAME", requires = "data", help_heading = DATA)]
+    split: Vec<String>,
+    /// Stores N examples of each split, or what the board holds, evenly over the classes
+    #[arg(long, value_name = "N|fit", requires = "data", help_heading = DATA)]
+    limit: Option<data::Limit>,
 }
 
+const PORTS: &str = "Inputs and outputs";
+const INT8: &str = "Quantising";
+const DATA: &str = "Tensors and datasets";
+
 pub fn run(args: Args) -> Result<()> {
-    let graph = formats::read_model(&args.model, &args.source.into())?;
-    let board = args.board.as_deref().map(crate::board::Board::find).transpose()?;
-    let core = board.map(|board| board.core).or(args.core);
-    let compiled = compile(graph, &Options { core, keep_dead_channels: false })?;
-    let image = compiled.image()?;
-    image.model()?;
-    files::write(&args.out, image.bytes())
+    let build = Build {
+        model: args.model.map(Model::File),
+        source: args.source.into(),
+        mean: args.mean,
+        scale: args.scale,
+        calibrate: args.calibrate,
+        max_loss: args.max_loss,
+        options: compile::Options {
+            core: args.core,
+            input_type: args.input_type,
+            output_type: args.output_type,
+            calibration: None,
+            keep_float: args.keep_float,
+            keep_dead_channels: args.keep_dead_channels,
+        },
+        tensors: args.tensors,
+        cast: args.cast,
+        data: data::Request { sources: args.data, splits: args.split, limit: args.limit, labels: args.labels },
+        board: args.board,
+    };
+    let built = build.run()?;
+    files::write(&args.out, built.bytes())?;
+    say!("{built}");
+    Ok(())
+}
+
+fn mean(text: &str) -> Result<Mean, String> {
+    let numbers: Result<_, _> = text.split(',').map(|number| number.trim().parse()).collect();
+    Ok(numbers.map_or_else(|_| Mean::File(text.into()), Mean::Numbers))
+}
+
+fn points(text: &str) -> Result<f64, &'static str> {
+    let points = text.trim_end_matches('%').parse().ok();
+    points.filter(|points| (0.0..=100.0).contains(points)).ok_or("expected a number from 0 to 100")
+}
+
+fn one_of(types: &'static [DType]) -> impl TypedValueParser<Value = DType> {
+    PossibleValuesParser::new(types.iter().map(|dtype| dtype.name()))
+        .try_map(|name| types.iter().copied().find(|dtype| dtype.name() == name).ok_or("no such type"))
 }

@@ -6,23 +6,35 @@ pub mod notes;
 mod pack;
 mod passes;
 mod plan;
+mod ports;
+mod quantise;
+mod regions;
 #[cfg(test)]
 pub mod testing;
 
 use tazzina::image::SectionTag;
-use tazzina::tensor::Layout;
+use tazzina::tensor::{DType, Layout};
+
+pub use quantise::Fidelity;
 
 use crate::Result;
+use crate::data::Examples;
 use crate::error::Context;
 use crate::graph::Graph;
 use crate::image_file::{ImageFile, Section};
 use crate::target::{Core, Tuning};
 use plan::Plan;
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Options {
     /// The core to pack weights for.
     pub core: Option<Core>,
+    pub input_type: Option<DType>,
+    pub output_type: Option<DType>,
+    /// What makes a float model int8.
+    pub calibration: Option<Examples>,
+    /// The layers that calibration leaves in float.
+    pub keep_float: Vec<String>,
     /// Compute even the channels that provably change no output.
     pub keep_dead_channels: bool,
 }
@@ -33,6 +45,8 @@ pub struct Compiled {
     pub graph: Graph,
     pub plan: Plan,
     pub sections: Vec<Section>,
+    /// What calibration cost, if there was any.
+    pub fidelity: Option<Fidelity>,
 }
 
 impl Compiled {
@@ -42,22 +56,31 @@ impl Compiled {
     }
 }
 
-/// Compiles a graph in its own precision.
-pub fn compile(graph: Graph, options: &Options) -> Result<Compiled> {
-    finish(prepare(graph)?, options)
-}
-
-/// The first half: a channel-last graph, with all that can be folded away gone.
-fn prepare(graph: Graph) -> Result<Graph> {
+pub fn compile(mut graph: Graph, options: &Options) -> Result<Compiled> {
+    ports::preprocess(&mut graph, options.input_type)?;
     let mut graph = layout::assign(graph, Layout::ChannelLast)?;
     passes::simplify(&mut graph)?;
-    Ok(graph)
-}
 
-/// The second half, once every value has its final type.
-fn finish(mut graph: Graph, options: &Options) -> Result<Compiled> {
+    let calibrated = match &options.calibration {
+        Some(examples) => quantise::quantise(&mut graph, examples, &options.keep_float)?,
+        None => None,
+    };
+    if let Some(dtype) = options.input_type {
+        for index in 0..graph.inputs.len() {
+            let range = calibrated.as_ref().map(|found| found.input_ranges[index]);
+            ports::retype_input(&mut graph, index, dtype, range)?;
+        }
+    }
+    if let Some(dtype) = options.output_type {
+        for index in 0..graph.outputs.len() {
+            let range = calibrated.as_ref().map(|found| found.output_ranges[index]);
+            ports::retype_output(&mut graph, index, dtype, range)?;
+        }
+    }
+
     passes::specialise(&mut graph, options)?;
-    emit(graph, options.core.map(Core::tuning).unwrap_or_default())
+    let compiled = emit(graph, options.core.map(Core::tuning).unwrap_or_default())?;
+    Ok(Compiled { fidelity: calibrated.map(|found| found.fidelity), ..compiled })
 }
 
 /// Compiles a channel-last graph node for node.
@@ -68,5 +91,5 @@ fn emit(graph: Graph, tuning: Tuning) -> Result<Compiled> {
         (SectionTag::MODEL, pack::model_section(&graph, &plan)?),
         (SectionTag::LAYER_NOTES, notes::section(&graph, &plan)?),
     ];
-    Ok(Compiled { graph, plan, sections })
+    Ok(Compiled { graph, plan, sections, fidelity: None })
 }

@@ -96,3 +96,8 @@ pub fn macs(graph: &Graph, node: &Node) -> u64 {
     };
     sums as u64 * terms as u64
 }
+
+/// The kernels that a model needs.
+pub fn kernels(model: &tazzina::Model<'_>) -> BTreeSet<tazzina::kernel::KernelId> {
+    model.footprints().map(|layer| layer.kernel).collect()
+}

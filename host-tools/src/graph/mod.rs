@@ -62,6 +62,11 @@ impl Value {
     pub fn bytes(&self) -> usize {
         self.shape.elements() * self.encoding.dtype.size()
     }
+
+    /// The length of the last axis.
+    pub fn channels(&self) -> usize {
+        self.shape.last().copied().unwrap_or(1)
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -81,6 +86,15 @@ pub struct Node {
 impl Node {
     pub fn takes_clamp(&self) -> bool {
         self.weights.is_some() || matches!(self.op, Op::Binary(_) | Op::Pooling(_))
+    }
+
+    /// Into how many independent parts its channels divide.
+    pub fn groups(&self) -> usize {
+        match self.op {
+            Op::Convolution(op) | Op::PooledConvolution(op, _) => op.groups,
+            Op::Deconvolution(op) => op.groups,
+            _ => 1,
+        }
     }
 }
 
@@ -241,6 +255,18 @@ impl Graph {
         let rank = self[left].shape.rank().max(self[right].shape.rank());
         let inputs = [self.raise_rank(name, left, rank)?, self.raise_rank(name, right, rank)?];
         self.add(name, Op::Binary(op), &inputs)
+    }
+
+    /// A node's inputs that are not constants.
+    pub fn variable_inputs(&self, node: &Node) -> impl Iterator<Item = ValueId> {
+        node.inputs.iter().copied().filter(|&input| self[input].constant.is_none())
+    }
+
+    /// For a channel-last node with weights: the input channel that meets a row's weight.
+    pub fn channel_of_weight(&self, node: &Node) -> impl Fn(usize, usize) -> usize + use<> {
+        let inputs = self[node.inputs[0]].channels() / node.groups();
+        let rows = self[node.output].channels() / node.groups();
+        move |row, position| row / rows * inputs + position % inputs
     }
 
     /// Drops the nodes that no output depends on.

@@ -5,6 +5,8 @@ mod affine;
 mod movement;
 mod rewriter;
 
+pub use movement::copy_constant_outputs;
+
 use super::Options;
 use crate::Result;
 use crate::graph::Graph;
@@ -32,5 +34,5 @@ pub fn specialise(graph: &mut Graph, _options: &Options) -> Result<()> {
     [movement::merge_conversions, movement::drop_no_op, activation::fuse_pooling]
         .into_iter()
         .try_for_each(|rule| rewrite(graph, rule))?;
-    movement::copy_constant_outputs(graph)
+    copy_constant_outputs(graph)
 }

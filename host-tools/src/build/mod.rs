@@ -1,0 +1,276 @@
+//! From a user's files to a checked image: what `tazzina build` and build scripts both call.
+
+mod built;
+mod fit;
+
+use std::path::{Path, PathBuf};
+
+use tazzina::tensor::DType;
+
+pub use built::Built;
+
+use crate::board::Board;
+use crate::compile::{self, Compiled, Fidelity};
+use crate::data::{self, Examples};
+use crate::error::Context;
+use crate::formats::{self, Source, tensors};
+use crate::graph::Graph;
+use crate::image_file::ImageFile;
+use crate::target::Core;
+use crate::tensor::Tensor;
+use crate::Result;
+
+/// What goes into an image, and what it must fit. Each method is the flag of `tazzina build` with
+/// the same name.
+///
+/// ```no_run
+/// let built = tazzina_tools::Build::new().model("kws.tflite").board("nrf52840-dk").run()?;
+/// std::fs::write("kws.bin", built.bytes())?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+#[must_use = "nothing is built until `run` is called"]
+pub struct Build {
+    pub(crate) model: Option<Model>,
+    pub(crate) source: Source,
+    pub(crate) mean: Option<Mean>,
+    pub(crate) scale: Option<Vec<f32>>,
+    pub(crate) calibrate: Option<PathBuf>,
+    pub(crate) max_loss: Option<f64>,
+    pub(crate) options: compile::Options,
+    pub(crate) tensors: Vec<tensors::Prefixed>,
+    pub(crate) cast: Option<DType>,
+    pub(crate) data: data::Request,
+    pub(crate) board: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Model {
+    File(PathBuf),
+    Graph(Box<Graph>),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Mean {
+    File(PathBuf),
+    Numbers(Vec<f32>),
+}
+
+impl Build {
+    /// An image with nothing in it yet, for any core.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// A `.prototxt`, `.onnx` or `.tflite` file.
+    pub fn model(self, path: impl Into<PathBuf>) -> Self {
+        Self { model: Some(Model::File(path.into())), ..self }
+    }
+
+    /// A Caffe net's weights: a caffemodel, or a file of tensors.
+    pub fn weights(mut self, path: impl Into<PathBuf>) -> Self {
+        self.source.weights = Some(path.into());
+        self
+    }
+
+    /// The keys of a layer's blobs among those tensors.
+    pub fn bind(mut self, layer: &str, keys: &[&str]) -> Self {
+        self.source.bindings.push((layer.to_owned(), keys.iter().map(|&key| key.to_owned()).collect()));
+        self
+    }
+
+    /// The shape of an input that the model leaves open.
+    pub fn input_shape(mut self, input: &str, shape: tazzina::tensor::Shape) -> Self {
+        self.source.input_shapes.push((input.to_owned(), shape));
+        self
+    }
+
+    /// Adds a blob or tensor to take as an output, in place of the model's own.
+    pub fn output(mut self, name: &str) -> Self {
+        self.source.outputs.push(name.to_owned());
+        self
+    }
+
+    /// What the image subtracts from the first input: one number, or one for each channel.
+    pub fn mean(self, mean: &[f32]) -> Self {
+        Self { mean: Some(Mean::Numbers(mean.to_vec())), ..self }
+    }
+
+    /// As [`mean`](Self::mean), from a `.binaryproto` or `.npy` file.
+    pub fn mean_file(self, path: impl Into<PathBuf>) -> Self {
+        Self { mean: Some(Mean::File(path.into())), ..self }
+    }
+
+    /// What it then multiplies by: one number, or one for each channel.
+    pub fn scale(self, scale: &[f32]) -> Self {
+        Self { scale: Some(scale.to_vec()), ..self }
+    }
+
+    /// A text file with the name of a class on each line.
+    pub fn labels(mut self, path: impl Into<PathBuf>) -> Self {
+        self.data.labels = Some(path.into());
+        self
+    }
+
+    /// Makes a float model int8, from what it does on these examples.
+    pub fn calibrate(self, data: impl Into<PathBuf>) -> Self {
+        Self { calibrate: Some(data.into()), ..self }
+    }
+
+    /// Leaves a layer in float when calibrating.
+    pub fn keep_float(mut self, layer: &str) -> Self {
+        self.options.keep_float.push(layer.to_owned());
+        self
+    }
+
+    /// Fails the build if int8 loses more than this many percentage points.
+    pub fn max_loss(self, points: f64) -> Self {
+        Self { max_loss: Some(points), ..self }
+    }
+
+    /// Computes even the channels that provably change no output.
+    pub fn keep_dead_channels(mut self) -> Self {
+        self.options.keep_dead_channels = true;
+        self
+    }
+
+    /// The type of the image's inputs: `F32`, `U8`, `I8` or `I16`.
+    pub fn input_type(mut self, dtype: DType) -> Self {
+        self.options.input_type = Some(dtype);
+        self
+    }
+
+    /// The type of the image's outputs: `F32`, `U8`, `I8` or `I16`.
+    pub fn output_type(mut self, dtype: DType) -> Self {
+        self.options.output_type = Some(dtype);
+        self
+    }
+
+    /// Adds a file's tensors to the image's dictionary.
+    pub fn tensors(self, path: impl Into<PathBuf>) -> Self {
+        self.tensors_under("", path)
+    }
+
+    /// As [`tensors`](Self::tensors), with a prefix on their keys.
+    pub fn tensors_under(mut self, prefix: &str, path: impl Into<PathBuf>) -> Self {
+        self.tensors.push(tensors::Prefixed { prefix: prefix.to_owned(), path: path.into() });
+        self
+    }
+
+    /// Narrows those tensors to this type.
+    pub fn cast(self, dtype: DType) -> Self {
+        Self { cast: Some(dtype), ..self }
+    }
+
+    /// Adds the examples of a file or folder, under the names that their splits have there.
+    pub fn data(mut self, path: impl Into<PathBuf>) -> Self {
+        self.data.sources.push(data::Source { split: None, path: path.into() });
+        self
+    }
+
+    /// As [`data`](Self::data), as the split of this name.
+    pub fn data_as(mut self, split: &str, path: impl Into<PathBuf>) -> Self {
+        self.data.sources.push(data::Source { split: Some(split.to_owned()), path: path.into() });
+        self
+    }
+
+    /// Adds a split to those that are taken. Without any, all are.
+    pub fn split(mut self, name: &str) -> Self {
+        self.data.splits.push(name.to_owned());
+        self
+    }
+
+    /// Takes at most this many examples of each split, evenly over the classes.
+    pub fn limit(mut self, examples: usize) -> Self {
+        self.data.limit = Some(data::Limit::Count(examples));
+        self
+    }
+
+    /// Takes as many examples as the board holds.
+    pub fn limit_to_fit(mut self) -> Self {
+        self.data.limit = Some(data::Limit::Fit);
+        self
+    }
+
+    /// Tunes for a board, by name or `.toml` file, and fails the build if the image does not fit it.
+    pub fn board(self, board: impl Into<PathBuf>) -> Self {
+        Self { board: Some(board.into()), ..self }
+    }
+
+    /// Tunes for a core, with no board to fit.
+    pub fn core(mut self, core: Core) -> Self {
+        self.options.core = Some(core);
+        self
+    }
+
+    /// Reads the files, and makes and checks the image.
+    pub fn run(&self) -> Result<Built> {
+        if self.model.is_none() && self.tensors.is_empty() && self.data.sources.is_empty() {
+            refuse!("there is nothing to put in the image"; "give a model, --tensors or --data");
+        }
+        let board = self.board.as_ref().map(Board::find).transpose()?;
+        let compiled = self.model.as_ref().map(|model| self.compile(model, board.as_ref())).transpose()?;
+        let mut sections = compiled.as_ref().map(|compiled| compiled.sections.clone()).unwrap_or_default();
+        if !self.tensors.is_empty() {
+            sections.push(tensors::section(&self.tensors, self.cast)?);
+        }
+
+        let mapped = ImageFile::assemble(&sections)?;
+        let room = board.as_ref().map(|board| fit::room_for_data(board, &mapped)).transpose()?;
+        let model = compiled.as_ref().map(|_| mapped.model()).transpose()?;
+        sections.extend(self.data.sections(model.as_ref(), room)?);
+        let image = ImageFile::assemble(&sections)?;
+        Ok(Built { image, board, fidelity: compiled.and_then(|compiled| compiled.fidelity) })
+    }
+
+    fn compile(&self, model: &Model, board: Option<&Board>) -> Result<Compiled> {
+        let (mut graph, path) = match model {
+            Model::File(path) => (formats::read_model(path, &self.source)?, path.clone()),
+            Model::Graph(graph) => ((**graph).clone(), PathBuf::from(&graph.name)),
+        };
+        let numbers = |numbers: &[f32]| Tensor::new(&[numbers.len()], numbers);
+        match &self.mean {
+            Some(Mean::File(path)) => graph.preprocessing.mean = Some(read_mean(path)?),
+            Some(Mean::Numbers(mean)) => graph.preprocessing.mean = Some(numbers(mean)?),
+            None => {}
+        }
+        if let Some(scale) = &self.scale {
+            graph.preprocessing.scale = Some(numbers(scale)?);
+        }
+        let options = compile::Options {
+            core: board.map(|board| board.core).or(self.options.core),
+            calibration: self.calibrate.as_deref().map(Examples::open_for_calibration).transpose()?,
+            ..self.options.clone()
+        };
+        let compiled = compile::compile(graph, &options).in_file(&path)?;
+        compiled.fidelity.iter().try_for_each(|fidelity| self.judge(fidelity)).in_file(&path)?;
+        board.iter().try_for_each(|board| fit::expect_arena(board, &compiled)).in_file(&path)?;
+        Ok(compiled)
+    }
+
+    fn judge(&self, fidelity: &Fidelity) -> Result<()> {
+        let (loss, measure) = fidelity.loss();
+        let remedy = "give the worst layers to --keep-float, or calibrate on more typical examples";
+        match self.max_loss {
+            Some(limit) if loss > limit => refuse!(
+                "int8 loses {loss:.1} points of {measure}, and --max-loss allows {limit}\n{fidelity}";
+                "{remedy}"
+            ),
+            None if fidelity.is_poor() => log::warn!(
+                "int8 is a large loss here: {loss:.1} points of {measure}; {remedy}"
+            ),
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+fn read_mean(path: &Path) -> Result<Tensor> {
+    if !tensors::is_named(path) {
+        return formats::caffe::read_mean(path);
+    }
+    match <[_; 1]>::try_from(tensors::read(path)?) {
+        Ok([(_, mean)]) => Ok(mean),
+        Err(all) => Err(error!("a mean is one array, and there are {}", all.len()).in_file(path).help("save it alone, as an .npy")),
+    }
+}

@@ -1,0 +1,183 @@
+//! Decides which nodes run in int8 and with what scales, and puts conversions in between.
+
+use std::collections::{HashMap, HashSet};
+
+use tazzina::layer::Op;
+use tazzina::tensor::Quantisation;
+
+use super::calibration::Observations;
+use super::histogram::Range;
+use super::{Recipe, weights};
+use crate::Result;
+use crate::compile::regions::Groups;
+use crate::graph::{Encoding, Graph, Int8Rule, Node, ValueId, Weights};
+use crate::tensor::Tensor;
+
+/// The int8 form of `float`. Every node's output keeps its [`ValueId`].
+pub fn int8(float: &Graph, seen: &Observations, keep_float: &HashSet<String>, recipe: Recipe) -> Result<Graph> {
+    let chosen = choose(float, keep_float);
+    let scales = Scales::new(float, &chosen, seen, recipe);
+    let mut graph = float.clone();
+    let nodes = std::mem::take(&mut graph.nodes);
+    let mut pass = Pass { graph, copies: HashMap::new() };
+    for (mut node, is_int8) in nodes.into_iter().zip(chosen) {
+        let (operands, is_shared) = (operands(&node).len(), Int8Rule::of(&node.op) == Int8Rule::Shared);
+        let original = node.inputs[0];
+        for (index, input) in node.inputs.iter_mut().enumerate() {
+            let found = pass.graph[*input].encoding;
+            let wanted = match is_int8 && index < operands {
+                true if found != Encoding::FLOAT && !is_shared => found,
+                true => Encoding::int8(scales.of(*input)),
+                // A conversion takes whatever it finds.
+                false if node.op == Op::Convert => found,
+                false => float[*input].encoding,
+            };
+            *input = pass.copy(&node.name, *input, wanted)?;
+        }
+        if is_int8 {
+            pass.graph[node.output].encoding = Encoding::int8(match Int8Rule::of(&node.op) {
+                Int8Rule::Fixed(fixed) => fixed,
+                _ => scales.of(node.output),
+            });
+            let means = seen.values.get(&original).filter(|_| recipe.correct_bias);
+            node.weights = pass.weights(&node, means.map(|seen| &seen.means[..]));
+        }
+        pass.graph.nodes.push(node);
+    }
+    for (index, port) in float.outputs.iter().enumerate() {
+        pass.graph.outputs[index].value = pass.copy(&port.name, port.value, float[port.value].encoding)?;
+    }
+    Ok(pass.graph)
+}
+
+/// The inputs that have the node's own type.
+fn operands(node: &Node) -> &[ValueId] {
+    if matches!(node.op, Op::Gather(_)) { &node.inputs[..1] } else { &node.inputs }
+}
+
+/// For each node, whether it becomes int8.
+///
+/// Layers with real work do. The others follow their neighbours, so that indices stay exact and a
+/// model's own normalisation comes before its input is rounded.
+fn choose(graph: &Graph, keep_float: &HashSet<String>) -> Vec<bool> {
+    let rule = |node: &Node| match graph[node.output].encoding == Encoding::FLOAT && !keep_float.contains(&node.name) {
+        true => Int8Rule::of(&node.op),
+        false => Int8Rule::Never,
+    };
+    let mut chosen = vec![false; graph.nodes.len()];
+    let mut written_as_int8 = HashSet::new();
+    let mut spread_forwards = |chosen: &mut [bool]| {
+        for (node, chosen) in graph.nodes.iter().zip(chosen) {
+            let mut inputs = operands(node).iter().filter(|&&input| graph[input].constant.is_none());
+            *chosen |= match (rule(node), &node.weights) {
+                (Int8Rule::Never, _) => false,
+                (_, Some(weights)) if weights.depth() > 1 => true,
+                (Int8Rule::Shared, _) => inputs.all(|input| written_as_int8.contains(input)),
+                _ => inputs.any(|input| written_as_int8.contains(input)),
+            };
+            if *chosen {
+                written_as_int8.insert(node.output);
+            }
+        }
+    };
+    spread_forwards(&mut chosen);
+
+    // Moving and pooling bytes is cheaper than floats, where only int8 layers take the result.
+    let mut read_as_float: HashSet<_> = graph.outputs.iter().map(|port| port.value).collect();
+    for (node, chosen) in graph.nodes.iter().zip(&mut chosen).rev() {
+        *chosen |= rule(node) == Int8Rule::Shared && !read_as_float.contains(&node.output);
+        read_as_float.extend(&node.inputs[if *chosen { operands(node).len() } else { 0 }..]);
+    }
+    chosen
+}
+
+/// The quantisation of each set of values that must share one.
+struct Scales {
+    groups: Groups,
+    ranges: HashMap<ValueId, Range>,
+    fixed: HashMap<ValueId, Quantisation>,
+}
+
+impl Scales {
+    fn new(graph: &Graph, chosen: &[bool], seen: &Observations, recipe: Recipe) -> Self {
+        let int8_nodes = || graph.nodes.iter().zip(chosen).filter(|(_, chosen)| **chosen).map(|(node, _)| node);
+        let mut groups = Groups::default();
+        for node in int8_nodes().filter(|node| Int8Rule::of(&node.op) == Int8Rule::Shared) {
+            operands(node).iter().for_each(|&input| groups.join(input, node.output));
+        }
+        // The greatest scores decide the class, so they must not saturate.
+        let softmaxes = graph.nodes.iter().filter(|node| matches!(node.op, Op::Softmax(_) | Op::ArgMax(_)));
+        let scores = softmaxes.map(|node| node.inputs[0]).chain(graph.outputs.iter().map(|port| port.value));
+        let scores: HashSet<_> = scores.map(|value| groups.leader(value)).collect();
+
+        let range = |value: ValueId| match (&graph[value].constant, seen.values.get(&value)) {
+            (Some(tensor), _) => Range::of(tensor.values().unwrap_or_default()),
+            (_, Some(seen)) if !recipe.clip_ranges => seen.histogram.whole_range(),
+            (_, Some(seen)) if scores.contains(&groups.leader(value)) => seen.histogram.usual_range(),
+            (_, seen) => seen.map_or(Range::ZERO, |seen| seen.histogram.best_range()),
+        };
+        let values: HashSet<_> = int8_nodes().flat_map(|node| operands(node).iter().chain([&node.output])).collect();
+        let mut ranges = HashMap::new();
+        for &value in values {
+            let shared = ranges.entry(groups.leader(value)).or_insert(Range::ZERO);
+            *shared = shared.union(range(value));
+        }
+
+        // A fixed quantisation serves its whole set if it covers it. Otherwise it is converted.
+        let mut fixed = HashMap::new();
+        for node in int8_nodes() {
+            let leader = groups.leader(node.output);
+            if let Int8Rule::Fixed(own) = Int8Rule::of(&node.op)
+                && own.dequantise(-128) <= ranges[&leader].min
+                && ranges[&leader].max <= own.dequantise(128)
+            {
+                fixed.insert(leader, own);
+            }
+        }
+        Self { groups, ranges, fixed }
+    }
+
+    fn of(&self, value: ValueId) -> Quantisation {
+        let leader = self.groups.leader(value);
+        self.fixed.get(&leader).copied().unwrap_or_else(|| self.ranges[&leader].int8())
+    }
+}
+
+struct Pass {
+    graph: Graph,
+    /// For each value, its copies in other encodings.
+    copies: HashMap<ValueId, Vec<ValueId>>,
+}
+
+impl Pass {
+    /// `value` in `encoding`, converted at most once.
+    fn copy(&mut self, reader: &str, value: ValueId, encoding: Encoding) -> Result<ValueId> {
+        let copies = self.copies.entry(value).or_insert_with(|| vec![value]);
+        if let Some(&copy) = copies.iter().find(|&&copy| self.graph[copy].encoding == encoding) {
+            return Ok(copy);
+        }
+        let copy = match &self.graph[value].constant {
+            Some(tensor) => {
+                let narrow = |&real| encoding.affine().quantise(real).clamp(-128, 127) as i8;
+                let integers: Vec<_> = tensor.values::<f32>()?.iter().map(narrow).collect();
+                let copy = self.graph.constant(Tensor::new(tensor.shape(), &integers)?);
+                self.graph[copy].encoding = encoding;
+                copy
+            }
+            None => self.graph.convert(reader, value, encoding)?,
+        };
+        copies.push(copy);
+        Ok(copy)
+    }
+
+    /// The node's weights for its int8 input. `means` has the mean of each input channel.
+    fn weights(&self, node: &Node, means: Option<&[f32]>) -> Option<Weights> {
+        let Some(Weights::Float { values, bias }) = &node.weights else { return None };
+        let channel = self.graph.channel_of_weight(node);
+        // Each output of a deconvolution meets only some of the taps.
+        let means = means.filter(|_| !matches!(node.op, Op::Deconvolution(_)));
+        let mean_input = |row, tap| means.map_or(0.0, |means| means[channel(row, tap)]);
+        let input_scale = self.graph[node.inputs[0]].encoding.affine().scale;
+        Some(weights::quantise(values, bias, input_scale, mean_input))
+    }
+}

@@ -1,0 +1,127 @@
+//! The calibration data, and what the float model's values do on it.
+
+use std::collections::HashMap;
+
+use super::histogram::{Histogram, Range};
+use super::probe::Probe;
+use crate::data::{Examples, Wanted};
+use crate::graph::{Graph, ValueId};
+use crate::tensor::Tensor;
+use crate::{Result, progress};
+
+/// More examples than this hardly move a range, and only slow the build.
+const MOST_EXAMPLES: usize = 1000;
+
+/// Examples as a model's inputs. A run is one inference, which takes a batch of them.
+pub struct Calibration<'e> {
+    examples: &'e Examples,
+    wanted: Vec<Wanted>,
+    pub batch: usize,
+    /// The first example of each run.
+    starts: Vec<usize>,
+}
+
+/// What one value did.
+pub struct Observed {
+    pub histogram: Histogram,
+    /// For each position of the last axis, the greatest magnitude and the mean.
+    pub peaks: Vec<f32>,
+    pub means: Vec<f32>,
+}
+
+pub struct Observations {
+    pub values: HashMap<ValueId, Observed>,
+    /// The outputs of each run.
+    pub outputs: Vec<Vec<Vec<f32>>>,
+}
+
+impl<'e> Calibration<'e> {
+    pub fn new(examples: &'e Examples, graph: &Graph) -> Result<Self> {
+        let wanted = graph.inputs.iter().map(|port| Wanted {
+            name: port.name.clone(),
+            dtype: graph[port.value].encoding.dtype,
+            shape: graph[port.value].shape,
+        });
+        let wanted: Vec<_> = wanted.collect();
+        let batch = examples.batch(&wanted)?;
+        let runs = spread(examples.len().div_ceil(batch), MOST_EXAMPLES.div_ceil(batch));
+        Ok(Self { examples, wanted, batch, starts: runs.map(|run| run * batch).collect() })
+    }
+
+    pub fn runs(&self) -> usize {
+        self.starts.len()
+    }
+
+    /// Runs from all over the data, with about `count` examples in all.
+    pub fn spread(&self, count: usize) -> Vec<usize> {
+        spread(self.runs(), count.div_ceil(self.batch)).collect()
+    }
+
+    pub fn inputs(&self, run: usize) -> Result<Vec<Tensor>> {
+        self.examples.inputs(self.starts[run], &self.wanted)
+    }
+
+    /// The label of each example of a run, without those that only fill the last batch.
+    pub fn labels(&self, run: usize) -> impl Iterator<Item = Option<usize>> {
+        let end = self.examples.len().min(self.starts[run] + self.batch);
+        (self.starts[run]..end).map(|index| self.examples.label(index))
+    }
+
+    pub fn observe(&self, graph: &Graph) -> Result<Observations> {
+        let probe = Probe::new(graph)?;
+        let (mut session, mut values) = (probe.start()?, HashMap::new());
+        let mut outputs = Vec::new();
+        for run in progress::bar("Calibrating", self.runs()).wrap_iter(0..self.runs()) {
+            let inputs = self.inputs(run)?;
+            self.expect_finite(run, &inputs)?;
+            outputs.push(session.run(&inputs, |value, sight| {
+                let new = || Observed::new(sight.channels());
+                values.entry(value).or_insert_with(new).add(&sight.reals(), self.runs());
+            })?);
+        }
+        Ok(Observations { values, outputs })
+    }
+
+    fn expect_finite(&self, run: usize, inputs: &[Tensor]) -> Result<()> {
+        let is_finite = |input: &Tensor| input.values::<f32>().unwrap_or_default().iter().all(|x| x.is_finite());
+        if !inputs.iter().all(is_finite) {
+            refuse!(
+                "calibration example {} has a NaN or an infinity", self.starts[run];
+                "mend that example, or leave it out"
+            );
+        }
+        Ok(())
+    }
+}
+
+/// At most `count` numbers below `end`, from all over.
+fn spread(end: usize, count: usize) -> impl Iterator<Item = usize> {
+    let count = count.min(end);
+    // Shifting each pick within its stretch keeps it from falling in step with cycling classes.
+    (0..count).map(move |index| index * end / count + index % (end / count))
+}
+
+impl Observed {
+    fn new(channels: usize) -> Self {
+        Self { histogram: Histogram::default(), peaks: vec![0.0; channels], means: vec![0.0; channels] }
+    }
+
+    fn add(&mut self, values: &[f32], runs: usize) {
+        self.histogram.add_example(values);
+        let channels = self.peaks.len();
+        let share = channels as f32 / (values.len() * runs) as f32;
+        let (peaks, means) = (&mut self.peaks[..], &mut self.means[..]);
+        for pixel in values.chunks(channels) {
+            for (channel, &x) in pixel.iter().enumerate() {
+                peaks[channel] = peaks[channel].max(x.abs());
+                means[channel] += x * share;
+            }
+        }
+    }
+}
+
+impl Observations {
+    pub fn range(&self, value: ValueId) -> Range {
+        self.values.get(&value).map_or(Range::ZERO, |seen| seen.histogram.whole_range())
+    }
+}
