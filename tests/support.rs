@@ -1,10 +1,14 @@
 //! Running the command in a folder of its own.
 
+mod cases;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use tempfile::TempDir;
+
+pub use cases::{Case, check_cases, read_npz};
 
 /// The root of the repository.
 pub fn repository() -> PathBuf {

@@ -28,7 +28,8 @@ impl Built {
     fn float_layers(&self) -> Vec<String> {
         let mut layers = notes::read(&self.image.image());
         layers.retain(|layer| layer.op != tazzina::layer::Op::Convert.name());
-        let is_mixed = self.fidelity.is_some() || layers.iter().any(|layer| layer.dtype == DType::I8);
+        let is_mixed =
+            self.fidelity.is_some() || layers.iter().any(|layer| layer.dtype == DType::I8);
         let floats = layers.iter().filter(|layer| is_mixed && layer.dtype == DType::F32);
         floats.map(|layer| format!("{} ({})", printable(&layer.name), layer.op)).collect()
     }
@@ -57,6 +58,10 @@ impl fmt::Display for Built {
             writeln!(f, "kernels   {}", kernels.join(", "))?;
         }
         writeln!(f, "flash     {}", self.usage(self.bytes().len(), Board::image_room))?;
-        write!(f, "RAM       {}", self.usage(model.map_or(0, |model| model.arena_bytes()), Board::arena_room))
+        write!(
+            f,
+            "RAM       {}",
+            self.usage(model.map_or(0, |model| model.arena_bytes()), Board::arena_room)
+        )
     }
 }

@@ -16,10 +16,20 @@ pub fn room_for_data(board: &Board, mapped: &ImageFile) -> Result<usize> {
     if needed <= room {
         return Ok(board.image_room() - needed);
     }
-    let short = format!("the image needs {} bytes of flash, and {} has {}", count(needed), board.name, count(room));
-    let layers = mapped.model().map(|model| model.footprints().collect::<Vec<_>>()).unwrap_or_default();
+    let short = format!(
+        "the image needs {} bytes of flash, and {} has {}",
+        count(needed),
+        board.name,
+        count(room)
+    );
+    let layers =
+        mapped.model().map(|model| model.footprints().collect::<Vec<_>>()).unwrap_or_default();
     let weights: usize = layers.iter().map(|layer| layer.data_bytes).sum();
-    let largest = layers.iter().zip(notes::read(&mapped.image())).rev().max_by_key(|(layer, _)| layer.data_bytes);
+    let largest = layers
+        .iter()
+        .zip(notes::read(&mapped.image()))
+        .rev()
+        .max_by_key(|(layer, _)| layer.data_bytes);
     match largest {
         Some((layer, note)) if weights >= needed / 2 => refuse!(
             "{short}; the largest layer is {:?} ({}), with {} bytes", note.name, note.op, count(layer.data_bytes);

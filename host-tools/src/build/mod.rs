@@ -9,6 +9,7 @@ use tazzina::tensor::DType;
 
 pub use built::Built;
 
+use crate::Result;
 use crate::board::Board;
 use crate::compile::{self, Compiled, Fidelity};
 use crate::data::{self, Examples};
@@ -18,7 +19,6 @@ use crate::graph::Graph;
 use crate::image_file::ImageFile;
 use crate::target::Core;
 use crate::tensor::Tensor;
-use crate::Result;
 
 /// What goes into an image, and what it must fit. Each method is the flag of `tazzina build` with
 /// the same name.
@@ -75,7 +75,9 @@ impl Build {
 
     /// The keys of a layer's blobs among those tensors.
     pub fn bind(mut self, layer: &str, keys: &[&str]) -> Self {
-        self.source.bindings.push((layer.to_owned(), keys.iter().map(|&key| key.to_owned()).collect()));
+        self.source
+            .bindings
+            .push((layer.to_owned(), keys.iter().map(|&key| key.to_owned()).collect()));
         self
     }
 
@@ -209,8 +211,10 @@ impl Build {
             refuse!("there is nothing to put in the image"; "give a model, --tensors or --data");
         }
         let board = self.board.as_ref().map(Board::find).transpose()?;
-        let compiled = self.model.as_ref().map(|model| self.compile(model, board.as_ref())).transpose()?;
-        let mut sections = compiled.as_ref().map(|compiled| compiled.sections.clone()).unwrap_or_default();
+        let compiled =
+            self.model.as_ref().map(|model| self.compile(model, board.as_ref())).transpose()?;
+        let mut sections =
+            compiled.as_ref().map(|compiled| compiled.sections.clone()).unwrap_or_default();
         if !self.tensors.is_empty() {
             sections.push(tensors::section(&self.tensors, self.cast)?);
         }
@@ -239,7 +243,11 @@ impl Build {
         }
         let options = compile::Options {
             core: board.map(|board| board.core).or(self.options.core),
-            calibration: self.calibrate.as_deref().map(Examples::open_for_calibration).transpose()?,
+            calibration: self
+                .calibrate
+                .as_deref()
+                .map(Examples::open_for_calibration)
+                .transpose()?,
             ..self.options.clone()
         };
         let compiled = compile::compile(graph, &options).in_file(&path)?;
@@ -256,9 +264,9 @@ impl Build {
                 "int8 loses {loss:.1} points of {measure}, and --max-loss allows {limit}\n{fidelity}";
                 "{remedy}"
             ),
-            None if fidelity.is_poor() => log::warn!(
-                "int8 is a large loss here: {loss:.1} points of {measure}; {remedy}"
-            ),
+            None if fidelity.is_poor() => {
+                log::warn!("int8 is a large loss here: {loss:.1} points of {measure}; {remedy}")
+            }
             _ => {}
         }
         Ok(())
@@ -266,11 +274,10 @@ impl Build {
 }
 
 fn read_mean(path: &Path) -> Result<Tensor> {
-    if !tensors::is_named(path) {
-        return formats::caffe::read_mean(path);
-    }
     match <[_; 1]>::try_from(tensors::read(path)?) {
         Ok([(_, mean)]) => Ok(mean),
-        Err(all) => Err(error!("a mean is one array, and there are {}", all.len()).in_file(path).help("save it alone, as an .npy")),
+        Err(all) => Err(error!("a mean is one array, and there are {}", all.len())
+            .in_file(path)
+            .help("save it alone, as an .npy")),
     }
 }

@@ -105,7 +105,12 @@ pub fn run(args: Args) -> Result<()> {
         },
         tensors: args.tensors,
         cast: args.cast,
-        data: data::Request { sources: args.data, splits: args.split, limit: args.limit, labels: args.labels },
+        data: data::Request {
+            sources: args.data,
+            splits: args.split,
+            limit: args.limit,
+            labels: args.labels,
+        },
         board: args.board,
     };
     let built = build.run()?;
@@ -125,6 +130,7 @@ fn points(text: &str) -> Result<f64, &'static str> {
 }
 
 fn one_of(types: &'static [DType]) -> impl TypedValueParser<Value = DType> {
-    PossibleValuesParser::new(types.iter().map(|dtype| dtype.name()))
-        .try_map(|name| types.iter().copied().find(|dtype| dtype.name() == name).ok_or("no such type"))
+    PossibleValuesParser::new(types.iter().map(|dtype| dtype.name())).try_map(|name| {
+        types.iter().copied().find(|dtype| dtype.name() == name).ok_or("no such type")
+    })
 }

@@ -18,8 +18,10 @@ pub fn preprocess(graph: &mut Graph, dtype: Option<DType>) -> Result<()> {
     }
     let Some(port) = graph.inputs.first().cloned() else { refuse!("the model has no input") };
     let mut constant = |tensor: Option<Tensor>, neutral: f32, what: &str| {
-        let tensor = tensor.map_or_else(|| Tensor::new(&[], &[neutral]), |tensor| tensor.cast(DType::F32))?;
-        let tensor = aligned(graph, port.value, tensor).at(|| format!("the {what} of input {:?}", port.name))?;
+        let tensor = tensor
+            .map_or_else(|| Tensor::new(&[], &[neutral]), |tensor| tensor.cast(DType::F32))?;
+        let tensor = aligned(graph, port.value, tensor)
+            .at(|| format!("the {what} of input {:?}", port.name))?;
         Ok::<_, crate::Error>(graph.constant(tensor))
     };
     let constants = [constant(mean, 0.0, "mean")?, constant(scale, 1.0, "scale")?];
@@ -59,7 +61,12 @@ fn aligned(graph: &Graph, input: ValueId, tensor: Tensor) -> Result<Tensor> {
 }
 
 /// Gives an input another type. `range` is what it spans, if it is a float that was calibrated.
-pub fn retype_input(graph: &mut Graph, index: usize, dtype: DType, range: Option<Range>) -> Result<()> {
+pub fn retype_input(
+    graph: &mut Graph,
+    index: usize,
+    dtype: DType,
+    range: Option<Range>,
+) -> Result<()> {
     let input = graph.inputs[index].value;
     let own = graph[input].encoding;
     if own.dtype == dtype {
@@ -69,7 +76,8 @@ pub fn retype_input(graph: &mut Graph, index: usize, dtype: DType, range: Option
     let only_converted = own == Encoding::FLOAT
         && readers.iter().all(|node| is_bare_conversion(node))
         && graph.outputs.iter().all(|port| port.value != input);
-    let inside = readers.first().filter(|_| only_converted).map_or(own, |node| graph[node.output].encoding);
+    let inside =
+        readers.first().filter(|_| only_converted).map_or(own, |node| graph[node.output].encoding);
     let encoding = outside(dtype, inside, range).unwrap_or(Encoding::plain(dtype));
     if only_converted {
         graph[input].encoding = encoding;
@@ -79,14 +87,22 @@ pub fn retype_input(graph: &mut Graph, index: usize, dtype: DType, range: Option
 }
 
 /// Gives an output another type. `range` is what it spans, if the model was calibrated.
-pub fn retype_output(graph: &mut Graph, index: usize, dtype: DType, range: Option<Range>) -> Result<()> {
+pub fn retype_output(
+    graph: &mut Graph,
+    index: usize,
+    dtype: DType,
+    range: Option<Range>,
+) -> Result<()> {
     let port = graph.outputs[index].clone();
     if graph[port.value].encoding.dtype == dtype {
         return Ok(());
     }
     let producer = |value| graph.nodes.iter().rfind(|node| node.output == value);
-    let dequantised = producer(port.value).filter(|node| is_bare_conversion(node)).map(|node| node.inputs[0]);
-    let source = dequantised.filter(|&value| graph[value].encoding.quantisation.is_some()).unwrap_or(port.value);
+    let dequantised =
+        producer(port.value).filter(|node| is_bare_conversion(node)).map(|node| node.inputs[0]);
+    let source = dequantised
+        .filter(|&value| graph[value].encoding.quantisation.is_some())
+        .unwrap_or(port.value);
     let inside = graph[source].encoding;
 
     let mut chain = std::iter::successors(producer(source), |node| producer(node.inputs[0]));
@@ -95,11 +111,14 @@ pub fn retype_output(graph: &mut Graph, index: usize, dtype: DType, range: Optio
         Op::Softmax(op) if !op.log => Some((0.0, 1.0, false)),
         Op::Unary(Function::Sigmoid) => Some((0.0, 1.0, false)),
         Op::Unary(Function::Tanh) => Some((-1.0, 1.0, false)),
-        Op::ArgMax(op) if !op.values => Some((0.0, graph[node.inputs[0]].shape[op.axis] as f32 - 1.0, true)),
+        Op::ArgMax(op) if !op.values => {
+            Some((0.0, graph[node.inputs[0]].shape[op.axis] as f32 - 1.0, true))
+        }
         _ => None,
     });
     let range = known.map(|(min, max, is_whole)| Range { min, max, is_whole }).or(range);
-    let Some(encoding) = outside(dtype, inside, range.filter(|_| inside.quantisation.is_none())) else {
+    let Some(encoding) = outside(dtype, inside, range.filter(|_| inside.quantisation.is_none()))
+    else {
         refuse!(
             "the range of output {:?} is not known, so it cannot be {dtype}", port.name;
             "give --calibrate DATA, or leave --output-type out"
@@ -117,7 +136,11 @@ pub fn retype_output(graph: &mut Graph, index: usize, dtype: DType, range: Optio
 fn outside(dtype: DType, inside: Encoding, range: Option<Range>) -> Option<Encoding> {
     let Some((least, greatest)) = bounds(dtype) else { return Some(Encoding::plain(dtype)) };
     let quantisation = match (range, inside.quantisation.zip(bounds(inside.dtype))) {
-        (Some(range), _) if range.is_whole && least as f32 <= range.min && range.max <= greatest as f32 => None,
+        (Some(range), _)
+            if range.is_whole && least as f32 <= range.min && range.max <= greatest as f32 =>
+        {
+            None
+        }
         (_, Some((own, (own_least, _)))) if dtype.size() == inside.dtype.size() => {
             Some(Quantisation { zero_point: own.zero_point + least - own_least, ..own })
         }
@@ -147,7 +170,13 @@ fn is_bare_conversion(node: &Node) -> bool {
 }
 
 /// Has a new first node make the old input from one in `encoding`.
-fn convert_input(graph: &mut Graph, index: usize, encoding: Encoding, constants: &[ValueId], job: &str) -> Result<()> {
+fn convert_input(
+    graph: &mut Graph,
+    index: usize,
+    encoding: Encoding,
+    constants: &[ValueId],
+    job: &str,
+) -> Result<()> {
     let port = graph.inputs[index].clone();
     let raw = graph.value(graph[port.value].shape, encoding);
     graph.add(&generated_name(&port.name, job), Op::Convert, &[&[raw], constants].concat())?;

@@ -50,7 +50,8 @@ pub fn find(graph: &Graph, is_inner: impl Fn(&Node) -> bool) -> Vec<Region> {
     let aligned = |region: Region| {
         let width = |value: ValueId| graph[value].channels();
         let channels = width(graph.nodes[*region.writers.first()?].output);
-        let written = region.writers.iter().all(|&node| width(graph.nodes[node].output) == channels);
+        let written =
+            region.writers.iter().all(|&node| width(graph.nodes[node].output) == channels);
         let carried = region.values.iter().all(|&value| width(value).is_multiple_of(channels));
         (written && carried).then_some(Region { channels, ..region })
     };

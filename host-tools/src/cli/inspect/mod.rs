@@ -1,28 +1,50 @@
+mod image;
+mod model;
 mod tensors;
 
 use std::path::PathBuf;
 
+use serde::{Serialize, Serializer};
+use tazzina::tensor::DType;
+
 use super::output;
+use super::source_args::SourceArgs;
+use crate::error::Context;
+use crate::image_file::ImageFile;
 use crate::{Result, formats};
 
-/// Describes a file of tensors
+/// Describes a model, an image or a file of tensors
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  tazzina inspect weights.ndict.tar.gz")]
+#[command(after_help = "Examples:\n  tazzina inspect net.onnx\n  tazzina inspect model.bin --json")]
 pub struct Args {
-    /// An ndict, an .npz, .npy, .safetensors or .amat file, or an image
+    /// A model, an image, or an ndict, .npz, .npy, .safetensors or .amat file
     file: PathBuf,
     /// Prints JSON
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    source: SourceArgs,
 }
 
-pub fn run(args: Args) -> Result<()> {
-    let tensors = formats::tensors::read(&args.file)?;
-    let report = tensors::Report::of(tensors.iter().map(|(name, tensor)| (&**name, tensor.view())));
-    if args.json {
-        output::json(&report)
+pub fn run(Args { file, json, source }: Args) -> Result<()> {
+    if formats::is_model(&file) {
+        let graph = formats::read_model(&file, &source.into())?;
+        show(&model::Report::of(graph).in_file(&file)?, model::Report::print, json);
+    } else if formats::tensors::is_named(&file) {
+        let tensors = formats::tensors::read(&file)?;
+        let views = tensors.iter().map(|(name, tensor)| (&**name, tensor.view()));
+        show(&tensors::Report::of(views), tensors::Report::print, json);
     } else {
-        report.print()
+        let report = image::Report::of(&ImageFile::read(&file)?).in_file(&file)?;
+        show(&report, image::Report::print, json);
     }
     Ok(())
+}
+
+fn show<R: Serialize>(report: &R, print: fn(&R), json: bool) {
+    if json { output::json(report) } else { print(report) }
+}
+
+fn by_name<S: Serializer>(dtype: &DType, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(dtype.name())
 }

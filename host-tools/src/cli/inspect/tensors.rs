@@ -16,7 +16,7 @@ pub struct Report {
 #[derive(Serialize)]
 struct Line {
     name: String,
-    #[serde(serialize_with = "by_name")]
+    #[serde(serialize_with = "super::by_name")]
     dtype: DType,
     shape: Shape,
     bytes: usize,
@@ -90,10 +90,6 @@ fn brief(number: Scalar) -> String {
         _ => number,
     };
     rounded.display(DType::F64).to_string()
-}
-
-fn by_name<S: Serializer>(dtype: &DType, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.serialize_str(dtype.name())
 }
 
 /// JSON has no infinity, so that comes out as null.

@@ -14,14 +14,20 @@ use crate::graph::{Encoding, Graph, Int8Rule, Node, ValueId, Weights};
 use crate::tensor::Tensor;
 
 /// The int8 form of `float`. Every node's output keeps its [`ValueId`].
-pub fn int8(float: &Graph, seen: &Observations, keep_float: &HashSet<String>, recipe: Recipe) -> Result<Graph> {
+pub fn int8(
+    float: &Graph,
+    seen: &Observations,
+    keep_float: &HashSet<String>,
+    recipe: Recipe,
+) -> Result<Graph> {
     let chosen = choose(float, keep_float);
     let scales = Scales::new(float, &chosen, seen, recipe);
     let mut graph = float.clone();
     let nodes = std::mem::take(&mut graph.nodes);
     let mut pass = Pass { graph, copies: HashMap::new() };
     for (mut node, is_int8) in nodes.into_iter().zip(chosen) {
-        let (operands, is_shared) = (operands(&node).len(), Int8Rule::of(&node.op) == Int8Rule::Shared);
+        let (operands, is_shared) =
+            (operands(&node).len(), Int8Rule::of(&node.op) == Int8Rule::Shared);
         let original = node.inputs[0];
         for (index, input) in node.inputs.iter_mut().enumerate() {
             let found = pass.graph[*input].encoding;
@@ -45,7 +51,8 @@ pub fn int8(float: &Graph, seen: &Observations, keep_float: &HashSet<String>, re
         pass.graph.nodes.push(node);
     }
     for (index, port) in float.outputs.iter().enumerate() {
-        pass.graph.outputs[index].value = pass.copy(&port.name, port.value, float[port.value].encoding)?;
+        pass.graph.outputs[index].value =
+            pass.copy(&port.name, port.value, float[port.value].encoding)?;
     }
     Ok(pass.graph)
 }
@@ -60,7 +67,9 @@ fn operands(node: &Node) -> &[ValueId] {
 /// Layers with real work do. The others follow their neighbours, so that indices stay exact and a
 /// model's own normalisation comes before its input is rounded.
 fn choose(graph: &Graph, keep_float: &HashSet<String>) -> Vec<bool> {
-    let rule = |node: &Node| match graph[node.output].encoding == Encoding::FLOAT && !keep_float.contains(&node.name) {
+    let rule = |node: &Node| match graph[node.output].encoding == Encoding::FLOAT
+        && !keep_float.contains(&node.name)
+    {
         true => Int8Rule::of(&node.op),
         false => Int8Rule::Never,
     };
@@ -68,7 +77,8 @@ fn choose(graph: &Graph, keep_float: &HashSet<String>) -> Vec<bool> {
     let mut written_as_int8 = HashSet::new();
     let mut spread_forwards = |chosen: &mut [bool]| {
         for (node, chosen) in graph.nodes.iter().zip(chosen) {
-            let mut inputs = operands(node).iter().filter(|&&input| graph[input].constant.is_none());
+            let mut inputs =
+                operands(node).iter().filter(|&&input| graph[input].constant.is_none());
             *chosen |= match (rule(node), &node.weights) {
                 (Int8Rule::Never, _) => false,
                 (_, Some(weights)) if weights.depth() > 1 => true,
@@ -100,23 +110,29 @@ struct Scales {
 
 impl Scales {
     fn new(graph: &Graph, chosen: &[bool], seen: &Observations, recipe: Recipe) -> Self {
-        let int8_nodes = || graph.nodes.iter().zip(chosen).filter(|(_, chosen)| **chosen).map(|(node, _)| node);
+        let int8_nodes =
+            || graph.nodes.iter().zip(chosen).filter(|(_, chosen)| **chosen).map(|(node, _)| node);
         let mut groups = Groups::default();
         for node in int8_nodes().filter(|node| Int8Rule::of(&node.op) == Int8Rule::Shared) {
             operands(node).iter().for_each(|&input| groups.join(input, node.output));
         }
         // The greatest scores decide the class, so they must not saturate.
-        let softmaxes = graph.nodes.iter().filter(|node| matches!(node.op, Op::Softmax(_) | Op::ArgMax(_)));
-        let scores = softmaxes.map(|node| node.inputs[0]).chain(graph.outputs.iter().map(|port| port.value));
+        let softmaxes =
+            graph.nodes.iter().filter(|node| matches!(node.op, Op::Softmax(_) | Op::ArgMax(_)));
+        let scores =
+            softmaxes.map(|node| node.inputs[0]).chain(graph.outputs.iter().map(|port| port.value));
         let scores: HashSet<_> = scores.map(|value| groups.leader(value)).collect();
 
         let range = |value: ValueId| match (&graph[value].constant, seen.values.get(&value)) {
             (Some(tensor), _) => Range::of(tensor.values().unwrap_or_default()),
             (_, Some(seen)) if !recipe.clip_ranges => seen.histogram.whole_range(),
-            (_, Some(seen)) if scores.contains(&groups.leader(value)) => seen.histogram.usual_range(),
+            (_, Some(seen)) if scores.contains(&groups.leader(value)) => {
+                seen.histogram.usual_range()
+            }
             (_, seen) => seen.map_or(Range::ZERO, |seen| seen.histogram.best_range()),
         };
-        let values: HashSet<_> = int8_nodes().flat_map(|node| operands(node).iter().chain([&node.output])).collect();
+        let values: HashSet<_> =
+            int8_nodes().flat_map(|node| operands(node).iter().chain([&node.output])).collect();
         let mut ranges = HashMap::new();
         for &value in values {
             let shared = ranges.entry(groups.leader(value)).or_insert(Range::ZERO);

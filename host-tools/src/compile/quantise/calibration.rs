@@ -83,7 +83,9 @@ impl<'e> Calibration<'e> {
     }
 
     fn expect_finite(&self, run: usize, inputs: &[Tensor]) -> Result<()> {
-        let is_finite = |input: &Tensor| input.values::<f32>().unwrap_or_default().iter().all(|x| x.is_finite());
+        let is_finite = |input: &Tensor| {
+            input.values::<f32>().unwrap_or_default().iter().all(|x| x.is_finite())
+        };
         if !inputs.iter().all(is_finite) {
             refuse!(
                 "calibration example {} has a NaN or an infinity", self.starts[run];
@@ -103,7 +105,11 @@ fn spread(end: usize, count: usize) -> impl Iterator<Item = usize> {
 
 impl Observed {
     fn new(channels: usize) -> Self {
-        Self { histogram: Histogram::default(), peaks: vec![0.0; channels], means: vec![0.0; channels] }
+        Self {
+            histogram: Histogram::default(),
+            peaks: vec![0.0; channels],
+            means: vec![0.0; channels],
+        }
     }
 
     fn add(&mut self, values: &[f32], runs: usize) {

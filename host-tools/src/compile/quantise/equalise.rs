@@ -39,13 +39,21 @@ fn commutes_with_gain(graph: &Graph, node: &Node) -> bool {
     let (input, output) = (&graph[node.inputs[0]], &graph[node.output]);
     let last = input.shape.rank().saturating_sub(1);
     let variables = graph.variable_inputs(node).count();
-    let alike = graph.variable_inputs(node).all(|input| graph[input].channels() == output.channels());
+    let alike =
+        graph.variable_inputs(node).all(|input| graph[input].channels() == output.channels());
     spans_zero(node.clamp)
         && match node.op {
-            Op::Reshape(_) | Op::Pooling(_) | Op::Resize(_) | Op::Unary(Function::LeakyRelu { .. }) => true,
+            Op::Reshape(_)
+            | Op::Pooling(_)
+            | Op::Resize(_)
+            | Op::Unary(Function::LeakyRelu { .. }) => true,
             Op::Unary(Function::Clamp(clamp)) => spans_zero(clamp),
-            Op::Binary(Binary::Add | Binary::Sub | Binary::Max | Binary::Min) => alike && variables == 2,
-            Op::Binary(Binary::Mul | Binary::PRelu) => alike && variables == 1 && input.constant.is_none(),
+            Op::Binary(Binary::Add | Binary::Sub | Binary::Max | Binary::Min) => {
+                alike && variables == 2
+            }
+            Op::Binary(Binary::Mul | Binary::PRelu) => {
+                alike && variables == 1 && input.constant.is_none()
+            }
             Op::Reduce(op) => !op.reduces(last),
             Op::Pad(op) => op.axis != last && op.value == 0.0,
             Op::Slice(op) => op.axis != last,
@@ -69,7 +77,9 @@ fn gains(graph: &Graph, region: &Region, seen: &Observations) -> Option<Vec<f32>
     // Where a row of weights mixes channels, raising one costs its weights their levels. Meeting
     // halfway is best.
     let levels: Vec<_> = match weight_shares(graph, region) {
-        Some(shares) => peaks.iter().zip(shares).map(|(peak, share)| (peak / share.max(1e-6)).sqrt()).collect(),
+        Some(shares) => {
+            peaks.iter().zip(shares).map(|(peak, share)| (peak / share.max(1e-6)).sqrt()).collect()
+        }
         None => peaks.clone(),
     };
     let live = || (0..region.channels).filter(|&channel| peaks[channel] > 0.0);
@@ -80,7 +90,8 @@ fn gains(graph: &Graph, region: &Region, seen: &Observations) -> Option<Vec<f32>
     let mut sorted: Vec<_> = live().map(gain).collect();
     sorted.sort_by(f32::total_cmp);
     let median = sorted[sorted.len() / 2];
-    let gains = (0..region.channels).map(|channel| if peaks[channel] > 0.0 { gain(channel) } else { median });
+    let gains = (0..region.channels)
+        .map(|channel| if peaks[channel] > 0.0 { gain(channel) } else { median });
     // A few small channels matter too, if large weights read them.
     let is_uneven = median >= LEAST_GAIN || sorted[sorted.len() - 1] >= 8.0 * LEAST_GAIN;
     is_uneven.then(|| gains.collect())

@@ -5,9 +5,9 @@ use std::fmt;
 
 use super::calibration::{Calibration, Observations};
 use super::probe::Probe;
+use crate::Result;
 use crate::graph::{Graph, ValueId};
 use crate::progress::{self, count, printable};
-use crate::Result;
 
 /// How many layers are named.
 const WORST_LAYERS: usize = 3;
@@ -37,16 +37,21 @@ impl Fidelity {
 
         let mut fidelity = Self { agreeing: is_scores.then_some(0), ..Self::default() };
         for run in progress::bar("Comparing", data.runs()).wrap_iter(0..data.runs()) {
-            let (expected, found) = (&seen.outputs[run], session.run(&data.inputs(run)?, |_, _| ())?);
+            let (expected, found) =
+                (&seen.outputs[run], session.run(&data.inputs(run)?, |_, _| ())?);
             fidelity.output_error += mean_error(expected, &found) / data.runs() as f64;
             for (index, label) in data.labels(run).enumerate() {
                 fidelity.examples += 1;
                 let Some(agreeing) = &mut fidelity.agreeing else { continue };
-                let chosen = [expected, &found].map(|outputs| best(&outputs[0][index * classes..][..classes]));
+                let chosen = [expected, &found]
+                    .map(|outputs| best(&outputs[0][index * classes..][..classes]));
                 *agreeing += usize::from(chosen[0] == chosen[1]);
                 if let Some(label) = label {
                     let correct = fidelity.correct.get_or_insert_default();
-                    correct.iter_mut().zip(chosen).for_each(|(correct, class)| *correct += usize::from(class == label));
+                    correct
+                        .iter_mut()
+                        .zip(chosen)
+                        .for_each(|(correct, class)| *correct += usize::from(class == label));
                 }
             }
         }
@@ -65,7 +70,8 @@ impl Fidelity {
     /// Whether the loss is more than int8 usually costs, and more than one unlucky example.
     pub fn is_poor(&self) -> bool {
         let usual: f64 = if self.correct.is_some() { 2.0 } else { 5.0 };
-        self.loss().0 > usual.max(self.agreeing.map_or(0.0, |_| self.percent(1))) || self.output_error > 0.25
+        self.loss().0 > usual.max(self.agreeing.map_or(0.0, |_| self.percent(1)))
+            || self.output_error > 0.25
     }
 
     fn percent(&self, examples: usize) -> f64 {
@@ -83,7 +89,8 @@ impl fmt::Display for Fidelity {
             writeln!(f, "  agreement     {:.1}%", self.percent(agreeing))?;
         }
         write!(f, "  output error  {:.2}%", 100.0 * self.output_error)?;
-        let layer = |(name, added): &(String, f64)| format!("{} (+{:.2}%)", printable(name), 100.0 * added);
+        let layer =
+            |(name, added): &(String, f64)| format!("{} (+{:.2}%)", printable(name), 100.0 * added);
         if !self.worst_layers.is_empty() {
             let layers: Vec<_> = self.worst_layers.iter().map(layer).collect();
             write!(f, "\n  worst layers  {}", layers.join(", "))?;
@@ -96,16 +103,28 @@ impl fmt::Display for Fidelity {
 }
 
 /// [`Fidelity::output_error`] on some runs.
-pub(super) fn output_error(int8: &Graph, data: &Calibration, seen: &Observations, runs: &[usize]) -> Result<f64> {
+pub(super) fn output_error(
+    int8: &Graph,
+    data: &Calibration,
+    seen: &Observations,
+    runs: &[usize],
+) -> Result<f64> {
     let probe = Probe::new(int8)?;
     let mut session = probe.start()?;
-    let error = |&run: &usize| Ok(mean_error(&seen.outputs[run], &session.run(&data.inputs(run)?, |_, _| ())?));
+    let error = |&run: &usize| {
+        Ok(mean_error(&seen.outputs[run], &session.run(&data.inputs(run)?, |_, _| ())?))
+    };
     let errors = progress::bar("Quantising", runs.len()).wrap_iter(runs.iter()).map(error);
     Ok(errors.sum::<Result<f64>>()? / runs.len() as f64)
 }
 
 /// Runs both models side by side, and finds where the error grows most.
-pub(super) fn worst_layers(float: &Graph, int8: &Graph, data: &Calibration, runs: &[usize]) -> Result<Vec<(String, f64)>> {
+pub(super) fn worst_layers(
+    float: &Graph,
+    int8: &Graph,
+    data: &Calibration,
+    runs: &[usize],
+) -> Result<Vec<(String, f64)>> {
     let probes = [Probe::new(float)?, Probe::new(int8)?];
     let (mut exact, mut rounded) = (probes[0].start()?, probes[1].start()?);
     let mut errors: HashMap<ValueId, f64> = HashMap::new();
@@ -115,7 +134,8 @@ pub(super) fn worst_layers(float: &Graph, int8: &Graph, data: &Calibration, runs
         exact.run(&inputs, |value, sight| _ = expected.insert(value, sight.reals()))?;
         rounded.run(&inputs, |value, sight| {
             if let Some(expected) = expected.get(&value).filter(|_| written.contains(&value)) {
-                *errors.entry(value).or_default() += relative_error(expected, &sight.reals()) / runs.len() as f64;
+                *errors.entry(value).or_default() +=
+                    relative_error(expected, &sight.reals()) / runs.len() as f64;
             }
         })?;
     }
@@ -130,7 +150,8 @@ pub(super) fn worst_layers(float: &Graph, int8: &Graph, data: &Calibration, runs
 }
 
 fn mean_error(expected: &[Vec<f32>], found: &[Vec<f32>]) -> f64 {
-    let errors = expected.iter().zip(found).map(|(expected, found)| relative_error(expected, found));
+    let errors =
+        expected.iter().zip(found).map(|(expected, found)| relative_error(expected, found));
     errors.sum::<f64>() / expected.len() as f64
 }
 

@@ -41,7 +41,10 @@ impl Range {
             _ if self.is_whole && span <= steps => 1.0 / (steps / span).floor(),
             _ => span / steps,
         };
-        Quantisation { scale, zero_point: (least - (self.min / scale).round() as i32).min(greatest) }
+        Quantisation {
+            scale,
+            zero_point: (least - (self.min / scale).round() as i32).min(greatest),
+        }
     }
 
     pub fn int8(self) -> Quantisation {
@@ -104,7 +107,11 @@ impl Histogram {
         if usual.is_whole && usual.max - usual.min <= 255.0 {
             return usual;
         }
-        let cut = |limit: f32| Range { min: usual.min.max(-limit), max: usual.max.min(limit), is_whole: false };
+        let cut = |limit: f32| Range {
+            min: usual.min.max(-limit),
+            max: usual.max.min(limit),
+            is_whole: false,
+        };
         let candidates = (0..32).map(|step| cut(reach * 0.93f32.powi(step)));
         let scored = candidates.map(|range| (self.squared_error(range, usual), range));
         scored.min_by(|a, b| a.0.total_cmp(&b.0)).map_or(usual, |(_, range)| range)

@@ -45,14 +45,21 @@ pub struct Calibrated {
 }
 
 /// Quantises a channel-last graph, apart from the layers in `keep_float`, unless it is int8 already.
-pub fn quantise(graph: &mut Graph, examples: &Examples, keep_float: &[String]) -> Result<Option<Calibrated>> {
+pub fn quantise(
+    graph: &mut Graph,
+    examples: &Examples,
+    keep_float: &[String],
+) -> Result<Option<Calibrated>> {
     let is_quantised = |node: &Node| graph[node.output].encoding.quantisation.is_some();
     let has_float_weights = |node: &Node| matches!(node.weights, Some(Weights::Float { .. }));
     if graph.nodes.iter().any(is_quantised) && !graph.nodes.iter().any(has_float_weights) {
-        log::warn!("the model is int8 already and keeps its own quantisation, so it is not calibrated");
+        log::warn!(
+            "the model is int8 already and keeps its own quantisation, so it is not calibrated"
+        );
         return Ok(None);
     }
-    let (data, keep_float) = (&Calibration::new(examples, graph)?, &layers_named(graph, keep_float)?);
+    let (data, keep_float) =
+        (&Calibration::new(examples, graph)?, &layers_named(graph, keep_float)?);
     let trial = data.spread(TRIAL_EXAMPLES);
     let attempt = |float: &Graph, seen: &Observations, recipe| {
         let int8 = assign::int8(float, seen, keep_float, recipe)?;
@@ -90,7 +97,11 @@ pub fn quantise(graph: &mut Graph, examples: &Examples, keep_float: &[String]) -
         ..Fidelity::measure(graph, data, &seen)?
     };
     let ranges = |ports: &[Port]| ports.iter().map(|port| seen.range(port.value)).collect();
-    Ok(Some(Calibrated { fidelity, input_ranges: ranges(&float.inputs), output_ranges: ranges(&float.outputs) }))
+    Ok(Some(Calibrated {
+        fidelity,
+        input_ranges: ranges(&float.inputs),
+        output_ranges: ranges(&float.outputs),
+    }))
 }
 
 fn layers_named(graph: &Graph, names: &[String]) -> Result<HashSet<String>> {

@@ -79,7 +79,8 @@ impl Sight<'_> {
             (DType::F32, Ok(floats)) => floats.to_vec(),
             (DType::I8, _) => bytes.iter().map(|&q| affine.dequantise((q as i8).into())).collect(),
             (dtype, _) => {
-                let view = TensorView::from_bytes(dtype, *shape, bytes).expect("the plan aligns it");
+                let view =
+                    TensorView::from_bytes(dtype, *shape, bytes).expect("the plan aligns it");
                 let real = |x: f64| (x as f32 - affine.zero_point as f32) * affine.scale;
                 view.scalars().map(|scalar| real(scalar.to_f64())).collect()
             }

@@ -1,0 +1,117 @@
+//! What `inspect` says of an image.
+
+use serde::Serialize;
+use tazzina::dict::{DictView, Tensors};
+use tazzina::image::{FORMAT_VERSION, SectionTag};
+use tazzina::model::Classes;
+use tazzina::tensor::{DType, Shape};
+
+use super::{model, tensors};
+use crate::Result;
+use crate::cli::output;
+use crate::data::stored::{self, Listed};
+use crate::image_file::ImageFile;
+use crate::progress::{count, printable};
+
+#[derive(Serialize)]
+pub struct Report {
+    format_version: u32,
+    image_bytes: usize,
+    sections: Vec<Section>,
+    #[serde(flatten)]
+    model: Option<model::Report>,
+    classes: Vec<String>,
+    #[serde(flatten)]
+    tensors: Option<tensors::Report>,
+    splits: Vec<Split>,
+}
+
+#[derive(Serialize)]
+struct Split {
+    name: String,
+    input: String,
+    examples: usize,
+    #[serde(serialize_with = "super::by_name")]
+    dtype: DType,
+    shape: Shape,
+    labelled: bool,
+    bytes: usize,
+}
+
+#[derive(Serialize)]
+struct Section {
+    tag: u16,
+    name: String,
+    bytes: usize,
+}
+
+impl Report {
+    pub fn of(file: &ImageFile) -> Result<Self> {
+        let image = file.image();
+        let has = |tag| image.section(tag).is_ok();
+        let section = |(tag, bytes): (SectionTag, &[u8])| Section {
+            tag: tag.0,
+            name: tag.to_string(),
+            bytes: bytes.len(),
+        };
+        let dictionary = has(SectionTag::TENSORS).then(|| DictView::open(&image)).transpose()?;
+        Ok(Self {
+            format_version: FORMAT_VERSION.into(),
+            image_bytes: image.bytes().len(),
+            sections: image.sections().map(section).collect(),
+            model: has(SectionTag::MODEL).then(|| model::Report::packed(file)).transpose()?,
+            classes: Classes::open(&image)?.iter().map(str::to_owned).collect(),
+            tensors: dictionary.map(|dictionary| tensors::Report::of(dictionary.iter())),
+            splits: stored::list(&image)?.into_iter().map(Split::of).collect(),
+        })
+    }
+
+    pub fn print(&self) {
+        let sections = self
+            .sections
+            .iter()
+            .map(|section| format!("{} {}", section.name, count(section.bytes)));
+        let sections = sections.collect::<Vec<_>>().join(", ");
+        say!(
+            "image of format {}, {} bytes: {sections}",
+            self.format_version,
+            count(self.image_bytes)
+        );
+        if let Some(model) = &self.model {
+            say!("");
+            model.print();
+        }
+        if !self.classes.is_empty() {
+            say!("\nclasses  {}", printable(&self.classes.join(", ")));
+        }
+        if let Some(tensors) = &self.tensors {
+            say!("");
+            tensors.print();
+        }
+        if !self.splits.is_empty() {
+            say!("");
+            output::table(
+                &["split", "input", ">examples", "type", "shape", "labels", ">bytes"],
+                self.splits.iter().map(Split::cells),
+            );
+        }
+    }
+}
+
+impl Split {
+    fn of(Listed { name, input, examples, dtype, shape, labelled, bytes, .. }: Listed) -> Self {
+        Self { name, input, examples, dtype, shape, labelled, bytes }
+    }
+
+    fn cells(&self) -> Vec<String> {
+        vec![
+            self.name.clone(),
+            self.input.clone(),
+            count(self.examples).to_string(),
+            self.dtype.to_string(),
+            self.shape.to_string(),
+            if self.labelled { "yes" } else { "no" }.to_owned(),
+            count(self.bytes).to_string(),
+        ]
+    }
+}
