@@ -40,6 +40,14 @@ impl Memory {
         [("program", self.program), ("image", self.image), ("ram", self.ram), ("arena", self.arena)]
     }
 
+    /// The body of a linker script's `MEMORY` command, under the names that the firmware uses.
+    pub fn for_linker(&self) -> String {
+        let line = |(name, (_, Region { address, size }))| {
+            format!("{name} : ORIGIN = {address:#x}, LENGTH = {size}\n")
+        };
+        ["FLASH", "IMAGE", "RAM", "ARENA"].into_iter().zip(self.regions()).map(line).collect()
+    }
+
     pub(super) fn check(&self) -> Result<()> {
         let regions = self.regions();
         for (index, (name, region)) in regions.iter().enumerate() {

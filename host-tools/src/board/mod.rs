@@ -5,6 +5,7 @@ mod memory;
 use std::path::Path;
 
 use serde::Deserialize;
+use tazzina::link::GUARD_BYTES;
 
 pub use memory::Memory;
 
@@ -12,8 +13,6 @@ use crate::device::carried;
 use crate::error::Context;
 use crate::target::Core;
 use crate::{Result, files};
-
-const GUARD_BYTES: usize = 32;
 
 /// What a board file says. `docs/boards.md` describes each key.
 #[derive(Clone, Debug, Deserialize)]
@@ -29,6 +28,10 @@ pub struct Board {
     pub adapter: Option<String>,
     /// What probe-rs calls the chip.
     pub chip: Option<String>,
+    /// The label of the USB drive that takes its firmware.
+    pub drive: Option<String>,
+    /// The family that its UF2 files name, if that drive takes those.
+    pub uf2_family: Option<u32>,
     /// The kernels that its firmware links, if not all.
     pub kernels: Option<Vec<String>>,
     pub memory: Memory,
@@ -129,6 +132,14 @@ impl Board {
     pub fn mapped_room(&self) -> usize {
         let area = self.memory.image.size;
         self.slots.map_or(area, |slots| area / 2 - slots.page) as usize
+    }
+
+    /// How QEMU emulates it.
+    pub fn emulation(&self) -> Result<&Qemu> {
+        self.qemu.as_ref().ok_or_else(|| {
+            error!("QEMU cannot emulate the board {}", self.name)
+                .help("connect the board and use --port, or see `tazzina boards` for others")
+        })
     }
 
     /// The largest arena that a model can have.

@@ -1,8 +1,102 @@
-use crate::Result;
+use std::path::PathBuf;
 
+use serde_json::json;
+
+use super::device_args::DeviceArgs;
+use super::output;
+use crate::board::Board;
+use crate::compile::notes::{self, LayerNote};
+use crate::device::Unit;
+use crate::device::bench::{self, Benchmark};
+use crate::error::Context;
+use crate::image_file::ImageFile;
+use crate::progress::count;
+use crate::{Result, files};
+
+/// Measures one inference on a device: its time by layer, its RAM and its flash
+///
+/// Under QEMU it counts instructions, in a program with only the kernels that the image needs. On
+/// a board it counts cycles.
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "Example:\n  tazzina bench model.bin --qemu mps2-an386")]
+pub struct Args {
+    /// An image that holds a model
+    #[arg(requires = "device")]
+    image: PathBuf,
+    /// Writes the measured program, complete with the image
+    #[arg(long, value_name = "OUT.elf", conflicts_with_all = ["port", "firmware"])]
+    elf: Option<PathBuf>,
+    /// Prints JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    device: DeviceArgs,
+}
 
-pub fn run(_args: Args) -> Result<()> {
-    refuse!("this command is not built yet")
+struct Layer {
+    note: LayerNote,
+    kernel: String,
+    cost: u64,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let file = ImageFile::read(&args.image)?;
+    let model = file.model().in_file(&args.image)?;
+    let benchmark = match (&args.device.qemu, &args.device.firmware) {
+        (Some(board), None) => bench::measure(&Board::find(board)?, &file)?,
+        _ => bench::measure_on(&mut args.device.required_device(&file)?, &file)?,
+    };
+    if let (Some(path), Some(program)) = (&args.elf, &benchmark.program) {
+        files::write(path, program)?;
+    }
+    let layers = notes::read(&file.image()).into_iter().zip(model.footprints());
+    let layers: Vec<_> = (layers.zip(&benchmark.layers))
+        .map(|((note, layer), &cost)| Layer { note, kernel: layer.kernel.to_string(), cost })
+        .collect();
+    let print = if args.json { print_json } else { print_table };
+    print(&benchmark, &layers, model.arena_bytes(), file.bytes().len());
+    Ok(())
+}
+
+fn print_json(benchmark: &Benchmark, layers: &[Layer], arena_bytes: usize, image_bytes: usize) {
+    let (cost, unit) = (benchmark.cost, &benchmark.cost.unit.to_string());
+    let layer = |Layer { note, kernel, cost }: &Layer| json!({ "name": note.name, "op": note.op, "kernel": kernel, "macs": note.macs, unit: cost });
+    let mut report = json!({
+        "board": benchmark.board,
+        "instructions": null,
+        format!("opening_{unit}"): cost.opening,
+        "arena_bytes": arena_bytes,
+        "stack_bytes": cost.stack_bytes,
+        "code_bytes": benchmark.code_bytes(),
+        "image_bytes": image_bytes,
+        "layers": layers.iter().map(layer).collect::<Vec<_>>(),
+    });
+    report[unit] = cost.inference.into();
+    output::json(&report);
+}
+
+fn print_table(benchmark: &Benchmark, layers: &[Layer], arena_bytes: usize, image_bytes: usize) {
+    let (cost, unit) = (benchmark.cost, benchmark.cost.unit);
+    let row = |name: &str, kernel: &str, macs: u64, spent: u64| {
+        let where_macs = |text: String| if macs > 0 { text } else { String::new() };
+        vec![
+            name.to_owned(),
+            kernel.to_owned(),
+            where_macs(count(macs as usize).to_string()),
+            count(spent as usize).to_string(),
+            where_macs(format!("{:.2}", spent as f64 / macs as f64)),
+            format!("{:.1}%", 100.0 * spent as f64 / cost.inference.max(1) as f64),
+        ]
+    };
+    let total = row("total", "", layers.iter().map(|layer| layer.note.macs).sum(), cost.inference);
+    let rows = layers.iter().map(|it| row(&it.note.name, &it.kernel, it.note.macs, it.cost));
+    let headings = ["layer", "kernel", ">MACs", &format!(">{unit}"), ">per MAC", ">share"];
+    output::table(&headings, rows.chain([total]));
+
+    let how = if unit == Unit::Cycles { "by the timer of" } else { "under emulation of" };
+    say!("\nCounted {how} {}.", benchmark.board);
+    say!("Opening  {} {unit}, once", count(cost.opening as usize));
+    say!("RAM      {} bytes of arena, {} of stack", count(arena_bytes), count(cost.stack_bytes));
+    let code = benchmark.code_bytes().map(|bytes| format!(", {} of code", count(bytes)));
+    say!("Flash    {} bytes of image{}", count(image_bytes), code.unwrap_or_default());
 }

@@ -2,9 +2,12 @@
 
 use std::path::PathBuf;
 
-use crate::Result;
+use crate::board::Board;
+use crate::device::{self, Device, Unit};
 use crate::engine::{Engine, Host};
+use crate::error::Context;
 use crate::image_file::ImageFile;
+use crate::{Result, files};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Running on a device")]
@@ -23,9 +26,37 @@ pub struct DeviceArgs {
 impl DeviceArgs {
     /// The image's model, open on the device, or on the host if no device is named.
     pub fn engine<'a>(&self, image: &'a ImageFile) -> Result<Box<dyn Engine + 'a>> {
-        if self.qemu.is_some() || self.port.is_some() {
-            refuse!("devices are not built yet");
+        Ok(match self.device(image)? {
+            Some(device) => Box::new(device),
+            None => Box::new(Host::new(image.model()?)),
+        })
+    }
+
+    /// The image's model, open on the device if one is named.
+    pub fn device(&self, image: &ImageFile) -> Result<Option<Device>> {
+        let firmware = self.firmware()?;
+        match (&self.qemu, &self.port) {
+            (Some(board), _) => Device::emulated_with(&Board::find(board)?, image, firmware),
+            (_, Some(port)) => {
+                Device::open(device::connect(port, firmware)?, image, Unit::Cycles).in_file(port)
+            }
+            (None, None) => return Ok(None),
         }
-        Ok(Box::new(Host::new(image.model()?)))
+        .map(Some)
+    }
+
+    /// As [`device`](Self::device), for a command whose arguments require the group `device`.
+    pub fn required_device(&self, image: &ImageFile) -> Result<Device> {
+        Ok(self.device(image)?.expect("clap asks for a device"))
+    }
+
+    /// The ELF that `--firmware` names.
+    pub fn firmware(&self) -> Result<Option<Vec<u8>>> {
+        let read = |path: &PathBuf| {
+            let elf = files::read(path)?;
+            device::elf::code_bytes(&elf).in_file(path)?;
+            Ok(elf)
+        };
+        self.firmware.as_ref().map(read).transpose()
     }
 }

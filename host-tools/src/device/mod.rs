@@ -1,3 +1,92 @@
 //! Running images on a Cortex-M: under QEMU, or at the end of a serial port.
 
+pub mod bench;
+pub mod cargo;
 pub mod carried;
+mod diary;
+pub mod elf;
+pub mod firmware;
+pub mod link;
+#[cfg(unix)]
+mod qemu;
+mod serial;
+mod session;
+pub mod verify;
+
+use std::fmt;
+
+pub use session::{Cost, Device};
+
+use crate::Result;
+use crate::board::Board;
+use crate::image_file::ImageFile;
+use crate::progress::count;
+use link::Link;
+
+/// A link to the board at a serial port. `firmware` is its ELF, if the cache may lack that.
+pub fn connect(port: &str, firmware: Option<Vec<u8>>) -> Result<Link> {
+    Ok(Link::new(serial::Serial::open(port)?, firmware))
+}
+
+/// A link to `firmware` under QEMU, with `image` where a flasher would put it.
+pub fn emulate(board: &Board, firmware: Vec<u8>, image: &ImageFile) -> Result<Link> {
+    if board.external_flash.is_some() {
+        return boot(board, firmware, Some(image.bytes()));
+    }
+    boot(board, elf::with_image(&firmware, board.image_address(), image.bytes())?, None)
+}
+
+/// A link to an ELF under QEMU, with `external` on the board's external flash.
+pub fn boot(board: &Board, program: Vec<u8>, external: Option<&[u8]>) -> Result<Link> {
+    cfg_select! {
+        unix => Ok(Link::new(qemu::Emulator::start(board, &program, external)?, Some(program))),
+        _ => Err(error!("--qemu needs Linux or macOS").help("on Windows, run this under WSL")),
+    }
+}
+
+/// Refuses an image that was built for a roomier board.
+pub fn expect_fit(board: &Board, image: &ImageFile) -> Result<()> {
+    let name = &board.name;
+    for (what, needed, room) in [
+        ("flash", image.bytes().len(), board.image_room()),
+        ("RAM", image.model()?.arena_bytes(), board.arena_room()),
+    ] {
+        if needed > room {
+            refuse!(
+                "the image needs {} bytes of {what}, and {name} has {}", count(needed), count(room);
+                "build it with `--board {name}` to see what is too large"
+            );
+        }
+    }
+    Ok(())
+}
+
+/// What a device's timer counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unit {
+    /// Under QEMU, where each takes a nanosecond and the timer ticks at this rate.
+    Instructions { clock_hz: u32 },
+    /// On a board.
+    Cycles,
+}
+
+impl Unit {
+    fn emulated(board: &Board) -> Result<Self> {
+        Ok(Self::Instructions { clock_hz: board.emulation()?.clock_hz.get() })
+    }
+
+    fn of_ticks(self, ticks: u64) -> u64 {
+        match self {
+            Self::Instructions { clock_hz } => {
+                (u128::from(ticks) * 1_000_000_000 / u128::from(clock_hz)) as u64
+            }
+            Self::Cycles => ticks,
+        }
+    }
+}
+
+impl fmt::Display for Unit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(if *self == Self::Cycles { "cycles" } else { "instructions" })
+    }
+}

@@ -1,0 +1,8 @@
+/* The memory that the linker leaves alone, for src/adapter/cpu/areas.rs. */
+_image_start = ORIGIN(IMAGE);
+_image_end = ORIGIN(IMAGE) + LENGTH(IMAGE);
+_arena_start = ORIGIN(ARENA);
+_arena_end = ORIGIN(ARENA) + LENGTH(ARENA);
+
+/* Signing needs more than this. Running a model needs less. */
+ASSERT(_stack_start - _stack_end >= 3K, "memory.ram leaves less than 3 KiB of stack");

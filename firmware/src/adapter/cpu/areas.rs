@@ -1,0 +1,45 @@
+//! The board's image area and arena, which `areas.x` locates.
+
+use core::ptr;
+
+use crate::arena::Arena;
+
+unsafe extern "C" {
+    static _image_start: u8;
+    static _image_end: u8;
+    static _arena_start: u8;
+    static _arena_end: u8;
+}
+
+fn between(start: *const u8, end: *const u8) -> *mut [u8] {
+    let first = ptr::with_exposed_provenance_mut(start.addr());
+    ptr::slice_from_raw_parts_mut(first, end.addr() - start.addr())
+}
+
+pub(in crate::adapter) fn image() -> *mut [u8] {
+    between(&raw const _image_start, &raw const _image_end)
+}
+
+pub(in crate::adapter) fn arena() -> *mut [u8] {
+    between(&raw const _arena_start, &raw const _arena_end)
+}
+
+/// The sole right to the image area.
+pub struct ImageArea(());
+
+impl ImageArea {
+    /// Gives up writing to it.
+    pub fn read_only(self) -> &'static [u8] {
+        // SAFETY: the board file says that this memory exists and overlaps nothing, and only the
+        // holder of `self` could write to it.
+        unsafe { &*image() }
+    }
+}
+
+/// The image area and the arena, the first time that it is called.
+pub fn take() -> Option<(ImageArea, Arena)> {
+    cortex_m::singleton!(: () = ())?;
+    // SAFETY: the board file says that this memory exists and overlaps nothing, and this line is
+    // reached once.
+    Some((ImageArea(()), Arena::new(unsafe { &mut *arena() })))
+}

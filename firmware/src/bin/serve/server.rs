@@ -1,0 +1,156 @@
+//! What each request does.
+
+use embedded_hal::digital::OutputPin;
+use tazzina::dataset::{self, DatasetError};
+use tazzina::link::{CHUNK_BYTES, Hello, KernelSet, PROTOCOL, Page, Reply, Request};
+use tazzina::model::Progress;
+use tazzina::{Error, Image, Model, Runner};
+use tazzina_firmware::adapter::{Adapter, Board};
+use tazzina_firmware::arena::Arena;
+use tazzina_firmware::measure;
+use tazzina_firmware::settings::{BOARD, BUILD, CORE, KERNELS};
+
+use crate::conversation::show_life;
+use crate::store::Whole;
+
+/// The work between two looks at the link: a second or so for floats on a slow Cortex-M0.
+const STEP_WORK: usize = 1 << 16;
+
+type BusyPin = <Board as Adapter>::BusyPin;
+
+/// What stays the same whatever the image.
+pub struct Hardware {
+    pub clock_hz: u32,
+    pub busy_pin: BusyPin,
+    pub arena: Arena,
+    pub image_room: usize,
+}
+
+/// Answers requests about one image, or about the lack of one.
+pub struct Server<'s, W> {
+    hardware: &'s mut Hardware,
+    image: Result<(Image<'s>, W), DatasetError>,
+    model: Result<Model<'s>, DatasetError>,
+}
+
+impl<'s, W: Whole> Server<'s, W> {
+    pub fn new(hardware: &'s mut Hardware, image: Result<(Image<'s>, W), DatasetError>) -> Self {
+        let model = match &image {
+            Ok((mapped, _)) => Model::open(mapped, KERNELS).map_err(Into::into),
+            Err(error) => Err(*error),
+        };
+        hardware.arena.resize(model.map_or(0, |model| model.arena_bytes()));
+        Self { hardware, image, model }
+    }
+
+    pub fn answer<'p>(&mut self, request: Request<'_>, page: &'p mut Page) -> Reply<'p> {
+        if request == Request::Hello {
+            return Reply::Hello(self.hello());
+        }
+        match self.perform(request, page) {
+            Ok(Some(reply)) => reply,
+            Ok(None) => Reply::Data(page.bytes()),
+            Err(error) => Reply::Refused(page.print(&error)),
+        }
+    }
+
+    /// Gives the reply, or `None` if that is the page.
+    fn perform(
+        &mut self,
+        request: Request<'_>,
+        page: &mut Page,
+    ) -> Result<Option<Reply<'static>>, DatasetError> {
+        let model = self.model.as_ref().map_err(|error| *error)?;
+        let (mapped, whole) = self.image.as_mut().map_err(|error| *error)?;
+        let Hardware { busy_pin: pin, arena, .. } = self.hardware;
+        arena.lend(|arena| {
+            if request == Request::Measure {
+                let measured = busy(pin, || measure::whole(mapped.bytes(), arena))?;
+                return Ok(Some(Reply::Measured(measured)));
+            }
+            let runner = &mut model.runner(arena)?;
+            match request {
+                Request::WriteInput { input, offset, bytes } => {
+                    write_input(runner, input, offset, bytes)?;
+                    return Ok(Some(Reply::Done));
+                }
+                Request::Run => {
+                    busy(pin, || infer(runner))?;
+                    return Ok(Some(Reply::Done));
+                }
+                Request::ReadOutput { output, offset } => {
+                    let rest = runner.output_tensor(output)?.bytes().iter().skip(offset);
+                    rest.take(CHUNK_BYTES).for_each(|byte| _ = page.push(byte));
+                }
+                Request::Trace { first } => {
+                    let wanted = |index, layer| index < first || page.push(&layer);
+                    busy(pin, || measure::layers(runner, wanted))?;
+                }
+                Request::Classify { split, first, count } => {
+                    let input = model.inputs().next().ok_or(Error::NoSuchPort { index: 0 })?;
+                    let mut split = whole.split(split)?.with_dtype(input.dtype)?;
+                    for index in first..first.saturating_add(count) {
+                        show_life();
+                        let prediction = busy(pin, || dataset::predict(runner, &mut split, index))?;
+                        if !page.push(&prediction.class) {
+                            break;
+                        }
+                    }
+                }
+                Request::Hello | Request::Measure => {}
+            }
+            Ok(None)
+        })
+    }
+
+    fn hello(&self) -> Hello<'static> {
+        let header = self.image.as_ref().ok().and_then(|(_, whole)| whole.header());
+        match (header, &self.model) {
+            (Some(header), Ok(model)) => defmt::info!(
+                "opened an image of {=usize} bytes, with an arena of {=usize}",
+                header.length,
+                model.arena_bytes()
+            ),
+            _ => defmt::info!("no model is open"),
+        }
+        Hello {
+            protocol: PROTOCOL,
+            build: BUILD,
+            board: BOARD,
+            core: CORE,
+            clock_hz: self.hardware.clock_hz,
+            kernels: KernelSet::of(KERNELS),
+            image_room: self.hardware.image_room,
+            arena_room: self.hardware.arena.room(),
+            image: header.map(|header| header.checksum),
+        }
+    }
+}
+
+fn write_input(
+    runner: &mut Runner<'_>,
+    input: usize,
+    offset: usize,
+    bytes: &[u8],
+) -> Result<(), Error> {
+    let input = runner.input_bytes(input)?;
+    let (needed, found) = (offset.saturating_add(bytes.len()), input.len());
+    let part = input.get_mut(offset..needed).ok_or(Error::BufferTooSmall { needed, found })?;
+    part.copy_from_slice(bytes);
+    Ok(())
+}
+
+fn infer(runner: &mut Runner<'_>) -> Result<(), Error> {
+    while runner.step(STEP_WORK)? != Progress::Done {
+        show_life();
+    }
+    Ok(())
+}
+
+/// Holds the pin high during `work`. It is only an indicator, so its errors do not matter.
+fn busy<T>(pin: &mut BusyPin, work: impl FnOnce() -> T) -> T {
+    _ = pin.set_high();
+    let result = work();
+    _ = pin.set_low();
+    result
+}

@@ -1,0 +1,37 @@
+//! Where the image is kept. The board file decides, through a cargo feature.
+
+mod mapped;
+
+use embedded_storage::nor_flash::ReadNorFlash;
+use tazzina::Image;
+use tazzina::dataset::{DatasetError, Split};
+use tazzina::image::Header;
+
+pub use mapped::Mapped as Chosen;
+
+/// Keeps an image.
+pub trait Store {
+    /// The longest image that it can hold.
+    fn room(&self) -> usize;
+
+    /// Checks the image. Gives the part of it that is in mapped memory, and the whole.
+    fn open(&mut self) -> Result<(Image<'_>, impl Whole), DatasetError>;
+}
+
+/// All of an image, mapped or not.
+pub trait Whole {
+    fn header(&self) -> Option<Header>;
+
+    /// A split, by its place among the splits.
+    fn split(&mut self, number: usize) -> Result<Split<impl ReadNorFlash>, DatasetError>;
+}
+
+impl Whole for Image<'_> {
+    fn header(&self) -> Option<Header> {
+        Header::parse(self.bytes()).ok()
+    }
+
+    fn split(&mut self, number: usize) -> Result<Split<impl ReadNorFlash>, DatasetError> {
+        Split::all(self).nth(number).ok_or(DatasetError::NoSuchSplit)?
+    }
+}

@@ -1,0 +1,14 @@
+//! What the two programs share. `serve` answers the host; `bench` times one inference by itself.
+
+#![no_std]
+
+#[expect(unsafe_code, reason = "adapters touch the hardware")]
+pub mod adapter;
+pub mod arena;
+pub mod measure;
+pub mod transmit;
+
+/// What this build was made for.
+pub mod settings {
+    include!(concat!(env!("OUT_DIR"), "/settings.rs"));
+}

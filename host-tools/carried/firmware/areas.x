@@ -1,0 +1,1 @@
+../../../firmware/areas.x

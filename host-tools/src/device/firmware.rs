@@ -1,0 +1,65 @@
+//! The two programs in `firmware/`, built for a board.
+
+use std::collections::BTreeSet;
+
+use tazzina::Model;
+use tazzina::kernel::{self, Kernel};
+
+use super::cargo::{Job, Target};
+use crate::Result;
+use crate::board::Board;
+
+/// The most of a board's name that its firmware repeats.
+const NAME_CHARS: usize = 32;
+
+/// The ELF of the firmware that serves the host.
+pub fn server(board: &Board) -> Result<Vec<u8>> {
+    let mut job = job(board, "serve")?;
+    if let Some(names) = &board.kernels {
+        job.settings.push(kernel_list(names.iter().map(|name| known(name)))?);
+    }
+    job.run(&format!("the firmware for {}", board.name))
+}
+
+/// The ELF of the program that times one inference, with only the kernels that `model` needs.
+pub fn benchmark(board: &Board, model: &Model<'_>) -> Result<Vec<u8>> {
+    let mut job = job(board, "bench")?;
+    let names = model.footprints().filter_map(|layer| layer.kernel.name());
+    job.settings.push(kernel_list(names.map(Ok))?);
+    job.run(&format!("the benchmark for {}", board.name))
+}
+
+fn job(board: &Board, program: &'static str) -> Result<Job> {
+    let Some(adapter) = &board.adapter else {
+        refuse!(
+            "there is no firmware for the board {}", board.name;
+            "give its file an `adapter`; docs/boards.md lists them"
+        );
+    };
+    Ok(Job {
+        package: "firmware",
+        target: Target::of(board.core),
+        arguments: vec![format!("--bin={program}"), format!("--features={adapter}")],
+        settings: vec![
+            ("DEFMT_LOG", "info".into()),
+            ("TAZZINA_BOARD", board.name.chars().take(NAME_CHARS).collect()),
+            ("TAZZINA_CORE", board.core.to_string()),
+            ("TAZZINA_MEMORY", board.memory.for_linker()),
+        ],
+        product: program,
+    })
+}
+
+fn kernel_list<'a>(names: impl Iterator<Item = Result<&'a str>>) -> Result<(&'static str, String)> {
+    let names = names.collect::<Result<BTreeSet<_>>>()?;
+    Ok(("TAZZINA_KERNELS", Vec::from_iter(names).join(" ")))
+}
+
+fn known(name: &str) -> Result<&str> {
+    let all = || kernel::ALL.iter().map(Kernel::id).filter_map(|id| id.name());
+    all().find(|&known| known == name).ok_or_else(|| {
+        error!("the board file names the kernel {name:?}, and there is none")
+            .suggest(name, all())
+            .help("`tazzina inspect IMAGE` lists the kernels that a model needs")
+    })
+}

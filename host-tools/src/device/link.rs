@@ -1,0 +1,186 @@
+//! The host's side of the link: asking until there is an answer. `docs/link.md` specifies it.
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+use tazzina::link::{self, KernelSet, PROTOCOL, Receiver, Reply, Request};
+
+use super::diary::Diary;
+use crate::progress::printable;
+use crate::{Error, Result};
+
+/// The longest that [`Wire::receive`] waits.
+pub const POLL: Duration = Duration::from_millis(50);
+
+/// How long a device may be silent before it is taken to have hung.
+pub const PATIENCE: Duration = Duration::from_secs(10);
+
+/// A request that has had no answer for this long is sent again.
+const REPEAT: Duration = Duration::from_millis(250);
+
+/// Resets in a row that [`Link::surviving_resets`] puts up with.
+const RESETS: usize = 3;
+
+/// Carries bytes, and may lose or damage them.
+pub trait Wire {
+    fn send(&mut self, bytes: &[u8]);
+
+    /// Gives the number of bytes that came within [`POLL`], perhaps 0.
+    fn receive(&mut self, buffer: &mut [u8]) -> Result<usize>;
+}
+
+/// What a device said in its hello.
+#[derive(Clone, Debug)]
+pub struct Identity {
+    pub build: u64,
+    pub board: String,
+    pub core: String,
+    pub clock_hz: u32,
+    pub kernels: KernelSet,
+    pub image_room: usize,
+    pub arena_room: usize,
+    /// The checksum of its image.
+    pub image: Option<u32>,
+}
+
+pub struct Link {
+    wire: Box<dyn Wire>,
+    received: VecDeque<u8>,
+    receiver: Receiver,
+    sequence: u16,
+    diary: Diary,
+    was_reset: bool,
+}
+
+impl Link {
+    /// `firmware` is the device's ELF, if it is at hand. Otherwise the cache is tried.
+    pub fn new(wire: impl Wire + 'static, firmware: Option<Vec<u8>>) -> Self {
+        let (received, receiver) = Default::default();
+        let (wire, diary) = (Box::new(wire), Diary::new(firmware));
+        Self { wire, received, receiver, sequence: 0, diary, was_reset: false }
+    }
+
+    /// Starts a conversation. Nothing else is answered before this, nor after a reset.
+    pub fn hello(&mut self) -> Result<Identity> {
+        let Reply::Hello(hello) = self.ask(Request::Hello, PATIENCE)? else {
+            return Err(unexpected());
+        };
+        if hello.protocol != PROTOCOL {
+            refuse!(
+                "the firmware speaks protocol {}, and this tool speaks {PROTOCOL}", hello.protocol;
+                "update tazzina, or put its own firmware on the board with `tazzina flash`"
+            );
+        }
+        let identity = Identity {
+            build: hello.build,
+            board: printable(hello.board).into_owned(),
+            core: printable(hello.core).into_owned(),
+            clock_hz: hello.clock_hz,
+            kernels: hello.kernels,
+            image_room: hello.image_room,
+            arena_room: hello.arena_room,
+            image: hello.image,
+        };
+        self.diary.learn_build(identity.build);
+        Ok(identity)
+    }
+
+    /// The answer to a request. A refusal is an error, and so is silence for `patience`.
+    pub fn ask(&mut self, request: Request<'_>, patience: Duration) -> Result<Reply<'_>> {
+        self.sequence = self.sequence.wrapping_add(1);
+        let mut buffer = [0; _];
+        let frame = link::encode(self.sequence, &request, &mut buffer).expect("requests are short");
+        let mut deadline = Instant::now() + patience;
+        self.wire.send(frame);
+        loop {
+            if !self.await_frame(REPEAT)? {
+                if Instant::now() > deadline {
+                    return Err(silence(request == Request::Hello, patience));
+                }
+                self.wire.send(frame);
+                continue;
+            }
+            match self.receiver.frame() {
+                (_, Some(Reply::Restarted)) if request == Request::Hello => self.wire.send(frame),
+                (_, Some(Reply::Restarted)) => {
+                    self.was_reset = true;
+                    refuse!("the device keeps resetting"; "check its power supply and its watchdog");
+                }
+                (_, Some(Reply::Busy)) => deadline = Instant::now() + patience,
+                (sequence, _) if sequence == self.sequence => return self.reply(),
+                _ => {}
+            }
+        }
+    }
+
+    /// The next thing that a device says unasked.
+    pub fn listen(&mut self, patience: Duration) -> Result<Reply<'_>> {
+        if self.await_frame(patience)? { self.reply() } else { Err(silence(false, patience)) }
+    }
+
+    /// Does `work`. If the device is reset meanwhile, it says hello, shows the answer to `check`,
+    /// and starts the work again.
+    pub fn surviving_resets<T>(
+        &mut self,
+        check: impl Fn(&Identity) -> Result<()>,
+        mut work: impl FnMut(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        for _ in 0..RESETS {
+            let result = work(self);
+            if !std::mem::take(&mut self.was_reset) {
+                return result;
+            }
+            log::warn!("the device was reset; going on");
+            check(&self.hello()?)?;
+        }
+        work(self)
+    }
+
+    /// Whether a frame came in time, other than the log's. The firmware's end is an error.
+    fn await_frame(&mut self, limit: Duration) -> Result<bool> {
+        let deadline = Instant::now() + limit;
+        loop {
+            while let Some(byte) = self.received.pop_front() {
+                if self.receiver.push(byte) {
+                    match self.receiver.frame().1 {
+                        Some(Reply::Log(frame)) => self.diary.log(frame),
+                        Some(Reply::Stopped(stop)) => return Err(self.diary.explain(stop)),
+                        _ => return Ok(true),
+                    }
+                }
+            }
+            if Instant::now() > deadline {
+                return Ok(false);
+            }
+            let mut buffer = [0; 1024];
+            let count = self.wire.receive(&mut buffer)?;
+            self.received.extend(&buffer[..count]);
+        }
+    }
+
+    fn reply(&self) -> Result<Reply<'_>> {
+        match self.receiver.frame().1.ok_or_else(unexpected)? {
+            Reply::Refused(why) => {
+                refuse!("the device refuses: {}", printable(&String::from_utf8_lossy(why)))
+            }
+            reply => Ok(reply),
+        }
+    }
+}
+
+/// For a reply of the wrong kind.
+pub fn unexpected() -> Error {
+    error!("the device's answer makes no sense")
+        .help("put this tool's own firmware on the board with `tazzina flash`")
+}
+
+fn silence(is_first: bool, patience: Duration) -> Error {
+    let seconds = patience.as_secs();
+    if is_first {
+        error!("the device did not answer in {seconds} s")
+            .help("check that it is the right port, and put the firmware on with `tazzina flash`")
+    } else {
+        error!("the device has hung, or is gone: it said nothing for {seconds} s")
+            .help("check its cable, and reset it")
+    }
+}

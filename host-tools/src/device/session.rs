@@ -1,0 +1,173 @@
+//! A device that holds a known image.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use tazzina::Model;
+use tazzina::dataset::Label;
+use tazzina::image::Header;
+use tazzina::link::{CHUNK_BYTES, LayerTrace, Measurement, Reply, Request, records};
+use tazzina::tensor::{DType, Shape};
+
+use super::link::{Identity, Link, PATIENCE, unexpected};
+use super::{Unit, emulate, expect_fit, firmware};
+use crate::Result;
+use crate::board::Board;
+use crate::engine::Engine;
+use crate::image_file::ImageFile;
+use crate::tensor::Tensor;
+
+/// What opening an image and one inference cost.
+#[derive(Clone, Copy, Debug)]
+pub struct Cost {
+    pub unit: Unit,
+    pub opening: u64,
+    pub inference: u64,
+    pub stack_bytes: usize,
+}
+
+impl Cost {
+    pub(super) fn new(unit: Unit, measured: Measurement) -> Self {
+        Self {
+            unit,
+            opening: unit.of_ticks(measured.opening_ticks),
+            inference: unit.of_ticks(measured.inference_ticks),
+            stack_bytes: measured.stack_bytes,
+        }
+    }
+}
+
+/// How long a device may be silent while it runs the whole model, as it does to be timed.
+pub(super) fn patience_for(model: &Model<'_>) -> Duration {
+    // Software floats on a 16 MHz Cortex-M0 are about this slow.
+    const WORK_IN_A_SECOND: u64 = 100_000;
+    let work = model.footprints().map(|layer| layer.units as u64 * layer.work_per_unit as u64);
+    PATIENCE + Duration::from_secs(work.sum::<u64>() / WORK_IN_A_SECOND)
+}
+
+/// A device with an image's model open.
+pub struct Device {
+    link: Link,
+    pub identity: Identity,
+    unit: Unit,
+    checksum: u32,
+    outputs: Vec<(DType, Shape)>,
+    layers: usize,
+    long_patience: Duration,
+}
+
+impl Device {
+    /// Boots the board's firmware under QEMU, with `image` in its flash.
+    pub fn emulated(board: &Board, image: &ImageFile) -> Result<Self> {
+        Self::emulated_with(board, image, None)
+    }
+
+    /// As [`emulated`](Self::emulated), perhaps with another firmware's ELF.
+    pub fn emulated_with(board: &Board, image: &ImageFile, elf: Option<Vec<u8>>) -> Result<Self> {
+        let unit = Unit::emulated(board)?;
+        expect_fit(board, image)?;
+        let elf = elf.map_or_else(|| firmware::server(board), Ok)?;
+        Self::open(emulate(board, elf, image)?, image, unit)
+    }
+
+    /// Greets the device at the end of `link`, which must hold `image`.
+    pub fn open(mut link: Link, image: &ImageFile, unit: Unit) -> Result<Self> {
+        let (model, checksum) = (image.model()?, Header::parse(image.bytes())?.checksum);
+        let identity = link.hello()?;
+        expect_image(&identity, checksum)?;
+        Ok(Self {
+            link,
+            identity,
+            unit,
+            checksum,
+            outputs: model.outputs().map(|port| (port.dtype, port.shape)).collect(),
+            layers: model.footprints().count(),
+            long_patience: patience_for(&model),
+        })
+    }
+
+    /// Has the device time one inference.
+    pub fn cost(&mut self) -> Result<Cost> {
+        let (unit, patience) = (self.unit, self.long_patience);
+        self.attempt(|link| match link.ask(Request::Measure, patience)? {
+            Reply::Measured(measured) => Ok(Cost::new(unit, measured)),
+            _ => Err(unexpected()),
+        })
+    }
+
+    /// What each layer takes and gives, in an inference on `inputs`.
+    pub fn trace(&mut self, inputs: &[Tensor]) -> Result<Vec<LayerTrace>> {
+        let (mut layers, patience) = (Vec::new(), self.long_patience);
+        while layers.len() < self.layers {
+            let request = Request::Trace { first: layers.len() };
+            layers.extend(self.attempt(|link| {
+                write_inputs(link, inputs)?;
+                page::<LayerTrace>(link, request, patience)
+            })?);
+        }
+        Ok(layers)
+    }
+
+    fn attempt<T>(&mut self, work: impl FnMut(&mut Link) -> Result<T>) -> Result<T> {
+        self.link.surviving_resets(|identity| expect_image(identity, self.checksum), work)
+    }
+}
+
+impl Engine for Device {
+    fn infer(&mut self, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
+        let outputs = self.outputs.clone();
+        self.attempt(|link| {
+            write_inputs(link, inputs)?;
+            link.ask(Request::Run, PATIENCE)?;
+            let ports = outputs.iter().enumerate();
+            ports.map(|(index, &(dtype, shape))| read_output(link, index, dtype, shape)).collect()
+        })
+    }
+
+    fn classify(&mut self, split: usize, examples: Range<usize>) -> Result<Option<Vec<Label>>> {
+        let (mut classes, patience) = (Vec::new(), self.long_patience);
+        while let count @ 1.. = examples.len().saturating_sub(classes.len()) {
+            let request = Request::Classify { split, first: examples.end - count, count };
+            classes.extend(self.attempt(|link| page::<Label>(link, request, patience))?);
+        }
+        Ok(Some(classes))
+    }
+}
+
+fn expect_image(identity: &Identity, checksum: u32) -> Result<()> {
+    if identity.image != Some(checksum) {
+        let held = if identity.image.is_some() { "another image" } else { "no image" };
+        refuse!(
+            "the {} holds {held}", identity.board;
+            "put this one on it with `tazzina update` or `tazzina flash`"
+        );
+    }
+    Ok(())
+}
+
+fn write_inputs(link: &mut Link, inputs: &[Tensor]) -> Result<()> {
+    for (input, tensor) in inputs.iter().enumerate() {
+        for (offset, bytes) in (0..).step_by(CHUNK_BYTES).zip(tensor.bytes().chunks(CHUNK_BYTES)) {
+            link.ask(Request::WriteInput { input, offset, bytes }, PATIENCE)?;
+        }
+    }
+    Ok(())
+}
+
+fn read_output(link: &mut Link, output: usize, dtype: DType, shape: Shape) -> Result<Tensor> {
+    let mut bytes = Vec::new();
+    while bytes.len() < shape.elements() * dtype.size() {
+        let request = Request::ReadOutput { output, offset: bytes.len() };
+        bytes.extend(page::<u8>(link, request, PATIENCE)?);
+    }
+    Tensor::from_bytes(dtype, shape, &bytes)
+}
+
+/// The records that answer a request. There is at least one.
+fn page<T>(link: &mut Link, request: Request<'_>, patience: Duration) -> Result<Vec<T>>
+where
+    T: serde::de::DeserializeOwned,
+{
+    let Reply::Data(bytes) = link.ask(request, patience)? else { return Err(unexpected()) };
+    Some(Vec::from_iter(records(bytes))).filter(|found| !found.is_empty()).ok_or_else(unexpected)
+}

@@ -1,0 +1,67 @@
+//! Comparing a device with the host, layer by layer.
+
+use rand_mt::Mt;
+use tazzina::dataset::{Dataset, Split};
+use tazzina::image::Checksum;
+use tazzina::model::Port;
+use tazzina::tensor::DType;
+use tazzina::{Image, Model};
+
+use super::Device;
+use crate::Result;
+use crate::engine::{Engine, Host};
+use crate::tensor::{AlignedBytes, Tensor};
+
+/// Where a device first departs from the host.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Difference {
+    Layer(usize),
+    /// Every layer agrees when traced, yet an ordinary inference gives another output.
+    Output(usize),
+}
+
+/// Runs one inference on both.
+pub fn compare(
+    host: &mut Host,
+    device: &mut Device,
+    inputs: &[Tensor],
+) -> Result<Option<Difference>> {
+    let mut checksums = Vec::new();
+    let expected =
+        host.trace(inputs, |_, bytes| checksums.push(Checksum::crc().checksum(bytes)))?;
+    let traced = device.trace(inputs)?.into_iter().map(|layer| layer.checksum);
+    if let Some(layer) = traced.zip(checksums).position(|(found, wanted)| found != wanted) {
+        return Ok(Some(Difference::Layer(layer)));
+    }
+    let outputs = device.infer(inputs)?.into_iter();
+    Ok(outputs.zip(expected).position(|(found, wanted)| found != wanted).map(Difference::Output))
+}
+
+/// Up to `count` of the image's own examples, if its first split suits the model as it is.
+pub fn stored_inputs(image: &Image, model: &Model, count: usize) -> Option<Vec<Vec<Tensor>>> {
+    let [port] = model.inputs().collect::<Vec<_>>()[..] else { return None };
+    let mut split = Split::all(image).next()?.ok()?.with_dtype(port.dtype).ok()?;
+    let count = count.min(split.len());
+    let example = |index| {
+        let mut bytes = AlignedBytes::zeroed(port.range().len());
+        split.read_bytes(index, &mut bytes).ok()?;
+        Some(vec![Tensor::from_aligned(port.dtype, port.shape, bytes).ok()?])
+    };
+    (count > 0).then(|| (0..count).map(example).collect())?
+}
+
+/// Noise for each input: floats from -1 to 1, or any integers.
+pub fn seeded_inputs(model: &Model, seed: u32) -> Result<Vec<Tensor>> {
+    let mut random = Mt::new(seed);
+    let noise = |port: Port| {
+        if port.dtype.is_float() {
+            let float = |_| random.next_u32().cast_signed() as f32 / i32::MAX as f32;
+            let floats: Vec<_> = (0..port.shape.elements()).map(float).collect();
+            return Tensor::new(&port.shape, &floats)?.cast(port.dtype);
+        }
+        let mask = if port.dtype == DType::Bool { 1 } else { u8::MAX };
+        let bytes: Vec<_> = port.range().map(|_| random.next_u32() as u8 & mask).collect();
+        Tensor::from_bytes(port.dtype, port.shape, &bytes)
+    };
+    model.inputs().map(noise).collect()
+}
