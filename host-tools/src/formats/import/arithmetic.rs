@@ -21,6 +21,8 @@ pub enum Formula {
     Exp,
     Log,
     Ceil,
+    /// To the nearest integer, with ties to even.
+    Round,
     Not,
     Sign,
     /// GELU, approximated with a hyperbolic tangent.
@@ -58,6 +60,7 @@ impl Builder {
                 let floor = self.unary(Function::Floor, negated)?;
                 self.formula(NEGATE, floor)
             }
+            Formula::Round => self.round(x),
             Formula::Not => {
                 let zero = self.scalar(0.0)?;
                 self.binary(Binary::Equal, x, zero)
@@ -76,6 +79,21 @@ impl Builder {
                 self.binary(Binary::Mul, x, gate)
             }
         }
+    }
+
+    fn round(&mut self, x: ValueId) -> Result<ValueId> {
+        if self.is_constant(x) {
+            let rounded = self.numbers(x)?.into_iter().map(f64::round_ties_even);
+            return self.constant(self.dtype(x), self[x].shape, rounded);
+        }
+        let [half, two] = [self.scalar(0.5)?, self.scalar(2.0)?];
+        let floor = self.unary(Function::Floor, x)?;
+        let rest = self.binary(Binary::Sub, x, floor)?;
+        let is_tie = self.binary(Binary::Equal, rest, half)?;
+        let is_odd = self.modulo(floor, two)?;
+        let is_nearer_above = self.binary(Binary::Greater, rest, half)?;
+        let goes_up = self.broadcast(Op::Select, &[is_tie, is_odd, is_nearer_above])?;
+        self.binary(Binary::Add, floor, goes_up)
     }
 
     /// `half(x) - half(-x)`: the odd function, if `half` is 0 up to 0.
@@ -171,7 +189,13 @@ impl Builder {
         if axes.is_empty() {
             return Ok(x);
         }
-        self.apply(Op::Reduce(Reduce::new(reduction, axes.iter().copied())?), &[x])
+        let result = self.apply(Op::Reduce(Reduce::new(reduction, axes.iter().copied())?), &[x])?;
+        let is_of_integers = self[x].encoding.quantisation.is_none() && !self.dtype(x).is_float();
+        if reduction == Reduction::Mean && is_of_integers {
+            self.truncate(result)
+        } else {
+            Ok(result)
+        }
     }
 
     /// As [`reduce`](Self::reduce), for the product. It takes a multiplication for each position.
@@ -207,9 +231,9 @@ impl Builder {
     }
 
     /// The `count` greatest elements of an axis, and their positions.
-    pub fn top(&mut self, x: ValueId, axis: usize, count: usize) -> Result<Vec<ValueId>> {
+    pub fn top(&mut self, x: ValueId, axis: usize, count: usize) -> Result<[ValueId; 2]> {
         let top = |values| Op::ArgMax(ArgMax { axis, count, tie: Tie::First, values });
-        Ok(vec![self.apply(top(true), &[x])?, self.apply(top(false), &[x])?])
+        Ok([self.apply(top(true), &[x])?, self.apply(top(false), &[x])?])
     }
 
     /// numpy's `matmul`. A constant matrix on the right becomes a layer's weights.

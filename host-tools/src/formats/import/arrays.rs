@@ -37,6 +37,20 @@ impl Builder {
         axes.iter().map(|&axis| self.axis(value, axis)).collect()
     }
 
+    /// As [`axes`](Self::axes), where none mean all.
+    pub fn axes_or_all(&self, value: ValueId, axes: &[i64]) -> Result<Vec<usize>> {
+        match axes {
+            [] => Ok((0..self[value].shape.rank()).collect()),
+            _ => self.axes(value, axes),
+        }
+    }
+
+    /// A matrix with the axes before `axis` as its rows.
+    pub fn flatten(&mut self, value: ValueId, axis: usize) -> Result<ValueId> {
+        let shape = self[value].shape;
+        self.reshape(value, &[shape[..axis].iter().product(), shape[axis..].iter().product()])
+    }
+
     pub fn reshape(&mut self, value: ValueId, lengths: &[usize]) -> Result<ValueId> {
         let shape = Shape::new(lengths)?;
         if self[value].shape == shape {

@@ -116,6 +116,16 @@ impl Builder {
         self.constant(DType::F32, Shape::SCALAR, [number.into()])
     }
 
+    pub fn vector(&mut self, numbers: &[f32]) -> Result<ValueId> {
+        self.reserve(numbers.len())?;
+        Ok(self.graph.constant(Tensor::new(&[numbers.len()], numbers)?))
+    }
+
+    pub fn integer_vector(&mut self, numbers: &[i64]) -> Result<ValueId> {
+        self.reserve(numbers.len())?;
+        Ok(self.graph.constant(Tensor::new(&[numbers.len()], numbers)?))
+    }
+
     /// A constant list of sizes or positions.
     pub fn list(&mut self, numbers: impl ExactSizeIterator<Item = usize>) -> Result<ValueId> {
         self.constant(
@@ -179,16 +189,16 @@ impl Builder {
         };
         let inputs = inputs.iter().map(|&input| self.operand(input)).collect::<Result<Vec<_>>>()?;
         let output = self.graph.add(&name, op, &inputs)?;
-        if self[output].encoding.quantisation.is_none() {
-            self.types.insert(output, dtype);
-        }
+        self.types.insert(output, dtype);
         Ok(output)
     }
 
     pub fn apply_weighted(&mut self, op: Op, input: ValueId, weights: Weights) -> Result<ValueId> {
         self.reserve(weights.count())?;
-        let input = self.operand(input)?;
-        self.graph.add_weighted(&self.layer, op, input, weights)
+        let (dtype, input) = (self.dtype(input), self.operand(input)?);
+        let output = self.graph.add_weighted(&self.layer, op, input, weights)?;
+        self.types.insert(output, dtype);
+        Ok(output)
     }
 
     /// `value` quantised, dequantised or requantised.
@@ -251,10 +261,18 @@ impl Builder {
 
     /// A value as kernels take it: float, unless it is quantised.
     fn operand(&mut self, value: ValueId) -> Result<ValueId> {
-        match self[value].encoding.quantisation {
-            Some(_) => Ok(value),
-            None => self.convert(value, Encoding::FLOAT),
+        if self[value].encoding.quantisation.is_some() {
+            return Ok(value);
         }
+        if self.is_constant(value)
+            && !self.dtype(value).is_float()
+            && let Some(large) =
+                self.numbers(value)?.into_iter().find(|&x| x != f64::from(x as f32))
+        {
+            refuse!("layers compute with integers as f32, which cannot hold {large}";
+                "keep labels and indices below 2^24");
+        }
+        self.convert(value, Encoding::FLOAT)
     }
 }
 

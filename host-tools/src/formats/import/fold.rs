@@ -1,7 +1,7 @@
 //! Operators on constants, worked out on the host in the constants' own types.
 
 use half::f16;
-use tazzina::layer::{Binary, Function, Op};
+use tazzina::layer::{Binary, Function, Op, Reduce, Reduction};
 use tazzina::tensor::{DType, Shape};
 
 use crate::Result;
@@ -107,6 +107,7 @@ pub fn evaluate(op: &Op, inputs: &[&Tensor], dtype: DType, shape: Shape) -> Resu
                 stretched(a).zip(stretched(b)).map(|(a, b)| binary(*op, a, b)).collect();
             return results.map(|results| tensor_of(dtype, shape, results)).transpose();
         }
+        (Op::Reduce(reduce), [input]) => tensor_of(dtype, shape, reduced(*reduce, input, shape))?,
         (Op::Select, [condition, a, b]) => {
             let choices = stretched(condition).zip(stretched(a).zip(stretched(b)));
             tensor_of(
@@ -134,18 +135,39 @@ fn gathered(input: &Tensor, axis: usize, positions: &[usize], shape: Shape) -> R
 /// The elements of `input`, broadcast to `shape`.
 fn stretched(input: &Tensor, shape: Shape) -> impl Iterator<Item = f64> + use<> {
     let (numbers, own) = (numbers(input), *input.shape());
-    let strides = own.strides();
+    sources(own, shape).map(move |source| numbers[source])
+}
+
+/// For each element of `shape`, the element of `own` that broadcasting puts there.
+fn sources(own: Shape, shape: Shape) -> impl Iterator<Item = usize> {
+    let (strides, elements) = (own.strides(), own.elements());
+    let repeats_whole = elements == 1 || own == shape;
     (0..shape.elements()).map(move |mut index| {
-        if own.len() == 1 || numbers.len() == 1 || own == shape {
-            return numbers[index % numbers.len()];
+        if repeats_whole {
+            return index % elements;
         }
         let mut source = 0;
         for axis in (0..shape.rank()).rev() {
             source += index % shape[axis] % own[axis] * strides[axis];
             index /= shape[axis];
         }
-        numbers[source]
+        source
     })
+}
+
+fn reduced(reduce: Reduce, input: &Tensor, shape: Shape) -> impl Iterator<Item = f64> + use<> {
+    let (start, combine): (_, fn(f64, f64) -> f64) = match reduce.reduction {
+        Reduction::Max => (f64::NEG_INFINITY, f64::max),
+        Reduction::Min => (f64::INFINITY, f64::min),
+        Reduction::Sum | Reduction::Mean => (0.0, |sum, x| sum + x),
+    };
+    let mut results = vec![start; shape.elements()];
+    for (place, x) in sources(shape, *input.shape()).zip(numbers(input)) {
+        results[place] = combine(results[place], x);
+    }
+    let terms = input.shape().elements() as f64 / shape.elements() as f64;
+    let divisor = if reduce.reduction == Reduction::Mean { terms } else { 1.0 };
+    results.into_iter().map(move |result| result / divisor)
 }
 
 /// Only what sizes and weights are computed with.

@@ -29,6 +29,14 @@ pub struct Operator<Read> {
     pub read: Read,
 }
 
+pub const fn row<Read>(
+    name: &'static str,
+    becomes: &'static [&'static str],
+    read: Read,
+) -> Operator<Read> {
+    Operator { name, becomes, read }
+}
+
 /// The steps that the `wanted` tensors depend on, in order. `ends` gives a step's inputs and outputs.
 pub fn needed<'a, Step, Key: Eq + Hash + 'a>(
     steps: &'a [Step],

@@ -1,9 +1,94 @@
+//! ONNX models, from opset 8 on.
+
+mod arrays;
+mod attributes;
+mod classical;
+mod elementwise;
+mod inline;
+mod inputs;
+mod int8;
+mod layers;
+mod normalisation;
+mod operators;
+mod proto;
+mod quantisers;
+mod reader;
+mod recurrent;
+mod reductions;
+mod resize;
+mod step;
+mod tensors;
+
+pub use operators::OPERATORS;
+
+use std::collections::HashSet;
 use std::path::Path;
 
-use super::Source;
-use crate::Result;
-use crate::graph::Graph;
+use prost::Message;
+use prost::bytes::Bytes;
 
-pub fn read(_path: &Path, _source: &Source) -> Result<Graph> {
-    refuse!("this format is not read yet")
+use self::reader::Reader;
+use super::Source;
+use super::import::{self, Builder};
+use crate::error::Context;
+use crate::graph::Graph;
+use crate::{Result, files};
+
+/// Older models are read too, as far as their operators have kept their attributes.
+const FIRST_OPSET: i64 = 8;
+
+pub fn read(path: &Path, source: &Source) -> Result<Graph> {
+    let file = Bytes::from(files::read(path)?);
+    let (graph, opset) = parse(&file).map_err(|error| files::wrong_kind(&file).unwrap_or(error))?;
+    let outputs = outputs(&graph, source)?;
+    let steps = reader::plan(&graph.nodes, &outputs)?;
+
+    // Older exporters list the weights among the inputs too.
+    let stored: HashSet<_> = graph.initialisers.iter().map(|tensor| &tensor.name).collect();
+    let ports: Vec<_> = graph.inputs.iter().filter(|port| !stored.contains(&port.name)).collect();
+    import::check_flags(source, &ports.iter().map(|port| &*port.name).collect::<Vec<_>>())?;
+
+    let mut reader = Reader::new(Builder::new(path, file.len()), path, &graph, opset, &outputs);
+    for (port, (dtype, shape)) in ports.iter().zip(inputs::settle(&ports, source)?) {
+        reader.input(&port.name, dtype, shape).at(|| format!("input {:?}", port.name))?;
+    }
+    reader.run(&graph, &steps)?;
+    for name in outputs {
+        reader.output(name).at(|| format!("output {name:?}"))?;
+    }
+    reader.finish()
+}
+
+/// The model's graph, and the version of the standard operators.
+fn parse(file: &Bytes) -> Result<(proto::Graph, i64)> {
+    const HELP: &str = "copy the file again, or export the model again";
+    let model = proto::Model::decode(file.clone()).map_err(|cause| {
+        error!("this is not an ONNX model, or it is cut short or damaged: {cause}").help(HELP)
+    })?;
+    let (Some(mut graph), false) = (model.graph, model.opsets.is_empty()) else {
+        refuse!("this is not an ONNX model, or it is cut short: it lacks a graph or an opset";
+            "{HELP}");
+    };
+    let standard = model.opsets.iter().find(|opset| matches!(&*opset.domain, "" | "ai.onnx"));
+    inline::inline(&mut graph, &model.functions)?;
+    Ok((graph, standard.map_or(i64::MAX, |opset| opset.version)))
+}
+
+fn outputs<'m>(graph: &'m proto::Graph, source: &'m Source) -> Result<Vec<&'m String>> {
+    let inputs = graph.inputs.iter().map(|port| &port.name);
+    let tensors = graph.nodes.iter().flat_map(|node| &node.outputs).chain(inputs);
+    let unknown = |&name: &&String| tensors.clone().all(|tensor| tensor != name);
+    if let Some(name) = source.outputs.iter().find(unknown) {
+        return Err(import::unknown_output(name, tensors.map(String::as_str)));
+    }
+    let mut outputs: Vec<_> = match source.outputs[..] {
+        [] => graph.outputs.iter().map(|port| &port.name).collect(),
+        _ => source.outputs.iter().collect(),
+    };
+    let mut seen = HashSet::new();
+    outputs.retain(|&name| seen.insert(name));
+    if outputs.is_empty() {
+        refuse!("the model has no outputs"; "name one with --output TENSOR");
+    }
+    Ok(outputs)
 }

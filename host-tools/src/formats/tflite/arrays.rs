@@ -42,7 +42,8 @@ pub fn transpose(step: &mut Step<'_>) -> Result<ValueId> {
 pub fn shape(step: &mut Step<'_>) -> Result<ValueId> {
     let input = step.stored(0)?;
     let shape = step[input].shape;
-    step.list(shape.iter().copied())
+    let (lengths, dtype) = (step.list(shape.iter().copied())?, step.declared_output()?.dtype);
+    step.retyped(lengths, dtype)
 }
 
 pub fn concatenation(step: &mut Step<'_>) -> Result<ValueId> {

@@ -51,7 +51,8 @@ pub fn read(path: &Path, source: &Source) -> Result<Graph> {
         values.insert(index, input.at(|| format!("input {name:?}"))?);
     }
     for (name, operation, operator) in steps {
-        builder.layer.clone_from(&name);
+        // The converter joins the names of all that it has fused, and the first is enough.
+        name.split(';').next().unwrap_or_default().clone_into(&mut builder.layer);
         let results = Step::new(&mut builder, &model, operation, &values).read(&operator.read);
         let results = results.at(|| format!("{} {name:?}", operator.name))?;
         values.extend(operation.outputs.iter().copied().zip(results));

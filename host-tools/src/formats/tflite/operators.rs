@@ -6,12 +6,8 @@ use super::step::Read::{self, Exact, Float, Parts};
 use super::step::Step;
 use super::{arrays, layers};
 use crate::Result;
-use crate::formats::import::{Builder, Comparison, Formula, Operator};
+use crate::formats::import::{Builder, Comparison, Formula, Operator, row};
 use crate::graph::ValueId;
-
-const fn row(name: &'static str, becomes: &'static [&'static str], read: Read) -> Operator<Read> {
-    Operator { name, becomes, read }
-}
 
 #[rustfmt::skip]
 pub const OPERATORS: &[Operator<Read>] = &[
@@ -86,6 +82,7 @@ pub const OPERATORS: &[Operator<Read>] = &[
     row("RESIZE_BILINEAR", &["Resize"], Exact(layers::resize_bilinear)),
     row("RESIZE_NEAREST_NEIGHBOR", &["Resize"], Exact(layers::resize_nearest)),
     row("REVERSE_V2", &["Slice"], Exact(arrays::reverse)),
+    row("ROUND", &["Floor", "Sub", "Equal", "Select"], Float(|s| formula(s, Formula::Round))),
     row("RSQRT", &["Power"], Float(|s| formula(s, Formula::Power(-0.5)))),
     row("SELECT_V2", &["Select"], Float(|s| s.inputs().and_then(|inputs| s.broadcast(Op::Select, &inputs)))),
     row("SHAPE", &[], Exact(arrays::shape)),

@@ -1,0 +1,131 @@
+//! Stored tensors, in the model's file or in others beside it.
+
+use std::collections::HashSet;
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
+use std::path::{Component, Path, PathBuf};
+
+use tazzina::tensor::DType;
+use zerocopy::IntoBytes;
+
+use super::proto;
+use crate::Result;
+use crate::error::Context;
+use crate::formats::import::{Builder, shape_of};
+use crate::graph::ValueId;
+use crate::tensor::{AlignedBytes, Tensor};
+
+/// The element type that ONNX gives this number.
+pub fn dtype(code: i64) -> Result<DType> {
+    Ok(match code {
+        1 => DType::F32,
+        2 => DType::U8,
+        3 => DType::I8,
+        4 => DType::U16,
+        5 => DType::I16,
+        6 => DType::I32,
+        7 => DType::I64,
+        8 => return Err(no_text()),
+        9 => DType::Bool,
+        10 => DType::F16,
+        11 => DType::F64,
+        12 => DType::U32,
+        13 => DType::U64,
+        _ => refuse!("tensors of ONNX's element type {code} are not supported";
+            "export the model in float32, or quantise it to 8-bit integers"),
+    })
+}
+
+pub fn no_text() -> crate::Error {
+    error!("tensors of text are not supported")
+        .help("number the classes, or take only their scores with --output TENSOR")
+}
+
+/// Turns a model's tensors into constants.
+pub struct Store<'m> {
+    model: &'m Path,
+    /// The data files whose size the builder has allowed for.
+    counted: HashSet<PathBuf>,
+}
+
+impl<'m> Store<'m> {
+    pub fn new(model: &'m Path) -> Self {
+        Self { model, counted: HashSet::new() }
+    }
+
+    pub fn load(&mut self, builder: &mut Builder, stored: &proto::Tensor) -> Result<ValueId> {
+        let (dtype, shape) = (dtype(stored.dtype.into())?, shape_of(&stored.lengths)?);
+        let bytes = if stored.is_external {
+            self.external(builder, &stored.external, shape.elements() * dtype.size())?
+        } else {
+            internal(stored, dtype)
+        };
+        let tensor = Tensor::from_aligned(dtype, shape, bytes)?;
+        builder.reserve(shape.elements())?;
+        Ok(builder.graph.constant(tensor))
+    }
+
+    fn external(
+        &mut self,
+        builder: &mut Builder,
+        entries: &[proto::Entry],
+        length: usize,
+    ) -> Result<AlignedBytes> {
+        let entry = |key| entries.iter().find(|entry| entry.key == key).map(|entry| &*entry.value);
+        let number = |key, default| {
+            let parse = |text: &str| text.parse().map_err(|_| error!("its {key} is {text:?}"));
+            entry(key).map_or(Ok(default), parse)
+        };
+        let (location, offset) = (entry("location").unwrap_or_default(), number("offset", 0)?);
+        let claimed = number("length", length)?;
+        if claimed != length {
+            refuse!("its shape needs {length} bytes, and its data in {location:?} has {claimed}");
+        }
+
+        let path = self.locate(location)?;
+        let mut file = File::open(&path).at(|| format!("{location:?}"))?;
+        let size = file.metadata()?.len() as usize;
+        if offset.saturating_add(length) > size {
+            refuse!("{location:?} has {size} bytes, too few for {length} from byte {offset} on";
+                "copy the file again: it is cut short, or belongs to another model");
+        }
+        if self.counted.insert(path) {
+            builder.allow_for(size);
+        }
+        file.seek(SeekFrom::Start(offset as u64))?;
+        let mut bytes = AlignedBytes::zeroed(length);
+        file.read_exact(&mut bytes)?;
+        Ok(bytes)
+    }
+
+    /// The file that a model names, which must be in its folder once links are followed.
+    fn locate(&self, location: &str) -> Result<PathBuf> {
+        let outside = || {
+            error!("its data, {location:?}, is not a file inside the model's folder")
+                .help("save the model again with its data beside it")
+        };
+        let descends = |part| matches!(part, Component::Normal(_) | Component::CurDir);
+        if !Path::new(location).components().all(descends) {
+            return Err(outside());
+        }
+        let folder = self.model.with_file_name(".").canonicalize()?;
+        let path = folder.join(location).canonicalize().at(|| format!("its data, {location:?}"));
+        let path = path.help("copy that file, which the exporter wrote, to the model's folder")?;
+        if path.starts_with(folder) && path.is_file() { Ok(path) } else { Err(outside()) }
+    }
+}
+
+fn internal(stored: &proto::Tensor, dtype: DType) -> AlignedBytes {
+    let narrowed = |list: &[u8], width| {
+        let elements = list.chunks_exact(width).flat_map(|element| &element[..dtype.size()]);
+        elements.copied().collect::<Vec<_>>().as_slice().into()
+    };
+    match dtype {
+        _ if !stored.raw.is_empty() => stored.raw[..].into(),
+        DType::F32 => stored.floats.as_bytes().into(),
+        DType::F64 => stored.doubles.as_bytes().into(),
+        DType::I64 => stored.integers.as_bytes().into(),
+        DType::U32 | DType::U64 => narrowed(stored.unsigned_integers.as_bytes(), size_of::<u64>()),
+        _ => narrowed(stored.narrow_integers.as_bytes(), size_of::<i32>()),
+    }
+}
