@@ -8,5 +8,7 @@ mod device;
 mod embedding;
 mod on_target;
 mod onnx;
+mod project;
 mod support;
+mod tensors;
 mod tflite;

@@ -66,6 +66,14 @@ impl Sandbox {
         command
     }
 
+    /// As [`command`](Self::command), from a shell that first runs `setup`, such as a `ulimit`.
+    pub fn command_after(&self, setup: &str, arguments: &str) -> Command {
+        let mut shell = Command::new("sh");
+        shell.args(["-c", &format!("{setup}; exec \"$0\" \"$@\""), env!("CARGO_BIN_EXE_tazzina")]);
+        shell.args(arguments.split_whitespace()).current_dir(self.0.path());
+        shell
+    }
+
     /// Runs a command that must succeed.
     #[track_caller]
     pub fn run(&self, arguments: &str) -> Printed {

@@ -72,11 +72,11 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
 
 /// As [`write()`], for files that belong together: none is replaced until all are written.
 pub fn write_all(files: &[(impl AsRef<Path>, impl AsRef<[u8]>)]) -> Result<()> {
-    let _writing = hold_writing();
     let mut staged = Vec::new();
     for (path, bytes) in files {
         staged.push(stage(path.as_ref(), bytes.as_ref()).in_file(path)?);
     }
+    let _all_or_none = temporaries();
     staged.into_iter().flatten().try_for_each(|(temporary, path)| {
         temporary.persist(&path).map_err(|failure| failure.error).in_file(path)
     })
@@ -94,19 +94,21 @@ pub fn write_folder(folder: &Path, files: &[(String, Vec<u8>)]) -> Result<()> {
     })
 }
 
-/// Makes Ctrl-C wait for any files that are being written, and then end the process.
-pub fn finish_writing_when_interrupted() {
+/// Makes Ctrl-C remove any half-written files before it ends the process.
+pub fn tidy_when_interrupted() {
     const INTERRUPTED: i32 = 130;
-    // Without a handler, the worst that happens is a temporary file left behind.
+    // This declines where a signal is meant to be ignored, as it is under `nohup`.
     _ = ctrlc::try_set_handler(|| {
-        let _writing = hold_writing();
+        let temporaries = temporaries();
+        temporaries.iter().for_each(|path| _ = fs::remove_file(path));
         std::process::exit(INTERRUPTED);
     });
 }
 
-fn hold_writing() -> MutexGuard<'static, ()> {
-    static WRITING: Mutex<()> = Mutex::new(());
-    WRITING.lock().unwrap_or_else(PoisonError::into_inner)
+/// Every temporary file made so far. Ctrl-C waits for whoever holds the list.
+fn temporaries() -> MutexGuard<'static, Vec<PathBuf>> {
+    static TEMPORARIES: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+    TEMPORARIES.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Writes `bytes` beside the file that `path` leads to, and gives both names. A device or a pipe
@@ -119,7 +121,10 @@ fn stage(path: &Path, bytes: &[u8]) -> Result<Option<(TempPath, PathBuf)>> {
     let path = if existing.is_some() { fs::canonicalize(path)? } else { path.to_owned() };
     let folder = path.parent().unwrap_or(&path);
     // A temporary file would be its owner's alone; this one gets the usual permissions.
-    let staged = tempfile::Builder::new().make_in(folder, |name| File::create_new(name));
+    let staged = tempfile::Builder::new().make_in(folder, |name| {
+        let mut temporaries = temporaries();
+        File::create_new(name).inspect(|_| temporaries.push(name.to_owned()))
+    });
     let (mut file, temporary) =
         staged.help("give a path in a folder that exists and can be written")?.into_parts();
     file.write_all(bytes).help("make room on the disk, or write to another")?;

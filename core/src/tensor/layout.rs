@@ -88,6 +88,21 @@ impl Permutation {
         Shape::collect(order)?.try_into()
     }
 
+    /// The permutation from one order of axes to another, each spelled with a letter an axis.
+    ///
+    /// ```
+    /// # use tazzina::tensor::Permutation;
+    /// assert_eq!(*Permutation::between("NHWC", "NCHW").unwrap(), [0, 3, 1, 2]);
+    /// assert!(Permutation::between("OIHW", "HWI").is_err());
+    /// ```
+    pub fn between(from: &str, to: &str) -> Result<Self, ShapeError> {
+        let rank = from.chars().count();
+        let axis = |letter| from.chars().position(|found| found == letter).unwrap_or(rank);
+        let order = Shape::collect(to.chars().map(axis))?;
+        order.expect_rank(rank)?;
+        order.try_into()
+    }
+
     /// The permutation that leaves the axes of `shape` where they are.
     pub fn identity(shape: &Shape) -> Self {
         Self::valid(0..shape.rank())
@@ -137,5 +152,20 @@ impl Deref for Permutation {
 
     fn deref(&self) -> &[usize] {
         &self.0
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn layouts_agree_with_their_spellings() {
+        for (first, last) in [("NCW", "NWC"), ("NCHW", "NHWC"), ("NCDHW", "NDHWC")] {
+            let order = Layout::ChannelFirst.permutation_to(Layout::ChannelLast, first.len());
+            assert_eq!(order, Permutation::between(first, last));
+            let back = Layout::ChannelLast.permutation_to(Layout::ChannelFirst, first.len());
+            assert_eq!(back, Permutation::between(last, first));
+        }
     }
 }

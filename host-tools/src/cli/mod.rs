@@ -59,7 +59,7 @@ enum Command {
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
     output::start_logging();
-    crate::files::finish_writing_when_interrupted();
+    crate::files::tidy_when_interrupted();
     let result = match Command::parse() {
         Command::Demo(args) => demo::run(args),
         Command::Build(args) => build::run(args),
