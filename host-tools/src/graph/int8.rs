@@ -1,5 +1,8 @@
+use tazzina::kernel::requantise::Multiplier;
 use tazzina::layer::{Binary, Function, Op, Reduction};
 use tazzina::tensor::Quantisation;
+
+use super::{Graph, Node, Weights};
 
 /// Whether an operator has an int8 kernel, and what that asks of its output's quantisation.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -44,5 +47,21 @@ impl Int8Rule {
             | Op::Reshape(_) => Self::Shared,
             _ => Self::Never,
         }
+    }
+}
+
+impl Graph {
+    /// For a node with int8 weights: what takes each row's sum to the output's scale, rounded as
+    /// TensorFlow Lite Micro rounds it.
+    pub fn multipliers(&self, node: &Node) -> Option<Vec<Multiplier>> {
+        let Some(Weights::Int8 { scales, bias, .. }) = &node.weights else { return None };
+        let [input, output] =
+            [node.inputs[0], node.output].map(|value| self[value].encoding.affine().scale);
+        let product = |scale: f32| match (node.op, scales.len()) {
+            (Op::InnerProduct(_), 1) => f64::from(input * scale),
+            _ => f64::from(input) * f64::from(scale),
+        };
+        let multiplier = |&scale| Multiplier::new(product(scale) / f64::from(output));
+        Some(scales.iter().cycle().take(bias.len()).map(multiplier).collect())
     }
 }

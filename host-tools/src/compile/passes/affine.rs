@@ -24,7 +24,8 @@ impl Affine {
             (Op::Binary(binary), &[left, right]) => {
                 let constant_first = graph[left].constant.is_some();
                 let (input, constant) = if constant_first { (right, left) } else { (left, right) };
-                let constant = graph[constant].constant.as_ref()?;
+                let (channels, constant) =
+                    (graph[constant].channels(), graph[constant].constant.as_ref()?);
                 let term: fn(&f32) -> (f32, f32) = match (binary, constant_first) {
                     (Binary::Mul, _) => |&k| (k, 0.0),
                     (Binary::Add, _) => |&k| (1.0, k),
@@ -33,10 +34,8 @@ impl Affine {
                     (Binary::Div, false) => |&k| (1.0 / k, 0.0),
                     _ => return None,
                 };
-                let values = constant
-                    .values::<f32>()
-                    .ok()
-                    .filter(|values| values.len() == channels(constant.shape()))?;
+                let values =
+                    constant.values::<f32>().ok().filter(|values| values.len() == channels)?;
                 (input, values.iter().map(term).collect())
             }
             _ => return None,
@@ -55,10 +54,6 @@ impl Affine {
     fn repeats_every(&self, channels: usize) -> bool {
         channels.is_multiple_of(self.terms.len())
     }
-}
-
-fn channels(shape: &Shape) -> usize {
-    shape.last().copied().unwrap_or(1)
 }
 
 /// Folds into the weights of the layer before.
@@ -85,15 +80,15 @@ pub fn fold_backwards(rewriter: &mut Rewriter<'_>, node: &mut Node) -> Result<Ve
 
 /// Folds into the weights of the layer after. An offset cannot pass a border of zeros.
 pub fn fold_forwards(rewriter: &mut Rewriter<'_>, node: &mut Node) -> Result<Verdict> {
-    let (groups, is_padded) = match node.op {
-        Op::Convolution(op) => (op.groups, op.window.is_padded()),
-        Op::InnerProduct(_) => (1, false),
+    let is_padded = match node.op {
+        Op::Convolution(op) => op.window.is_padded(),
+        Op::InnerProduct(_) => false,
         _ => return Ok(Verdict::Keep),
     };
+    let channel = rewriter.graph.channel_of_weight(node);
     let Some(Weights::Float { values, bias }) = &mut node.weights else { return Ok(Verdict::Keep) };
     let (mut input, shape) = (node.inputs[0], rewriter.graph[node.inputs[0]].shape);
-    let (depth, group_inputs, group_outputs) =
-        (values.len() / bias.len(), channels(&shape) / groups, bias.len() / groups);
+    let (depth, channels) = (values.len() / bias.len(), rewriter.graph[input].channels());
 
     let mut chain = Vec::new();
     while let Some(affine) = rewriter
@@ -105,7 +100,7 @@ pub fn fold_forwards(rewriter: &mut Rewriter<'_>, node: &mut Node) -> Result<Ver
     }
     // Half a BatchNorm would save no layer, and would leave its input unnormalised for int8.
     let folds = |affine: &Affine| {
-        affine.repeats_every(channels(&shape))
+        affine.repeats_every(channels)
             && !(is_padded && affine.terms.iter().any(|term| term.1 != 0.0))
     };
     // A model's own normalisation of its inputs is what makes them fit int8.
@@ -116,8 +111,7 @@ pub fn fold_forwards(rewriter: &mut Rewriter<'_>, node: &mut Node) -> Result<Ver
         for (output, (row, bias)) in values.chunks_mut(depth).zip(bias.iter_mut()).enumerate() {
             let mut sum = f64::from(*bias);
             for (tap, weight) in row.iter_mut().enumerate() {
-                let (gain, offset) =
-                    affine.at(output / group_outputs * group_inputs + tap % group_inputs);
+                let (gain, offset) = affine.at(channel(output, tap));
                 sum += f64::from(*weight) * f64::from(offset);
                 *weight *= gain;
             }
@@ -137,12 +131,17 @@ pub fn merge_pair(rewriter: &mut Rewriter<'_>, node: &mut Node) -> Result<Verdic
         return Ok(Verdict::Keep);
     };
     let shape = rewriter.graph[node.output].shape;
-    let outputs = channels(&shape);
+    let outputs = rewriter.graph[node.output].channels();
     let Some(first) =
         Affine::of(rewriter.graph, source).filter(|first| first.repeats_every(outputs))
     else {
         return Ok(Verdict::Keep);
     };
+
+    // The conversion to int8 takes in a pair that normalises an input.
+    if rewriter.source(first.input).is_none_or(|source| source.op == Op::Convert) {
+        return Ok(Verdict::Keep);
+    }
 
     let compose = |channel| {
         let ((inner_gain, inner_offset), (gain, offset)) = (first.at(channel), second.at(channel));

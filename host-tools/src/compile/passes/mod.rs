@@ -2,6 +2,8 @@
 
 mod activation;
 mod affine;
+mod conversions;
+mod dead_channels;
 mod movement;
 mod rewriter;
 
@@ -30,8 +32,14 @@ pub fn simplify(graph: &mut Graph) -> Result<()> {
 }
 
 /// The rewrites that must wait until every value has its final type.
-pub fn specialise(graph: &mut Graph, _options: &Options) -> Result<()> {
-    [movement::merge_conversions, movement::drop_no_op, activation::fuse_pooling]
+pub fn specialise(graph: &mut Graph, options: &Options) -> Result<()> {
+    if !options.keep_dead_channels {
+        dead_channels::remove(graph)?;
+    }
+    if options.calibration.is_some() {
+        rewrite(graph, conversions::fold_normalisation)?;
+    }
+    [conversions::merge_preprocessing, movement::drop_no_op, activation::fuse_pooling]
         .into_iter()
         .try_for_each(|rule| rewrite(graph, rule))?;
     copy_constant_outputs(graph)

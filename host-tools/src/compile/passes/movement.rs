@@ -1,7 +1,7 @@
-//! Rules that spare moving or converting elements.
+//! Rules that spare moving elements.
 
 use tazzina::layer::{Clamp, Convolution, Function, Op, Pool, Sweep, Window};
-use tazzina::tensor::{DType, Permutation, Shape};
+use tazzina::tensor::{Permutation, Shape};
 
 use super::rewriter::{Rewriter, Verdict};
 use crate::Result;
@@ -103,25 +103,6 @@ pub fn fold_permute(rewriter: &mut Rewriter<'_>, node: &mut Node) -> Result<Verd
     }
     node.inputs[0] =
         rewriter.graph.reshape(&node.name, source, rewriter.graph[node.inputs[0]].shape)?;
-    Ok(Verdict::Keep)
-}
-
-/// Joins two conversions that have floats between them, so that the floats are never stored.
-pub fn merge_conversions(rewriter: &mut Rewriter<'_>, node: &mut Node) -> Result<Verdict> {
-    let graph = &*rewriter.graph;
-    let through_floats = node.op == Op::Convert
-        && node.inputs.len() == 1
-        && graph[node.inputs[0]].encoding == Encoding::FLOAT;
-    let to_integers =
-        matches!(graph[node.output].encoding.dtype, DType::U8 | DType::I8 | DType::I16);
-    if let Some(first @ Node { op: Op::Convert, inputs, .. }) = rewriter.producer(node.inputs[0])
-        && through_floats
-        && to_integers
-        // Requantising integers directly rounds otherwise than going through floats does.
-        && inputs.len() == 3
-    {
-        (node.name, node.inputs) = (first.name.clone(), inputs.clone());
-    }
     Ok(Verdict::Keep)
 }
 
