@@ -1,3 +1,23 @@
 //! Depthwise convolution, pooling, mean and add, where channels do not mix: numbers 32 to 63.
+//!
+//! `docs/kernels/channelwise.md` gives each kernel's parameters and data. What is public here is
+//! shared with the host's packer.
 
-kernels! {}
+pub mod depthwise;
+mod lattice;
+pub mod pooling;
+
+use depthwise::{Depthwise, FloatLanes, Lanes, Triples};
+
+kernels! {
+    /// Max and average pooling in float.
+    32 POOLING_F32 = pooling::Pooled<f32>;
+    /// Max and average pooling in int8.
+    33 POOLING_I8 = pooling::Pooled<i8>;
+    /// Depthwise convolution in float.
+    34 DEPTHWISE_F32 = Depthwise<FloatLanes<'_>>;
+    /// Depthwise convolution in int8, with the weights of eight channels side by side.
+    35 DEPTHWISE_LANES_I8 = Depthwise<Lanes<'_>>;
+    /// Depthwise convolution in int8, with each channel's weights in threes.
+    36 DEPTHWISE_TRIPLES_I8 = Depthwise<Triples<'_>>;
+}

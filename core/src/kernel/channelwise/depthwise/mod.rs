@@ -1,0 +1,224 @@
+//! Depthwise convolution, a tile and a few channels at a time.
+//!
+//! Those channels of the tile's input are first copied into scratch *cells*, with their padding
+//! and in the order that the inner loop wants. So that loop meets no edges, and the output may
+//! overwrite the input. If one tile covers the map, the layer even runs in place.
+
+mod lanes;
+mod tiling;
+mod triples;
+
+pub use lanes::{FloatHead, FloatLanes, Head, Lanes};
+pub use tiling::{Tile, Tiling};
+pub use triples::{Channel, Triples, triple};
+
+use core::ops::Range;
+
+use super::lattice::Lattice;
+use crate::kernel::{Buffer, Fault, Layer, Memory, Routine, Work};
+use crate::tensor::Element;
+
+/// What the host must know of a packing to choose its tiles.
+pub trait Packing {
+    /// The elements of the input and the output.
+    type Value: Element;
+    /// An input as it is held in scratch.
+    type Cell: Element + From<Self::Value>;
+    /// How many channels go together, as a group.
+    const CHANNELS: usize;
+    /// How many neighbouring pixels the inner loop computes at once.
+    const PIXELS: usize;
+    /// Whether each channel has a plane of cells to itself. If not, a pixel's cells are together.
+    const PLANAR: bool;
+}
+
+/// A layer's weights in one packing, and the loops that read them.
+pub(super) trait Filters<'a>: Packing + Sized {
+    /// Takes the rest of the parameters, and the data.
+    fn read(layer: &mut Layer<'a>, tiling: &Tiling) -> Result<Self, Fault>;
+
+    /// What stands for a real zero.
+    fn padding(&self) -> Self::Cell;
+
+    /// Copies a group of adjacent channels from `pixels` of `source` to `cells`.
+    fn gather(
+        source: &[Self::Value],
+        pixels: &Lattice,
+        grid: &Grid,
+        cells: &mut [Self::Cell],
+    ) -> Result<(), Fault>;
+
+    /// Computes the output `channels`, one group or less. `target` starts with the first of them.
+    fn convolve(
+        &self,
+        channels: Range<usize>,
+        cells: &[Self::Cell],
+        walk: &Walk,
+        target: &mut [Self::Value],
+    ) -> Result<(), Fault>;
+
+    /// Is given all channels of some neighbouring pixels, once they are computed.
+    fn finish(&self, _pixels: &mut [Self::Value]) {}
+}
+
+/// The distances between cells.
+#[derive(Clone, Copy)]
+pub(super) struct Grid {
+    row_step: usize,
+    column_step: usize,
+    channel_step: usize,
+}
+
+/// The positions that computing a tile visits. The first two have the same rows and columns.
+pub(super) struct Walk {
+    /// The output's pixels.
+    pixels: Lattice,
+    /// The first cell of each pixel's window.
+    windows: Lattice,
+    /// The cells of a window.
+    taps: Lattice,
+    channel_step: usize,
+}
+
+/// A depthwise layer. A unit of its work is a group of channels of a tile.
+pub(super) struct Depthwise<F: Packing> {
+    input: Buffer<F::Value>,
+    output: Buffer<F::Value>,
+    cells: Buffer<F::Cell>,
+    tiling: Tiling,
+    grid: Grid,
+    filters: F,
+}
+
+impl<'a, F: Filters<'a>> Depthwise<F> {
+    pub(super) fn prepare(layer: &mut Layer<'a>) -> Result<Self, Fault> {
+        let input = layer.input()?;
+        let (tiling, shape) = Tiling::new(&layer.parameters()?, &input.shape, layer.parameters()?)?;
+        let size = tiling.cells(F::PIXELS)?;
+        let plane = size.height * size.width;
+        let (column_step, channel_step) = if F::PLANAR { (1, plane) } else { (F::CHANNELS, 1) };
+        Ok(Self {
+            input: input.buffer,
+            output: layer.output(&shape)?,
+            cells: layer.scratch(plane * F::CHANNELS)?,
+            grid: Grid { row_step: size.width * column_step, column_step, channel_step },
+            filters: F::read(layer, &tiling)?,
+            tiling,
+        })
+    }
+
+    fn groups(&self) -> usize {
+        self.tiling.outputs.div_ceil(F::CHANNELS).max(1)
+    }
+
+    /// Pads the cells for a new tile, unless the tile before has left the same padding.
+    fn pad(&self, memory: &mut Memory<'_>, index: usize, tile: &Tile) -> Result<(), Fault> {
+        let before = index.checked_sub(1).map(|index| self.tiling.tile(index));
+        if before.is_none_or(|before| (before.rows, before.columns) != (tile.rows, tile.columns)) {
+            memory.write(self.cells)?.fill(self.filters.padding());
+        }
+        Ok(())
+    }
+
+    /// Fills the cells with the tile's input for the output `channels`.
+    fn gather(
+        &self,
+        memory: &mut Memory<'_>,
+        tile: &Tile,
+        channels: Range<usize>,
+    ) -> Result<(), Fault> {
+        let (pixels, grid) = (self.tiling.input_pixels(tile), &self.grid);
+        if pixels.count() == 0 {
+            return Ok(());
+        }
+        let (input, cells) = memory.split(self.input, self.cells)?;
+        let source = input.get(tile.first_input..).ok_or(Fault::Buffer)?;
+        let corner = tile.rows.padding * grid.row_step + tile.columns.padding * grid.column_step;
+        let cells = cells.get_mut(corner..).ok_or(Fault::Buffer)?;
+
+        // A last group may take in some of the next pixel's channels, which do no harm.
+        let multiplier = (self.tiling.outputs / self.tiling.inputs.max(1)).max(1);
+        if multiplier == 1
+            && pixels.room(source.len())? >= channels.start + F::CHANNELS
+            && let Some(source) = source.get(channels.start..)
+        {
+            return F::gather(source, &pixels, grid, cells);
+        }
+        for (lane, channel) in channels.enumerate() {
+            let places = grid.places(&pixels);
+            pixels.visit_with(
+                channel / multiplier,
+                &places,
+                lane * grid.channel_step,
+                |from, to| {
+                    *cells.get_mut(to)? = (*source.get(from)?).into();
+                    Some(())
+                },
+            )?;
+        }
+        Ok(())
+    }
+
+    fn walk(&self, tile: &Tile) -> Walk {
+        let (rows, columns) = (&self.tiling.rows.sweep, &self.tiling.columns.sweep);
+        let pixels = self.tiling.output_pixels(tile);
+        // A step overflows only if it is never taken.
+        let spaced = |rows, columns, down: usize, across: usize| Lattice {
+            rows,
+            columns,
+            row_step: down.wrapping_mul(self.grid.row_step),
+            column_step: across.wrapping_mul(self.grid.column_step),
+        };
+        Walk {
+            pixels,
+            windows: spaced(pixels.rows, pixels.columns, rows.stride, columns.stride),
+            taps: spaced(rows.size, columns.size, rows.dilation, columns.dilation),
+            channel_step: self.grid.channel_step,
+        }
+    }
+}
+
+impl Grid {
+    /// The cells that `pixels` are copied to.
+    fn places(&self, pixels: &Lattice) -> Lattice {
+        Lattice { row_step: self.row_step, column_step: self.column_step, ..*pixels }
+    }
+}
+
+impl<'a, F: Filters<'a>> Routine for Depthwise<F> {
+    fn work(&self) -> Work {
+        let per_unit = self.tiling.work().saturating_mul(F::CHANNELS);
+        Work { units: self.tiling.tiles() * self.groups(), per_unit }
+    }
+
+    fn run(&self, memory: &mut Memory<'_>, mut units: Range<usize>) -> Result<(), Fault> {
+        let (groups, outputs) = (self.groups(), self.tiling.outputs);
+        while !units.is_empty() {
+            let (index, first) = (units.start / groups, units.start % groups);
+            let end = groups.min(first + units.len());
+            units.start += end - first;
+
+            let tile = self.tiling.tile(index);
+            let output = self.output.part(tile.output.start, tile.output.len())?;
+            let walk = self.walk(&tile);
+            if first == 0 {
+                self.pad(memory, index, &tile)?;
+            }
+            for group in first..end {
+                let channels = group * F::CHANNELS..outputs.min((group + 1) * F::CHANNELS);
+                self.gather(memory, &tile, channels.clone())?;
+                let (cells, target) = memory.split(self.cells, output)?;
+                let target = target.get_mut(channels.start..).ok_or(Fault::Buffer)?;
+                self.filters.convolve(channels, cells, &walk, target)?;
+            }
+            if end == groups {
+                let Lattice { rows, columns, row_step, .. } = walk.pixels;
+                for row in 0..rows {
+                    let pixels = output.part(row * row_step, columns * outputs)?;
+                    self.filters.finish(memory.write(pixels)?);
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,129 @@
+//! The packing for multiplying pairs of halfwords: one channel at a time, three taps to a word.
+//!
+//! Each channel has a plane of 16-bit cells, so a word of cells holds two neighbouring pixels. The
+//! window's columns must be undilated, and their stride 1 or 2.
+//!
+//! The data is a [`Channel`] for each channel, and then each channel's weights: for every three
+//! columns of the window, a [`triple`] from each row.
+
+use core::ops::Range;
+
+use zerocopy::{FromBytes, Immutable, IntoBytes};
+
+use super::super::lattice::{Lattice, chunk};
+use super::{Filters, Grid, Packing, Tiling, Walk};
+use crate::kernel::requantise::{Multiplier, Narrowing};
+use crate::kernel::{Fault, Layer};
+
+/// What turns a channel's sums into outputs.
+#[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+pub struct Channel {
+    /// With the input's zero point folded in.
+    pub bias: i32,
+    pub mantissa: i32,
+    pub exponent: i32,
+}
+
+/// Three neighbouring weights as they are stored. The even bytes are the first two, and the odd
+/// bytes are the last two.
+pub fn triple([first, second, third]: [i8; 3]) -> [i8; 4] {
+    [first, second, second, third]
+}
+
+/// Int8 weights in triples.
+pub struct Triples<'a> {
+    channels: &'a [Channel],
+    weights: &'a [[i8; 4]],
+    /// How many triples a channel has.
+    triples: usize,
+    zero_point: i8,
+    narrowing: Narrowing,
+}
+
+impl Packing for Triples<'_> {
+    type Value = i8;
+    type Cell = i16;
+    const CHANNELS: usize = 4;
+    const PIXELS: usize = 6;
+    const PLANAR: bool = true;
+}
+
+impl Triples<'_> {
+    /// Whether this packing can hold the layer's window.
+    pub fn suits(tiling: &Tiling) -> bool {
+        tiling.columns.sweep.dilation == 1 && tiling.columns.sweep.stride <= 2
+    }
+}
+
+impl<'a> Filters<'a> for Triples<'a> {
+    fn read(layer: &mut Layer<'a>, tiling: &Tiling) -> Result<Self, Fault> {
+        if !Self::suits(tiling) {
+            return Err(Fault::Parameters);
+        }
+        let triples = tiling.columns.sweep.size.div_ceil(3).saturating_mul(tiling.rows.sweep.size);
+        Ok(Self {
+            channels: layer.data(tiling.outputs)?,
+            weights: layer.data(tiling.outputs.saturating_mul(triples))?,
+            triples,
+            zero_point: layer.parameters()?,
+            narrowing: layer.parameters()?,
+        })
+    }
+
+    fn padding(&self) -> i16 {
+        self.zero_point.into()
+    }
+
+    fn gather(
+        source: &[i8],
+        pixels: &Lattice,
+        grid: &Grid,
+        cells: &mut [i16],
+    ) -> Result<(), Fault> {
+        pixels.visit_with(0, &grid.places(pixels), 0, |from, to| {
+            for (lane, &x) in chunk::<4, _>(source, from)?.iter().enumerate() {
+                *cells.get_mut(to + lane * grid.channel_step)? = x.into();
+            }
+            Some(())
+        })
+    }
+
+    fn convolve(
+        &self,
+        channels: Range<usize>,
+        cells: &[i16],
+        walk: &Walk,
+        target: &mut [i8],
+    ) -> Result<(), Fault> {
+        // The first cell of each triple, in the order of the weights.
+        let Lattice { rows, columns, row_step, .. } = walk.taps;
+        let triples = Lattice {
+            rows: columns.div_ceil(3),
+            columns: rows,
+            row_step: 3,
+            column_step: row_step,
+        };
+        for (lane, index) in channels.enumerate() {
+            let channel = self.channels.get(index).ok_or(Fault::Data)?;
+            let weights = self.weights.get(index * self.triples..(index + 1) * self.triples);
+            let weights = weights.ok_or(Fault::Data)?;
+            let multiplier =
+                Multiplier { mantissa: channel.mantissa, exponent: channel.exponent as i8 };
+            let plane = lane * walk.channel_step;
+            walk.pixels.visit_with(lane, &walk.windows, plane, |pixel, window| {
+                let (mut sum, mut weights) = (channel.bias, weights.iter());
+                let add = |cell| {
+                    let (&[x, y, z], &[a, b, _, c]) = (chunk(cells, cell)?, weights.next()?);
+                    let product = |x: i16, w: i8| i32::from(x) * i32::from(w);
+                    sum = sum.wrapping_add(product(x, a) + product(y, b) + product(z, c));
+                    Some(())
+                };
+                triples.visit(window, add).ok()?;
+                *target.get_mut(pixel)? = self.narrowing.apply(multiplier.apply(sum));
+                Some(())
+            })?;
+        }
+        Ok(())
+    }
+}

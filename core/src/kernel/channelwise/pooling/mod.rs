@@ -1,0 +1,151 @@
+//! Max and average pooling, alone or for a convolution to use on its own rows.
+
+mod float;
+pub(super) mod int8;
+
+use core::ops::Range;
+
+use serde::de::DeserializeOwned;
+
+use super::lattice::Lattice;
+use crate::kernel::{Buffer, Fault, Layer, Memory, Routine, Work};
+use crate::layer::{Pool, Pooling, Sweep};
+use crate::tensor::{Element, Layout, Map, Shape};
+
+/// How many output pixels of a row the kernel writes at once, at most. The output's lead over the
+/// input must allow for them.
+pub fn pixels_at_once(channels: usize) -> usize {
+    (512 / channels.max(1)).max(1)
+}
+
+/// The arithmetic of pooling on one element type.
+///
+/// Each function makes one pixel, `target`, from the pixels at `cells` of `source`.
+pub(crate) trait Poolable: Element {
+    /// What holds results within the fused activation.
+    type Bounds: Copy + DeserializeOwned;
+
+    fn maxima(
+        source: &[Self],
+        cells: &Lattice,
+        bounds: Self::Bounds,
+        target: &mut [Self],
+    ) -> Result<(), Fault>;
+
+    /// `divisor` may count padding as well as the cells.
+    fn averages(
+        source: &[Self],
+        cells: &Lattice,
+        divisor: usize,
+        bounds: Self::Bounds,
+        target: &mut [Self],
+    ) -> Result<(), Fault>;
+}
+
+/// A pooling that is known to suit its channel-last input.
+pub(crate) struct Pooler<T: Poolable> {
+    pooling: Pooling,
+    bounds: T::Bounds,
+    input: Map,
+    pub(crate) output: Map,
+}
+
+impl<T: Poolable> Pooler<T> {
+    pub(crate) fn new(pooling: Pooling, input: &Shape, bounds: T::Bounds) -> Result<Self, Fault> {
+        let output = pooling.output_shape(input, Layout::ChannelLast)?;
+        let map = |shape| Map::of(shape, Layout::ChannelLast);
+        Ok(Self { pooling, bounds, input: map(input)?, output: map(&output)? })
+    }
+
+    /// The input rows that an output row is made from. There may be none.
+    pub(crate) fn input_rows(&self, row: usize) -> Range<usize> {
+        self.pooling.window.rows.inputs(row, self.input.height)
+    }
+
+    fn input_columns(&self, column: usize) -> Range<usize> {
+        self.pooling.window.columns.inputs(column, self.input.width)
+    }
+
+    /// Fills `target` with the pixels of output `row` from `column` on.
+    ///
+    /// `source` holds the [input rows](Self::input_rows), one after another, and starts with the
+    /// first window's first cell. For column 0 that is the start of a row.
+    pub(crate) fn pool(
+        &self,
+        source: &[T],
+        row: usize,
+        column: usize,
+        target: &mut [T],
+    ) -> Result<(), Fault> {
+        let (Map { height, width, channels, .. }, window) = (self.input, &self.pooling.window);
+        let (rows, origin) = (self.input_rows(row).len(), self.input_columns(column).start);
+        for (column, pixel) in (column..self.output.width).zip(target.chunks_mut(channels.max(1))) {
+            let columns = self.input_columns(column);
+            let source = source.get((columns.start - origin) * channels..).unwrap_or_default();
+            let (columns, row_step) = (columns.len(), width * channels);
+            let cells = Lattice { rows, columns, row_step, column_step: channels };
+            let divisor = match self.pooling.pool {
+                Pool::Max => {
+                    T::maxima(source, &cells, self.bounds, pixel)?;
+                    continue;
+                }
+                Pool::Average => cells.count(),
+                Pool::PaddedAverage => padded_cells(&window.rows, row, height)
+                    .saturating_mul(padded_cells(&window.columns, column, width)),
+            };
+            T::averages(source, &cells, divisor, self.bounds, pixel)?;
+        }
+        Ok(())
+    }
+}
+
+/// How many cells of the window of `output` lie inside the input or its padding.
+fn padded_cells(sweep: &Sweep, output: usize, input: usize) -> usize {
+    let padded = input + sweep.pad_before + sweep.pad_after;
+    padded.saturating_sub(output * sweep.stride).min(sweep.size)
+}
+
+/// A pooling layer. A unit of its work is an output pixel.
+pub(super) struct Pooled<T: Poolable> {
+    input: Buffer<T>,
+    output: Buffer<T>,
+    pooler: Pooler<T>,
+}
+
+impl<T: Poolable> Pooled<T> {
+    pub(super) fn prepare(layer: &mut Layer<'_>) -> Result<Self, Fault> {
+        let input = layer.input()?;
+        let pooler = Pooler::new(layer.parameters()?, &input.shape, layer.parameters()?)?;
+        let output = layer.output(&pooler.output.shape(Layout::ChannelLast)?)?;
+        Ok(Self { input: input.buffer, output, pooler })
+    }
+}
+
+impl<T: Poolable> Routine for Pooled<T> {
+    fn work(&self) -> Work {
+        let Map { batch, height, width, channels } = self.pooler.output;
+        let per_unit = self.pooler.pooling.window.taps().saturating_mul(channels);
+        Work { units: batch * height * width, per_unit }
+    }
+
+    fn run(&self, memory: &mut Memory<'_>, mut pixels: Range<usize>) -> Result<(), Fault> {
+        let Pooler { input, output, .. } = self.pooler;
+        let (height, width, channels) = (output.height.max(1), output.width.max(1), input.channels);
+        while !pixels.is_empty() {
+            let (line, column) = (pixels.start / width, pixels.start % width);
+            let (image, row) = (line / height, line % height);
+            let count = pixels.len().min(width - column).min(pixels_at_once(channels));
+
+            let first_line = image * input.height + self.pooler.input_rows(row).start;
+            let first = first_line * input.width + self.pooler.input_columns(column).start;
+            let first = (first * channels).min(self.input.len());
+            let (source, target) = memory.split(
+                self.input.part(first, self.input.len() - first)?,
+                self.output.part(pixels.start * channels, count * channels)?,
+            )?;
+            self.pooler.pool(source, row, column, target)?;
+            pixels.start += count;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,38 @@
+//! Pooling has no data, so only its lead is to be worked out.
+
+use tazzina::kernel::channelwise::pooling::pixels_at_once;
+use tazzina::kernel::requantise::Narrowing;
+use tazzina::kernel::{POOLING_F32, POOLING_I8};
+use tazzina::layer::{Pooling, Window};
+use tazzina::tensor::{DType, Layout, Map};
+
+use super::super::{Lowered, Overlap};
+use crate::Result;
+use crate::graph::{Graph, Node};
+
+pub fn lower(graph: &Graph, node: &Node, op: &Pooling) -> Result<Lowered> {
+    let (input, output) = (&graph[node.inputs[0]], &graph[node.output]);
+    let lowered = match output.encoding.dtype {
+        DType::F32 => Lowered::new(POOLING_F32, &(op, node.clamp))?,
+        _ => Lowered::new(POOLING_I8, &(op, Narrowing::new(output.encoding.affine(), node.clamp)))?,
+    };
+    let map = |shape| Map::of(shape, Layout::ChannelLast);
+    let lead = lead(&op.window, map(&input.shape)?, map(&output.shape)?);
+    Ok(Lowered { overlap: Overlap::Lead(lead * output.encoding.dtype.size()), ..lowered })
+}
+
+/// The most elements by which the end of what is written is ahead of the start of what is read.
+fn lead(window: &Window, input: Map, output: Map) -> usize {
+    let mut lead = 0;
+    for line in 0..output.batch * output.height {
+        let rows = window.rows.inputs(line % output.height, input.height);
+        let first_line = line / output.height * input.height + rows.start;
+        for column in 0..output.width {
+            let read = first_line * input.width + window.columns.inputs(column, input.width).start;
+            let read = read.min(input.batch * input.height * input.width);
+            let end = output.width.min(column + pixels_at_once(output.channels));
+            lead = lead.max((line * output.width + end).saturating_sub(read));
+        }
+    }
+    lead * output.channels
+}
