@@ -65,16 +65,23 @@ impl Error {
         word: &str,
         candidates: impl IntoIterator<Item = &'a str>,
     ) -> Self {
-        let word = word.to_lowercase();
-        let distance =
-            |candidate: &str| strsim::damerau_levenshtein(&word, &candidate.to_lowercase());
-        match candidates.into_iter().map(|candidate| (distance(candidate), candidate)).min() {
-            Some((distance, nearest)) if distance <= word.len().div_ceil(3) => {
-                self.help(format!("did you mean {nearest:?}?"))
-            }
-            _ => self,
+        match near_miss(word, candidates) {
+            Some(nearest) => self.help(format!("did you mean {nearest:?}?")),
+            None => self,
         }
     }
+}
+
+/// The candidate that `word` nearly is, if there is one.
+pub(crate) fn near_miss<'a>(
+    word: &str,
+    candidates: impl IntoIterator<Item = &'a str>,
+) -> Option<&'a str> {
+    let word = word.to_lowercase();
+    let distance = |candidate: &str| strsim::damerau_levenshtein(&word, &candidate.to_lowercase());
+    let (distance, nearest) =
+        candidates.into_iter().map(|candidate| (distance(candidate), candidate)).min()?;
+    (distance <= word.len().div_ceil(3)).then_some(nearest)
 }
 
 impl fmt::Display for Error {
@@ -113,6 +120,8 @@ macro_rules! from_messages {
 
 from_messages!(
     std::io::Error,
+    tazzina::net::LayerError,
+    tazzina::net::NetError,
     postcard::Error,
     tazzina::Error,
     tazzina::tensor::ShapeError,

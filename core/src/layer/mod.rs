@@ -165,6 +165,6 @@ fn exactly<const N: usize>(inputs: &[Shape]) -> Result<&[Shape; N], ShapeError> 
 }
 
 /// Fails with `rule` unless it `holds`.
-fn require(holds: bool, rule: &'static str) -> Result<(), ShapeError> {
+pub(crate) fn require(holds: bool, rule: &'static str) -> Result<(), ShapeError> {
     if holds { Ok(()) } else { Err(ShapeError::Parameter(rule)) }
 }

@@ -228,8 +228,9 @@ impl Build {
     }
 
     fn compile(&self, model: &Model, board: Option<&Board>) -> Result<Compiled> {
+        let source = Source { has_own_mean: self.mean.is_some(), ..self.source.clone() };
         let (mut graph, path) = match model {
-            Model::File(path) => (formats::read_model(path, &self.source)?, path.clone()),
+            Model::File(path) => (formats::read_model(path, &source)?, path.clone()),
             Model::Graph(graph) => ((**graph).clone(), PathBuf::from(&graph.name)),
         };
         let numbers = |numbers: &[f32]| Tensor::new(&[numbers.len()], numbers);
@@ -274,6 +275,9 @@ impl Build {
 }
 
 fn read_mean(path: &Path) -> Result<Tensor> {
+    if !tensors::is_named(path) {
+        return formats::caffe::read_mean(path);
+    }
     match <[_; 1]>::try_from(tensors::read(path)?) {
         Ok([(_, mean)]) => Ok(mean),
         Err(all) => Err(error!("a mean is one array, and there are {}", all.len())

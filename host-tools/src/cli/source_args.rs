@@ -30,6 +30,7 @@ impl From<SourceArgs> for Source {
             bindings: args.bind,
             input_shapes: args.input_shape,
             outputs: args.output,
+            ..Self::default()
         }
     }
 }

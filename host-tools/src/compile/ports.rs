@@ -52,12 +52,38 @@ fn aligned(graph: &Graph, input: ValueId, tensor: Tensor) -> Result<Tensor> {
     if let Some(axis) = channels.filter(|_| tensor.shape().contains(&count)) {
         return tensor.reshaped(ones.with_length(axis, count)?);
     }
+    if let Some(centre) = centre(&tensor, &shape)? {
+        return centre.reshaped(shape.with_length(0, 1)?);
+    }
     let example = if count == shape.elements() { shape } else { shape.with_length(0, 1)? };
     let found = *tensor.shape();
     crate::data::fit(tensor, DType::F32, example).map_err(|_| {
         error!("its shape is {found}, and the input's is {shape}")
             .help("give one number, one for each channel, or a file with a whole example")
     })
+}
+
+/// The middle of a picture that is larger than a channel-first input. Caffe tests on that crop of
+/// each picture, and of their mean.
+fn centre(picture: &Tensor, input: &Shape) -> Result<Option<Tensor>> {
+    let (&[planes, rows, columns] | &[1, planes, rows, columns], &[_, channels, height, width]) =
+        (&**picture.shape(), &**input)
+    else {
+        return Ok(None);
+    };
+    if planes != channels || rows < height || columns < width {
+        return Ok(None);
+    }
+    if (rows, columns) != (height, width) {
+        log::info!(
+            "Taking the central {height}x{width} of a {rows}x{columns} picture for preprocessing"
+        );
+    }
+    let (top, left) = ((rows - height) / 2, (columns - width) / 2);
+    let planes = picture.values::<f32>()?.chunks(rows * columns);
+    let rows = planes.flat_map(|plane| plane.chunks(columns).skip(top).take(height));
+    let values: Vec<_> = rows.flat_map(|row| &row[left..][..width]).copied().collect();
+    Tensor::new(&[channels, height, width], &values).map(Some)
 }
 
 /// Gives an input another type. `range` is what it spans, if it is a float that was calibrated.

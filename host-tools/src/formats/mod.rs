@@ -26,6 +26,10 @@ pub struct Source {
     pub input_shapes: Vec<(String, Shape)>,
     /// The blobs or tensors to take as outputs, in place of the model's own.
     pub outputs: Vec<String>,
+    /// A mean is given as well, so one that the model names is not looked for.
+    pub has_own_mean: bool,
+    /// Only shapes are wanted, so without `weights` a Caffe net's blobs are made up.
+    pub needs_no_weights: bool,
 }
 
 type Reader = fn(&Path, &Source) -> Result<Graph>;

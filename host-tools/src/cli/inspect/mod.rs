@@ -28,7 +28,8 @@ pub struct Args {
 
 pub fn run(Args { file, json, source }: Args) -> Result<()> {
     if formats::is_model(&file) {
-        let graph = formats::read_model(&file, &source.into())?;
+        let source = formats::Source { needs_no_weights: true, ..source.into() };
+        let graph = formats::read_model(&file, &source)?;
         show(&model::Report::of(graph).in_file(&file)?, model::Report::print, json);
     } else if formats::tensors::is_named(&file) {
         let tensors = formats::tensors::read(&file)?;

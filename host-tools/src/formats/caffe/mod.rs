@@ -1,9 +1,79 @@
+//! Caffe's nets: a prototxt decides the graph, and a caffemodel or named tensors give its blobs.
+//!
+//! Text becomes a tree (`syntax`), that tree's `layers`, and their `wiring`. Each needed layer's
+//! parameters (`types`) are those of [`tazzina::net`], which says what operators it stands for.
+
+mod assemble;
+mod binary;
+mod blobs;
+mod block;
+mod inputs;
+mod layers;
+mod literal;
+mod syntax;
+mod types;
+mod wiring;
+
+pub use types::LAYERS;
+
 use std::path::Path;
 
-use super::Source;
-use crate::Result;
+use super::import::Builder;
+use super::{Source, tensors};
+use crate::error::Context;
 use crate::graph::Graph;
+use crate::tensor::{NamedTensors, Tensor};
+use crate::{Result, files};
+use assemble::Assembly;
+use blobs::{Blobs, Supply};
+use block::Document;
+use wiring::Wiring;
 
-pub fn read(_path: &Path, _source: &Source) -> Result<Graph> {
-    refuse!("this format is not read yet")
+/// A net without its weights may have as many constants as a file of this size.
+const ROOM_FOR_MADE_UP_BLOBS: usize = 1 << 23;
+
+pub fn read(path: &Path, source: &Source) -> Result<Graph> {
+    let text = files::read_text(path)?;
+    if let Some(error) = files::wrong_kind(text.as_bytes()) {
+        return Err(error);
+    }
+    let supply = || match &source.weights {
+        None => Ok(Supply::Nothing),
+        Some(path) if tensors::is_named(path) => tensors::read(path).map(Supply::Tensors),
+        Some(path) => binary::layers(&files::read(path)?).map(Supply::Caffemodel).in_file(path),
+    };
+    graph(path, &text, supply, source)
+}
+
+/// As [`read`], for a net in memory whose keys need no `--bind`.
+pub fn from_memory(name: &str, prototxt: &str, weights: NamedTensors) -> Result<Graph> {
+    graph(Path::new(name), prototxt, || Ok(Supply::Tensors(weights)), &Source::default())
+}
+
+/// The picture in a `.binaryproto`, as channels, height and width.
+pub fn read_mean(path: &Path) -> Result<Tensor> {
+    binary::mean(&files::read(path)?).in_file(path)
+}
+
+fn graph(
+    path: &Path,
+    text: &str,
+    supply: impl FnOnce() -> Result<Supply>,
+    source: &Source,
+) -> Result<Graph> {
+    let document = Document::parse(text)?;
+    let name = document.root().optional::<&str>("name")?.filter(|name| !name.is_empty());
+    let layers = layers::read(document.root())?;
+    let wiring = Wiring::new(&layers)?;
+
+    let supply = supply()?;
+    let mut builder = Builder::new(path, text.len() + supply.elements() * size_of::<f32>());
+    if source.needs_no_weights {
+        builder.allow_for(ROOM_FOR_MADE_UP_BLOBS);
+    }
+    if let Some(name) = name {
+        name.clone_into(&mut builder.graph.name);
+    }
+    let blobs = Blobs::new(&layers, supply, &source.bindings)?;
+    Assembly::new(builder, blobs, source, path.parent().unwrap_or(path)).graph(&wiring)
 }

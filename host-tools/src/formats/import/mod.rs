@@ -85,6 +85,11 @@ pub fn check_flags(source: &Source, inputs: &[&str]) -> Result<()> {
     if source.weights.is_some() || !source.bindings.is_empty() {
         refuse!("this model holds its own weights"; "leave out --weights and --bind");
     }
+    check_input_names(source, inputs)
+}
+
+/// Fails if `--input-shape` names none of these inputs.
+pub fn check_input_names(source: &Source, inputs: &[&str]) -> Result<()> {
     match source.input_shapes.iter().find(|(name, _)| !inputs.contains(&name.as_str())) {
         Some((name, _)) => Err(error!("--input-shape names {name:?}, which is not an input")
             .help(format!("the inputs are {inputs:?}"))),

@@ -1,0 +1,101 @@
+//! The shapes of a net's inputs, and what its data layers do to them.
+
+use std::path::Path;
+
+use tazzina::tensor::Shape;
+
+use super::block::Block;
+use super::layers::{Job, Layer};
+use crate::Result;
+use crate::formats::{Source, import};
+use crate::graph::Preprocessing;
+use crate::tensor::Tensor;
+
+/// The shape of a top of an input or a data layer.
+pub fn shape(layer: &Layer<'_>, top: usize, source: &Source) -> Result<Shape> {
+    let name = layer.tops[top];
+    if let Some(shape) = import::given_shape(source, name) {
+        return Ok(shape);
+    }
+    let declared = match &layer.job {
+        Job::Input(shapes) => shapes.get(top).or(shapes.first()).cloned(),
+        _ if top == 0 => {
+            let sizes = layer.block.block("memory_data_param").map_err(|e| layer.around(e))?;
+            let sizes =
+                ["batch_size", "channels", "height", "width"].map(|name| sizes.optional(name));
+            sizes.into_iter().collect::<Result<_>>().map_err(|e| layer.around(e))?
+        }
+        _ => None,
+    };
+    let error = match declared.map(|dims| import::shape_of(&dims)) {
+        Some(Ok(shape)) if shape.elements() > 0 => return Ok(shape),
+        Some(Ok(shape)) => error!("the input {name:?} has the empty shape {shape}"),
+        Some(Err(error)) => error.at(format!("input {name:?}")),
+        None => error!("the net does not say what shape its input {name:?} has"),
+    };
+    let error = error.help(format!("give a shape, as in --input-shape {name}=1x3x32x32"));
+    Err(layer.blame(if layer.name.is_empty() { "input" } else { "top" }, error))
+}
+
+/// What a data layer does to its first top, which has this shape. `folder` holds the prototxt.
+pub fn preprocessing(
+    layer: &Layer<'_>,
+    shape: &Shape,
+    folder: &Path,
+    wants_mean: bool,
+) -> Result<Preprocessing> {
+    let transform = transform(&layer.block)?;
+    let scale = transform.optional::<f32>("scale")?.filter(|&scale| scale != 1.0);
+    let (file, values) =
+        (transform.optional::<&str>("mean_file")?, transform.all::<f32>("mean_value")?);
+    if layer.block.has("transform_param") {
+        transform.allow(&["crop_size", "mirror", "force_color", "force_gray"]);
+        transform.finish()?;
+    }
+    let channels = shape.get(1).copied().unwrap_or(1);
+    let mean = match (file, values.len()) {
+        (Some(_), 1..) => Err(error!("give mean_file or mean_value, not both")),
+        (None, 0) => Ok(None),
+        _ if !wants_mean => Ok(None),
+        (Some(file), _) => mean_file(file, folder).map(Some),
+        (None, count) if count == 1 || count == channels => {
+            Tensor::new(&[count], &values).map(Some)
+        }
+        (None, count) => Err(error!("expected 1 or {channels} of mean_value, found {count}")),
+    };
+    let field = if file.is_some() { "mean_file" } else { "mean_value" };
+    Ok(Preprocessing {
+        mean: mean.map_err(|error| transform.blame(field, error))?,
+        scale: scale.map(|scale| Tensor::new(&[1], &[scale])).transpose()?,
+    })
+}
+
+/// The block that holds the transformation, which old files keep among the layer's own parameters.
+fn transform<'a>(layer: &Block<'a>) -> Result<Block<'a>> {
+    let old =
+        ["data_param", "image_data_param", "window_data_param"].into_iter().find(|&b| layer.has(b));
+    let Some(old) = old.filter(|_| !layer.has("transform_param")) else {
+        return layer.block("transform_param");
+    };
+    let block = layer.block(old)?;
+    for field in ["scale", "mean_file", "crop_size", "mirror"] {
+        block.warn(
+            field,
+            format!("a transformation in `{old}` is deprecated; use `transform_param`"),
+        );
+    }
+    Ok(block)
+}
+
+/// Caffe looks from where it was started, so the path is often of another machine's folders.
+fn mean_file(written: &str, folder: &Path) -> Result<Tensor> {
+    let name = written.rsplit(['/', '\\']).next().unwrap_or(written);
+    match [folder.join(written), written.into(), folder.join(name)]
+        .iter()
+        .find(|path| path.is_file())
+    {
+        Some(path) => super::read_mean(path).map_err(|error| error!("{error}")),
+        None => refuse!("the mean file {written:?} is not there";
+            "put {name:?} beside the prototxt, or give the mean with --mean"),
+    }
+}
