@@ -19,6 +19,7 @@ mod graph;
 mod image_file;
 mod names;
 mod progress;
+mod report;
 mod target;
 mod tensor;
 

@@ -1,8 +1,32 @@
-use crate::Result;
+use std::path::PathBuf;
 
+use super::device_args::DeviceArgs;
+use crate::error::Context;
+use crate::image_file::ImageFile;
+use crate::report::Report;
+use crate::{Result, files};
+
+/// Write one HTML page with an image's graph, RAM plan and flash map, and its time on a device
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "Example:\n  tazzina report model.bin -o report.html --qemu mps2-an386")]
+pub struct Args {
+    /// An image from `tazzina build`
+    image: PathBuf,
 
-pub fn run(_args: Args) -> Result<()> {
-    refuse!("this command is not built yet")
+    /// The page to write
+    #[arg(short, long, value_name = "PAGE.html")]
+    output: PathBuf,
+
+    #[command(flatten)]
+    device: DeviceArgs,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let file = ImageFile::read(&args.image)?;
+    let benchmark = args.device.benchmark(&file)?;
+    let title = args.image.file_name().unwrap_or_default().to_string_lossy();
+    let report = Report::new(&title, &file, benchmark.as_ref()).in_file(&args.image)?;
+    files::write(&args.output, report.to_string().as_bytes())?;
+    say!("{}", args.output.display());
+    Ok(())
 }

@@ -1,0 +1,151 @@
+//! Charts with a column for each step. All of a page's have the same columns.
+
+use std::collections::BTreeMap;
+use std::fmt::{self, Formatter};
+use std::ops::{Range, RangeInclusive};
+
+use super::Text;
+use super::flow::{Flow, Step};
+use crate::progress::count;
+
+// In pixels.
+const LEFT: f64 = 84.0;
+const TOP: f64 = 10.0;
+const WIDTH: f64 = 930.0;
+const MIN_COLUMN: f64 = 3.0;
+const LINE: f64 = 14.0;
+const CHARACTER: f64 = 6.6;
+
+/// Names under the axis are cut to this many characters.
+const NAME_CHARACTERS: usize = 18;
+
+/// A rectangle that stands for something of one step.
+pub struct Block {
+    /// The steps that it spans. It belongs to the first.
+    pub steps: RangeInclusive<usize>,
+    pub values: Range<usize>,
+    /// Drawn as an outline, and with no name.
+    pub is_hollow: bool,
+    /// What pointing at it tells, after the step's name.
+    pub detail: String,
+}
+
+pub struct Chart<'a> {
+    flow: &'a Flow,
+    greatest: usize,
+    height: f64,
+    column: f64,
+}
+
+impl<'a> Chart<'a> {
+    /// One whose axis goes up to `greatest` in `height` pixels.
+    pub fn new(flow: &'a Flow, greatest: usize, height: f64) -> Self {
+        let column = (WIDTH / flow.steps.len().max(1) as f64).max(MIN_COLUMN);
+        Self { flow, greatest: greatest.max(1), height, column }
+    }
+
+    /// A bar for each step.
+    pub fn bars(f: &mut Formatter<'_>, flow: &Flow, unit: &str, value: fn(&Step) -> usize) -> fmt::Result {
+        let values = flow.steps.iter().map(value);
+        let bar = |(index, value)| Block {
+            steps: index..=index,
+            values: 0..value,
+            is_hollow: false,
+            detail: format!("{} {unit}", count(value)),
+        };
+        Chart::new(flow, values.clone().max().unwrap_or_default(), 150.0)
+            .write(f, values.enumerate().map(bar))
+    }
+
+    pub fn write(&self, f: &mut Formatter<'_>, blocks: impl Iterator<Item = Block>) -> fmt::Result {
+        let foot = if self.column >= LINE { 7.0 * LINE } else { 2.0 * LINE };
+        let (width, height) = (self.x(self.flow.steps.len()) + LINE, self.y(0) + foot);
+        writeln!(f, "<div class=scroll><svg class=chart width={width:.0} height={height:.0}>")?;
+        self.scale(f)?;
+        self.names(f)?;
+        let mut legend = BTreeMap::new();
+        for block in blocks.filter(|block| !block.values.is_empty()) {
+            let step = &self.flow.steps[*block.steps.start()];
+            legend.insert(&step.op, step.colour);
+            self.block(f, step, &block)?;
+        }
+        writeln!(f, "</svg></div>\n<ul class=legend>")?;
+        for (op, colour) in legend {
+            writeln!(f, "<li><i class=\"swatch c{colour}\"></i>{}", Text(op))?;
+        }
+        writeln!(f, "</ul>")
+    }
+
+    fn x(&self, step: usize) -> f64 {
+        LEFT + step as f64 * self.column
+    }
+
+    fn y(&self, value: usize) -> f64 {
+        TOP + self.height * (1.0 - value as f64 / self.greatest as f64)
+    }
+
+    /// Lines across at round numbers.
+    fn scale(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let decade = 10usize.pow((self.greatest / 5).max(1).ilog10());
+        let spacing = [1, 2, 5, 10].map(|times| times * decade);
+        let spacing = spacing.into_iter().find(|it| self.greatest / it <= 5).unwrap_or(decade);
+        for value in (0..=self.greatest).step_by(spacing) {
+            let (y, right) = (self.y(value), self.x(self.flow.steps.len()));
+            writeln!(
+                f,
+                "<path d=\"M{LEFT} {y:.1}H{right:.1}\"/><text class=end x={} y={y:.1}>{}</text>",
+                LEFT - 8.0,
+                count(value)
+            )?;
+        }
+        Ok(())
+    }
+
+    /// Each step's name under its column; or, where those are too narrow, some of their numbers.
+    fn names(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let y = self.y(0) + LINE;
+        for (index, step) in self.flow.steps.iter().enumerate() {
+            let x = self.x(index) + self.column / 2.0;
+            if self.column >= LINE {
+                let name = ending(&step.name, NAME_CHARACTERS);
+                let place = format!("translate({x:.1} {})rotate(-45)", y - 6.0);
+                writeln!(f, "<text class=end transform=\"{place}\">{}</text>", Text(&name))?;
+            } else if index % if self.column > 2.0 * MIN_COLUMN { 10 } else { 20 } == 0 {
+                writeln!(f, "<text x={x:.1} y={y}>#{index}</text>")?;
+            }
+        }
+        Ok(())
+    }
+
+    fn block(&self, f: &mut Formatter<'_>, step: &Step, block: &Block) -> fmt::Result {
+        let (index, gap) = (*block.steps.start(), (self.column / 10.0).min(3.0));
+        let (x, top) = (self.x(index) + gap / 2.0, self.y(block.values.end));
+        let width = self.x(block.steps.end() + 1) - gap / 2.0 - x;
+        let height = (self.y(block.values.start) - top).max(1.5);
+        write!(
+            f,
+            "<a href=\"#step-{index}\"><title>#{index} {}: {}</title><rect class=\"c{}{}\" \
+             x={x:.1} y={:.1} width={width:.1} height=\"{height:.1}\"/>",
+            Text(&step.name),
+            Text(&block.detail),
+            step.colour,
+            if block.is_hollow { " hollow" } else { "" },
+            self.y(block.values.start) - height,
+        )?;
+        let spans_steps = block.steps.end() > block.steps.start();
+        if spans_steps && height >= LINE && width >= 6.0 * CHARACTER {
+            let name = ending(&step.name, (width / CHARACTER) as usize - 1);
+            let (x, y) = (x + width / 2.0, top + height / 2.0);
+            write!(f, "<text class=inside x={x:.1} y={y:.1}>{}</text>", Text(&name))?;
+        }
+        writeln!(f, "</a>")
+    }
+}
+
+/// The last `most` characters of a name, which is where exporters' long names differ.
+fn ending(name: &str, most: usize) -> String {
+    match name.chars().count().checked_sub(most) {
+        Some(extra @ 1..) => ['…'].into_iter().chain(name.chars().skip(extra + 1)).collect(),
+        _ => name.to_owned(),
+    }
+}
