@@ -4,10 +4,9 @@ use serde_json::json;
 
 use super::device_args::DeviceArgs;
 use super::output;
-use crate::board::Board;
 use crate::compile::notes::{self, LayerNote};
 use crate::device::Unit;
-use crate::device::bench::{self, Benchmark};
+use crate::device::bench::Benchmark;
 use crate::error::Context;
 use crate::image_file::ImageFile;
 use crate::progress::count;
@@ -42,10 +41,7 @@ struct Layer {
 pub fn run(args: Args) -> Result<()> {
     let file = ImageFile::read(&args.image)?;
     let model = file.model().in_file(&args.image)?;
-    let benchmark = match (&args.device.qemu, &args.device.firmware) {
-        (Some(board), None) => bench::measure(&Board::find(board)?, &file)?,
-        _ => bench::measure_on(&mut args.device.required_device(&file)?, &file)?,
-    };
+    let benchmark = args.device.benchmark(&file)?.expect("clap asks for a device");
     if let (Some(path), Some(program)) = (&args.elf, &benchmark.program) {
         files::write(path, program)?;
     }

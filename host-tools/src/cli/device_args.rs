@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use crate::board::Board;
+use crate::device::bench::{self, Benchmark};
 use crate::device::{self, Device, Unit};
 use crate::engine::{Engine, Host};
 use crate::error::Context;
@@ -48,6 +49,14 @@ impl DeviceArgs {
     /// As [`device`](Self::device), for a command whose arguments require the group `device`.
     pub fn required_device(&self, image: &ImageFile) -> Result<Device> {
         Ok(self.device(image)?.expect("clap asks for a device"))
+    }
+
+    /// What the image's model costs on the device, if one is named.
+    pub fn benchmark(&self, image: &ImageFile) -> Result<Option<Benchmark>> {
+        match (&self.qemu, &self.firmware) {
+            (Some(board), None) => bench::measure(&Board::find(board)?, image).map(Some),
+            _ => self.device(image)?.map(|mut it| bench::measure_on(&mut it, image)).transpose(),
+        }
     }
 
     /// The ELF that `--firmware` names.

@@ -8,7 +8,7 @@ use crate::data::score::{Classifier, Confusion};
 use crate::data::{Examples, classes, stored};
 use crate::error::Context;
 use crate::image_file::ImageFile;
-use crate::progress::{self, count, printable};
+use crate::progress::{count, printable};
 
 /// With more classes than this, only the commonest mistakes are printed.
 const MAX_PRINTED_CLASSES: usize = 20;
@@ -20,7 +20,7 @@ const MAX_HEADING_WIDTH: usize = 56;
 /// With more classes than this, the JSON has no matrix.
 const MAX_JSON_CLASSES: usize = 1024;
 
-/// Score an image's model on labelled examples, on the host or on a device
+/// Scores an image's model on labelled examples, on the host or on a device
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  tazzina eval model.bin --data test.npz\n  \
     tazzina eval model.bin --split valid --qemu mps2-an386")]
@@ -37,11 +37,11 @@ pub struct Args {
     #[arg(long, value_name = "NAME")]
     split: Option<String>,
 
-    /// Score only the first N examples
+    /// Scores only the first N examples
     #[arg(long, value_name = "N")]
     limit: Option<NonZeroUsize>,
 
-    /// Print the result as JSON
+    /// Prints JSON
     #[arg(long)]
     json: bool,
 
@@ -66,9 +66,7 @@ pub fn run(args: Args) -> Result<()> {
         Classifier::new(&mut *engine, &model, &examples, own_split).in_file(&args.image)?;
     let class_count = classifier.class_count();
     class_count.map_or(Ok(()), |count| check_labels(labels, count, &examples))?;
-    let classes =
-        progress::bar("Scoring", labels.len()).wrap_iter(classifier.classes(labels.len()));
-    let classes = classes.collect::<Result<Vec<_>>>().in_file(&args.image)?;
+    let classes = classifier.score(labels.len()).in_file(&args.image)?;
 
     let confusion = Confusion::new(labels, &classes);
     let seen = labels.iter().chain(&classes).max().map_or(0, |greatest| greatest + 1);

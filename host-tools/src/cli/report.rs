@@ -6,7 +6,7 @@ use crate::image_file::ImageFile;
 use crate::report::Report;
 use crate::{Result, files};
 
-/// Write one HTML page with an image's graph, RAM plan and flash map, and its time on a device
+/// Writes one HTML page with an image's graph, RAM plan and flash map, and its time on a device
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  tazzina report model.bin -o report.html --qemu mps2-an386")]
 pub struct Args {

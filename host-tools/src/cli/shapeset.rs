@@ -1,16 +1,14 @@
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::builder::PossibleValuesParser;
 
 use crate::data::generator::{Generator, ORIGINALS, Original, Set};
 use crate::data::{TRAIN, split_in_name};
-use crate::error::Context;
 use crate::formats::tensors::amat;
 use crate::progress::{self, count};
 use crate::{Result, files};
 
-/// Draw the Shapeset dataset: rectangles, ellipses and triangles in 32x32 pixels
+/// Draws the Shapeset dataset: rectangles, ellipses and triangles in 32x32 pixels
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  tazzina shapeset -o shapes\n  \
     tazzina shapeset shapeset2 --rows 500 --seed 7 -o few.amat.gz")]
@@ -18,7 +16,7 @@ pub struct Args {
     #[arg(default_value = "shapeset1")]
     set: Set,
 
-    /// Write only this split [default: all to a folder; to a file, the one in its name, or train]
+    /// Writes only this split [default: all to a folder; to a file, the one in its name, or train]
     #[arg(long, value_parser = PossibleValuesParser::new(ORIGINALS.map(|original| original.split)))]
     split: Option<String>,
 
@@ -41,23 +39,20 @@ pub fn run(args: Args) -> Result<()> {
     let only = args.split.as_deref().or(implied);
     let originals = ORIGINALS.iter().filter(|original| only.is_none_or(|s| s == original.split));
 
-    let (spinner, mut drawn) = (progress::spinner("Drawing"), Vec::new());
+    let (spinner, mut drawn, mut lengths) = (progress::spinner("Drawing"), Vec::new(), Vec::new());
     for (&Original { split, rows, seed }, offset) in originals.zip(0..) {
         let rows = args.rows.map_or(rows, |rows| rows as usize);
         let seed = args.seed.map_or(seed, |seed| seed.wrapping_add(offset));
         let name = format!("{:?}_1cspo_2_3.{rows}.{split}.amat", args.set).to_lowercase();
-        let path = if is_file { args.output.clone() } else { args.output.join(name) };
-        let bytes = amat::pack(&path, Generator::new(args.set, seed).amat(rows)?)?;
-        drawn.push((path, bytes, rows));
+        lengths.push((if is_file { args.output.clone() } else { args.output.join(&name) }, rows));
+        drawn.push((name, Generator::new(args.set, seed).amat(rows)?));
+    }
+    match is_file {
+        true => files::write(&args.output, &amat::pack(&args.output, drawn.remove(0).1)?)?,
+        false => files::write_folder(&args.output, &drawn)?,
     }
     drop(spinner);
-
-    if !is_file {
-        fs::create_dir_all(&args.output).in_file(&args.output)?;
-    }
-    let contents: Vec<(&Path, &[u8])> = drawn.iter().map(|(p, b, _)| (&**p, &**b)).collect();
-    files::write_all(&contents)?;
-    for (path, _, rows) in drawn {
+    for (path, rows) in lengths {
         say!("{}: {} examples", path.display(), count(rows));
     }
     Ok(())

@@ -7,14 +7,14 @@ use crate::data::{Examples, classes, gallery, stored};
 use crate::engine::Host;
 use crate::error::Context;
 use crate::image_file::ImageFile;
-use crate::progress::{self, count};
+use crate::progress::count;
 use crate::{Result, files};
 
 const TILES_IN_TERMINAL: usize = 8;
 const TILES_ON_SHEET: usize = 48;
 const PICTURE_COLUMNS: usize = 32;
 
-/// Draw a dataset's pictures with their labels, and what a model makes of them
+/// Draws a dataset's pictures with their labels, and what a model makes of them
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  tazzina show shapes --split train\n  \
     tazzina show test.npz --model model.bin --mistakes -o mistakes.png")]
@@ -26,7 +26,7 @@ pub struct Args {
     #[arg(long, value_name = "NAME")]
     split: Option<String>,
 
-    /// Draw the first N [default: 8 in the terminal, 48 on a sheet]
+    /// Draws the first N [default: 8 in the terminal, 48 on a sheet]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=2000))]
     limit: Option<u16>,
 
@@ -34,11 +34,11 @@ pub struct Args {
     #[arg(long, value_name = "IMAGE")]
     model: Option<PathBuf>,
 
-    /// Draw only the examples that the model gets wrong
+    /// Draws only the examples that the model gets wrong
     #[arg(long)]
     mistakes: bool,
 
-    /// Write a sheet instead of drawing in the terminal
+    /// Writes a sheet instead of drawing in the terminal
     #[arg(short, long, value_name = "SHEET.png")]
     output: Option<PathBuf>,
 }
@@ -103,10 +103,9 @@ fn predict(
     let model = file.model()?;
     let mut host = Host::new(model);
     let mut classifier = Classifier::new(&mut host, &model, examples, None)?;
-    let classes = classifier.classes(examples.len());
     let is_wanted = |(index, class): &(usize, Result<usize>)| {
         labels.is_none_or(|labels| class.as_ref().ok() != Some(&labels[*index]))
     };
-    let all = progress::bar("Predicting", examples.len()).wrap_iter(classes).enumerate();
+    let all = classifier.classes(examples.len()).enumerate();
     all.filter(is_wanted).take(limit).map(|(index, class)| Ok((index, Some(class?)))).collect()
 }

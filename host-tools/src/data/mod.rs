@@ -91,8 +91,7 @@ impl Array {
         match self {
             Self::Numbers(all) => fit(row(all, index)?, dtype, shape),
             Self::Levels(all) => {
-                let form = if shapeset::levels(dtype).is_some() { dtype } else { DType::U8 };
-                let form = if dtype.is_float() { DType::F32 } else { form };
+                let form = if shapeset::levels(dtype).is_some() { dtype } else { DType::F32 };
                 fit(from_levels(&row(all, index)?, form)?, dtype, shape)
             }
             Self::Pictures(paths, _) => picture::read(&paths[index], dtype, shape),

@@ -8,10 +8,10 @@ use tazzina::model::Port;
 use tazzina::tensor::DType;
 
 use super::{Examples, Wanted};
-use crate::Result;
 use crate::engine::Engine;
 use crate::error::Context;
 use crate::tensor::Tensor;
+use crate::{Result, progress};
 
 /// Examples that a device scores between one report and the next.
 const DEVICE_RUN: usize = 50;
@@ -57,10 +57,15 @@ impl<'a> Classifier<'a> {
         Some(self.output.shape.elements() / self.batch).filter(|&scores| scores > 1)
     }
 
-    /// The class of each of the first `count` examples. The model runs as they are asked for.
+    /// The class of each of the first `count` examples.
+    pub fn score(&mut self, count: usize) -> Result<Vec<usize>> {
+        self.classes(count).collect()
+    }
+
+    /// As [`score`](Self::score), but the model runs only as the classes are asked for.
     pub fn classes(&mut self, count: usize) -> impl Iterator<Item = Result<usize>> {
         let (mut done, mut ready) = (0, Vec::new().into_iter());
-        std::iter::from_fn(move || {
+        progress::bar("Scoring", count).wrap_iter(std::iter::from_fn(move || {
             if ready.len() == 0 && done < count {
                 match self.some_classes(done..count) {
                     Ok(classes) => (done, ready) = (done + classes.len(), classes.into_iter()),
@@ -68,7 +73,7 @@ impl<'a> Classifier<'a> {
                 }
             }
             ready.next().map(Ok)
-        })
+        }))
     }
 
     /// The classes of one or more examples from the start of `range`.

@@ -45,7 +45,12 @@ impl<'a> Chart<'a> {
     }
 
     /// A bar for each step.
-    pub fn bars(f: &mut Formatter<'_>, flow: &Flow, unit: &str, value: fn(&Step) -> usize) -> fmt::Result {
+    pub fn bars(
+        f: &mut Formatter<'_>,
+        flow: &Flow,
+        unit: &str,
+        value: fn(&Step) -> usize,
+    ) -> fmt::Result {
         let values = flow.steps.iter().map(value);
         let bar = |(index, value)| Block {
             steps: index..=index,

@@ -12,7 +12,12 @@ use super::{Text, share};
 use crate::data::stored::Listed;
 use crate::progress::count;
 
-pub fn write(f: &mut Formatter<'_>, image: &Image, splits: &[Listed], flow: Option<&Flow>) -> fmt::Result {
+pub fn write(
+    f: &mut Formatter<'_>,
+    image: &Image,
+    splits: &[Listed],
+    flow: Option<&Flow>,
+) -> fmt::Result {
     let weights = flow.map_or(0, |flow| flow.layers().map(|layer| layer.data_bytes).sum());
     let (parts, total) = (parts(image, splits, weights), image.bytes().len());
     let coloured = || parts.iter().zip((0..=COLOURS).cycle());
@@ -21,7 +26,10 @@ pub fn write(f: &mut Formatter<'_>, image: &Image, splits: &[Listed], flow: Opti
         let (name, bytes) = (Text(name), range.len());
         writeln!(f, "<i class=c{colour} style=\"flex:{bytes}\" title=\"{name}\"></i>")?;
     }
-    writeln!(f, "</div>\n<table>\n<tr><th>part<th class=n>offset<th class=n>bytes<th class=n>share<th>")?;
+    writeln!(
+        f,
+        "</div>\n<table>\n<tr><th>part<th class=n>offset<th class=n>bytes<th class=n>share<th>"
+    )?;
     for ((name, range), colour) in coloured() {
         writeln!(
             f,
@@ -42,7 +50,8 @@ pub fn write(f: &mut Formatter<'_>, image: &Image, splits: &[Listed], flow: Opti
 fn parts(image: &Image, splits: &[Listed], weights: usize) -> Vec<(String, Range<usize>)> {
     let directory = Directory::parse(image.bytes()).expect("the image is open");
     let first = directory.sections().next().map_or(image.bytes().len(), |(_, range)| range.start);
-    let (mut parts, mut splits) = (vec![("header and directory".to_owned(), 0..first)], splits.iter());
+    let (mut parts, mut splits) =
+        (vec![("header and directory".to_owned(), 0..first)], splits.iter());
     for (tag, Range { start, end }) in directory.sections() {
         if tag == SectionTag::MODEL {
             let middle = end.saturating_sub(weights).max(start);

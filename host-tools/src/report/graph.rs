@@ -54,7 +54,8 @@ pub fn write(f: &mut Formatter<'_>, flow: &Flow, unit: Option<Unit>) -> fmt::Res
     for (index, (step, tracks)) in flow.steps.iter().zip(&rows).enumerate() {
         write!(f, "<tr id=step-{index}><td><svg width={} height={ROW}>", lanes * LANE)?;
         draw(f, tracks, step.colour, step.last_use > index)?;
-        let [name, op, kernel, gives] = [&step.name, &step.op, &step.kernel, &step.gives].map(|s| Text(s));
+        let [name, op, kernel, gives] =
+            [&step.name, &step.op, &step.kernel, &step.gives].map(|s| Text(s));
         let [weights, macs] = [step.data_bytes, step.macs as usize].map(figure);
         writeln!(
             f,
@@ -71,7 +72,11 @@ fn draw(f: &mut Formatter<'_>, tracks: &Tracks, colour: usize, goes_on: bool) ->
     let (x, y) = (across(&tracks.own), ROW / 2);
     write!(f, "<path d=\"")?;
     tracks.passing.iter().map(across).try_for_each(|lane| write!(f, "M{lane} 0V{ROW}"))?;
-    tracks.joining.iter().map(across).try_for_each(|from| write!(f, "M{from} 0Q{from} {y} {x} {y}"))?;
+    tracks
+        .joining
+        .iter()
+        .map(across)
+        .try_for_each(|from| write!(f, "M{from} 0Q{from} {y} {x} {y}"))?;
     if goes_on {
         write!(f, "M{x} {y}V{ROW}")?;
     }
@@ -86,9 +91,13 @@ mod tests {
     fn a_branch_takes_a_lane_until_it_joins() {
         let steps = [(vec![], 3), (vec![0], 2), (vec![1], 3), (vec![0, 2], 3)]
             .map(|(sources, last_use)| Step { sources, last_use, ..Step::default() });
-        let expected =
-            [(0, vec![], vec![]), (1, vec![0], vec![0]), (1, vec![1], vec![0]), (0, vec![0, 1], vec![])]
-                .map(|(own, joining, passing)| Tracks { own, joining, passing });
+        let expected = [
+            (0, vec![], vec![]),
+            (1, vec![0], vec![0]),
+            (1, vec![1], vec![0]),
+            (0, vec![0, 1], vec![]),
+        ]
+        .map(|(own, joining, passing)| Tracks { own, joining, passing });
         assert_eq!(lay_tracks(&steps), expected);
     }
 }

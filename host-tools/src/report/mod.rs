@@ -33,7 +33,11 @@ pub struct Report<'a> {
 }
 
 impl<'a> Report<'a> {
-    pub fn new(title: &'a str, file: &'a ImageFile, benchmark: Option<&'a Benchmark>) -> Result<Self> {
+    pub fn new(
+        title: &'a str,
+        file: &'a ImageFile,
+        benchmark: Option<&'a Benchmark>,
+    ) -> Result<Self> {
         let image = file.image();
         let model = image.section(SectionTag::MODEL).ok().map(|_| file.model()).transpose()?;
         let costs = benchmark.map_or(&[][..], |benchmark| &benchmark.layers);
@@ -49,7 +53,9 @@ impl<'a> Report<'a> {
             figures.push((flow.layers().count(), "layers".to_owned()));
             figures.push((macs as usize, "multiply-accumulates".to_owned()));
         }
-        figures.extend(self.benchmark.map(|it| (it.cost.inference as usize, it.cost.unit.to_string())));
+        figures.extend(
+            self.benchmark.map(|it| (it.cost.inference as usize, it.cost.unit.to_string())),
+        );
         writeln!(f, "<ul class=figures>")?;
         for (number, what) in figures {
             writeln!(f, "<li><b>{}</b> {what}", count(number))?;

@@ -3,6 +3,7 @@
 mod sheet;
 mod terminal;
 
+use image::imageops::{self, FilterType};
 use image::{Rgb, RgbImage};
 use tazzina::tensor::{DType, Layout};
 
@@ -80,4 +81,11 @@ fn brightness(example: &Tensor) -> Vec<u8> {
     };
     let values = example.view().scalars().map(|value| value.to_f64());
     values.map(|value| (255.0 * (value - black) / (white - black)).round() as u8).collect()
+}
+
+/// The picture in its own proportions, with a longer side of `side`.
+fn resized(picture: &RgbImage, side: u32, filter: FilterType) -> RgbImage {
+    let longer = u64::from(picture.width().max(picture.height()));
+    let scaled = |length| (u64::from(length) * u64::from(side)).div_ceil(longer) as u32;
+    imageops::resize(picture, scaled(picture.width()), scaled(picture.height()), filter)
 }

@@ -6,7 +6,7 @@ use font8x8::{BASIC_FONTS, GREEK_FONTS, LATIN_FONTS, UnicodeFonts};
 use image::imageops::{self, FilterType};
 use image::{ImageFormat, Rgb, RgbImage};
 
-use super::{Tile, Verdict};
+use super::{Tile, Verdict, resized};
 use crate::Result;
 
 /// A picture's longer side, in pixels of the sheet.
@@ -40,15 +40,14 @@ pub fn sheet(tiles: &[Tile]) -> Result<Vec<u8>> {
 }
 
 fn draw(sheet: &mut RgbImage, Tile { picture, caption, prediction }: &Tile, x: u32, y: u32) {
-    let (width, height) = picture.dimensions();
-    let longer = width.max(height);
+    let longer = picture.width().max(picture.height());
     // A small picture keeps its pixels sharp and all of one size.
     let (side, filter) = match longer {
         ..=SIDE => (SIDE / longer * longer, FilterType::Nearest),
         _ => (SIDE, FilterType::Triangle),
     };
-    let [width, height] = [width, height]
-        .map(|length| (u64::from(length) * u64::from(side)).div_ceil(longer.into()) as u32);
+    let picture = resized(picture, side, filter);
+    let (width, height) = picture.dimensions();
     let (left, top) = (i64::from(x), i64::from(y + SIDE - height));
     imageops::replace(
         sheet,
@@ -56,7 +55,7 @@ fn draw(sheet: &mut RgbImage, Tile { picture, caption, prediction }: &Tile, x: u
         left - 1,
         top - 1,
     );
-    imageops::replace(sheet, &imageops::resize(picture, width, height, filter), left, top);
+    imageops::replace(sheet, &picture, left, top);
 
     let below = y + SIDE + LINE - GLYPH;
     write(sheet, caption, x, below, INK);

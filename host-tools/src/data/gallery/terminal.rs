@@ -4,7 +4,7 @@ use console::{Alignment, Color, Style, pad_str, style};
 use image::imageops::{self, FilterType};
 use image::{Rgb, RgbImage};
 
-use super::{Tile, Verdict};
+use super::{Tile, Verdict, resized};
 
 /// A tile is at least this many columns wide, for its caption's sake.
 const MIN_COLUMNS: usize = 16;
@@ -47,9 +47,8 @@ fn captioned((mut lines, tile): (Vec<String>, &Tile)) -> Vec<String> {
 
 /// The picture at no more than `side` pixels either way.
 fn shrunk(picture: &RgbImage, side: usize) -> RgbImage {
-    let factor = picture.width().max(picture.height()).div_ceil(side as u32);
-    let [width, height] = [picture.width(), picture.height()].map(|length| length.div_ceil(factor));
-    imageops::resize(picture, width, height, FilterType::Triangle)
+    let side = picture.width().max(picture.height()).min(side as u32);
+    resized(picture, side, FilterType::Triangle)
 }
 
 /// Each character is two pixels, one above the other.
