@@ -3,12 +3,14 @@
 mod build;
 mod caffe;
 mod data;
+mod datasets;
 mod deploy;
 mod device;
 mod embedding;
 mod on_target;
 mod onnx;
 mod project;
+mod report;
 mod support;
 mod tensors;
 mod tflite;

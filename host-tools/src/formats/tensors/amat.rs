@@ -304,3 +304,46 @@ pub fn pack(path: &Path, text: Vec<u8>) -> Result<Vec<u8>> {
     packer.write_all(&text)?;
     Ok(packer.finish()?)
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::compile::testing::seeded;
+
+    fn parsed(text: &[u8]) -> Result<NamedTensors> {
+        Matrix::<f64>::parse(text, files::MAX_FILE_BYTES)?.into_tensors()
+    }
+
+    proptest! {
+        #![proptest_config(seeded(200))]
+
+        #[test]
+        fn what_is_written_is_read_bit_for_bit(x in vec(any::<[f64; 3]>(), 1..5), y: f64) {
+            let tensors = vec![
+                ("x".to_owned(), Tensor::new(&[x.len(), 3], x.as_flattened()).unwrap()),
+                ("y".to_owned(), Tensor::new(&[x.len()], &vec![y; x.len()]).unwrap()),
+            ];
+            prop_assert_eq!(parsed(&encode(&tensors).unwrap()).unwrap(), tensors);
+        }
+
+        /// Words that begin alike must not be taken for a run of one value.
+        #[test]
+        fn runs_are_read_as_word_by_word(line in "(([1 ]{0,3}|1\\.|1e1|1x)[ \t]){0,40}1{1,2}") {
+            let (line, mut values) = (line.trim(), Vec::new());
+            let found = parse_numbers::<f64>(line.as_bytes(), &mut values).ok().map(|()| values);
+            prop_assert_eq!(found, line.split_whitespace().map(|word| word.parse().ok()).collect());
+        }
+
+        #[test]
+        fn no_header_makes_rows_that_are_not_there(
+            text in "((#sizes?:)?( [0-3]){0,4}\n){0,4}",
+        ) {
+            for (key, tensor) in parsed(text.as_bytes()).unwrap_or_default() {
+                prop_assert!(KEYS.contains(&&*key) && tensor.shape()[0] <= text.lines().count());
+            }
+        }
+    }
+}

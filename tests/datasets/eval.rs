@@ -1,0 +1,91 @@
+use serde_json::json;
+
+use super::write_mirror;
+use crate::support::Sandbox;
+
+/// Three scores and a label on each row. The greatest scores are at 0, 1, 1, 2 and 0.
+const ROWS: &str = "9 1 1 0\n1 9 1 1\n1 9 1 2\n1 1 9.5 2\n5 5 1 1\n";
+
+fn sandbox(batch: usize) -> Sandbox {
+    let sandbox = Sandbox::new();
+    write_mirror(&sandbox, &[batch, 3]);
+    sandbox.write("rows.amat", ROWS);
+    sandbox.write("labels.txt", "ant\nbee\ncat\n");
+    sandbox.run("build net.prototxt --labels labels.txt --data rows.amat -o net.bin");
+    sandbox
+}
+
+#[test]
+fn host_and_device_agree_on_files_and_on_the_images_own_split() {
+    let expected = json!({
+        "correct": 3,
+        "total": 5,
+        "accuracy": 0.6,
+        "classes": ["ant", "bee", "cat"],
+        "confusion": [[1, 0, 0], [1, 1, 0], [0, 1, 1]],
+        "predictions": [0, 1, 1, 2, 0],
+    });
+    for sandbox in [1, 2].map(sandbox) {
+        for data in ["", "--data rows.amat"] {
+            for device in ["", "--qemu mps2-an386"] {
+                let printed = sandbox.run(&format!("eval net.bin {data} {device} --json"));
+                assert_eq!(printed.json(), expected, "{data} {device}");
+            }
+        }
+        assert_eq!(
+            sandbox.run("eval net.bin --limit 3 --json").json()["predictions"],
+            json!([0, 1, 1])
+        );
+    }
+}
+
+#[test]
+fn the_matrix_has_a_row_for_each_label() {
+    let printed = sandbox(1).run("eval net.bin").stdout;
+    let lines: Vec<_> =
+        printed.lines().map(|line| Vec::from_iter(line.split_whitespace()).join(" ")).collect();
+    let expected = [
+        "Accuracy: 60.00% (3 of 5)",
+        "",
+        "label \\ prediction ant bee cat correct",
+        "ant 1 0 0 100.0%",
+        "bee 1 1 0 50.0%",
+        "cat 0 1 1 50.0%",
+    ];
+    assert_eq!(lines, expected);
+}
+
+#[test]
+fn many_classes_give_only_the_commonest_mistakes() {
+    let sandbox = Sandbox::new();
+    write_mirror(&sandbox, &[1, 30]);
+    let rows = [7, 29, 29, 0].map(|label| format!("1 {}{label}\n", "0 ".repeat(29)));
+    sandbox.write("rows.amat", rows.concat());
+    sandbox.run("build net.prototxt -o net.bin");
+    let printed = sandbox.run("eval net.bin --data rows.amat").stdout;
+    let words: Vec<_> = printed.split_whitespace().collect();
+    assert!(words.ends_with(&["examples", "29", "0", "2", "7", "0", "1"]), "{printed}");
+}
+
+#[test]
+fn what_cannot_be_scored_is_refused() {
+    let sandbox = sandbox(1);
+    sandbox.refuses("eval net.bin --split train", &["net.bin", "train", "test"]);
+    sandbox.write("from-one.amat", "9 1 1 1\n1 1 9 3\n");
+    sandbox.refuses("eval net.bin --data from-one.amat", &["from-one.amat", "example 1", "from 0"]);
+    sandbox.write("real.amat", "9 1 1 0.25\n");
+    sandbox.refuses("eval net.bin --data real.amat", &["real.amat", "no labels"]);
+    sandbox.run("build net.prototxt -o bare.bin");
+    sandbox.refuses("eval bare.bin", &["bare.bin", "--data"]);
+}
+
+#[test]
+fn show_draws_just_the_mistakes() {
+    let sandbox = Sandbox::new();
+    write_mirror(&sandbox, &[1, 4]);
+    sandbox.write("rows.amat", "1 0 0 0 0\n0 1 0 0 3\n0 0 1 0 2\n");
+    sandbox.run("build net.prototxt -o net.bin");
+    let printed = sandbox.run("show rows.amat --model net.bin --mistakes").stdout;
+    assert_eq!(printed, "⠈\n#1 3\n✗ 1\n1 wrong among 3 examples\n");
+    sandbox.refuses("show rows.amat --mistakes", &["--model"]);
+}
