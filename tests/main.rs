@@ -3,7 +3,6 @@
 mod build;
 mod caffe;
 mod data;
-mod datasets;
 mod deploy;
 mod device;
 mod embedding;
