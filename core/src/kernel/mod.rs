@@ -7,9 +7,10 @@
 /// Declares a family of kernels: a constant for each, and the family's lists.
 ///
 /// `10 POOLING_F32 = pooling::Float;` says that images name `POOLING_F32` by the number 10, and
-/// that `pooling::Float::prepare(&mut Layer)` gives its [`Routine`].
+/// that `pooling::Float::prepare(&mut Layer)` gives its [`Routine`]. A value after the type, and a
+/// comma, is a second argument for `prepare`.
 macro_rules! kernels {
-    ($($(#[$doc:meta])* $id:literal $name:ident = $routine:ty;)*) => {
+    ($($(#[$doc:meta])* $id:literal $name:ident = $routine:ty $(, $argument:expr)?;)*) => {
         /// The constants, for `kernel` to export.
         pub(super) mod constants {
             #[allow(unused_imports, reason = "names the routines")]
@@ -18,7 +19,9 @@ macro_rules! kernels {
                 $(#[$doc])*
                 pub const $name: $crate::kernel::Kernel = $crate::kernel::Kernel {
                     id: $crate::kernel::KernelId($id),
-                    perform: |layer, job| job.perform(&<$routine>::prepare(layer)?, layer),
+                    perform: |layer, job| {
+                        job.perform(&<$routine>::prepare(layer $(, $argument)?)?, layer)
+                    },
                 };
             )*
         }

@@ -1,3 +1,69 @@
 //! Convolution, deconvolution and inner product: numbers 0 to 31.
+//!
+//! Each operator is a safe driver that gathers a few pixels' patches into scratch memory and hands
+//! them to a [`Packing`], which multiplies them by its filters. So any operator works with any
+//! packing. `docs/kernels/dense.md` gives the parameters and the layouts. What is public here is
+//! shared with the host's packer.
 
-kernels! {}
+mod block;
+mod convolution;
+mod convolver;
+mod deconvolution;
+mod geometry;
+mod inner_product;
+pub mod packing;
+mod pooled;
+
+pub use convolver::Scratch;
+pub use deconvolution::Phase;
+pub use geometry::{Axis, Geometry};
+pub use packing::Packing;
+pub use pooled::Band;
+
+use convolution::Convolving;
+use deconvolution::Deconvolving;
+use inner_product::Multiplying;
+use packing::{float, fused, paired, rows};
+use pooled::Pooled;
+
+kernels! {
+    /// Convolution in float.
+    0 CONVOLUTION_F32 = Convolving<f32>, &float::PACKING;
+    /// Convolution in int8, with any weights.
+    1 CONVOLUTION_I8 = Convolving<i8>, &rows::PACKING;
+    /// Convolution in int8, with two channels' weights to a halfword.
+    2 CONVOLUTION_I8_PAIRED = Convolving<i8>, &paired::PACKING;
+    /// Convolution in int8, with paired weights and a short way to requantise.
+    3 CONVOLUTION_I8_FUSED = Convolving<i8>, &fused::SIGNED;
+    /// Convolution in int8, with paired weights and the shortest way to requantise, for a ReLU.
+    4 CONVOLUTION_I8_RELU = Convolving<i8>, &fused::RECTIFIED;
+
+    /// Convolution and pooling in float.
+    5 POOLED_CONVOLUTION_F32 = Pooled<f32>, &float::PACKING;
+    /// Convolution and pooling in int8, packed as for [`CONVOLUTION_I8`].
+    6 POOLED_CONVOLUTION_I8 = Pooled<i8>, &rows::PACKING;
+    /// Convolution and pooling in int8, packed as for [`CONVOLUTION_I8_PAIRED`].
+    7 POOLED_CONVOLUTION_I8_PAIRED = Pooled<i8>, &paired::PACKING;
+    /// Convolution and pooling in int8, packed as for [`CONVOLUTION_I8_FUSED`].
+    8 POOLED_CONVOLUTION_I8_FUSED = Pooled<i8>, &fused::SIGNED;
+    /// Convolution and pooling in int8, packed as for [`CONVOLUTION_I8_RELU`].
+    9 POOLED_CONVOLUTION_I8_RELU = Pooled<i8>, &fused::RECTIFIED;
+
+    /// Deconvolution in float.
+    10 DECONVOLUTION_F32 = Deconvolving<f32>, &float::PACKING;
+    /// Deconvolution in int8, packed as for [`CONVOLUTION_I8`].
+    11 DECONVOLUTION_I8 = Deconvolving<i8>, &rows::PACKING;
+    /// Deconvolution in int8, packed as for [`CONVOLUTION_I8_PAIRED`].
+    12 DECONVOLUTION_I8_PAIRED = Deconvolving<i8>, &paired::PACKING;
+    /// Deconvolution in int8, packed as for [`CONVOLUTION_I8_FUSED`].
+    13 DECONVOLUTION_I8_FUSED = Deconvolving<i8>, &fused::SIGNED;
+    /// Deconvolution in int8, packed as for [`CONVOLUTION_I8_RELU`].
+    14 DECONVOLUTION_I8_RELU = Deconvolving<i8>, &fused::RECTIFIED;
+
+    /// Inner product in float.
+    15 INNER_PRODUCT_F32 = Multiplying<f32>, &float::PACKING;
+    /// Inner product in int8, packed as for [`CONVOLUTION_I8`].
+    16 INNER_PRODUCT_I8 = Multiplying<i8>, &rows::PACKING;
+    /// Inner product in int8, packed as for [`CONVOLUTION_I8_PAIRED`].
+    17 INNER_PRODUCT_I8_PAIRED = Multiplying<i8>, &paired::PACKING;
+}

@@ -1,8 +1,107 @@
+//! Lowers convolutions, deconvolutions and inner products.
+
+mod float;
+mod fused;
+mod int8;
+mod operator;
+#[cfg(test)]
+mod tests;
+
+use std::ops::Range;
+
+use tazzina::kernel::dense::Packing;
+use tazzina::kernel::dense::packing::Number;
+use tazzina::kernel::{self, Kernel};
+
 use super::Lowered;
 use crate::Result;
-use crate::graph::{Graph, Node};
+use crate::graph::{Graph, Node, Weights};
 use crate::target::Tuning;
+use operator::{Kind, Operator};
 
-pub fn lower(_graph: &Graph, _node: &Node, _tuning: Tuning) -> Result<Option<Lowered>> {
-    Ok(None)
+/// A matrix that is packed on its own: some of a layer's filters, and some of their taps.
+struct Piece {
+    filters: Range<usize>,
+    /// `None` stands for zeros.
+    taps: Vec<Option<usize>>,
+    /// The weights in a tap.
+    tap_length: usize,
+}
+
+impl Piece {
+    fn depth(&self) -> usize {
+        self.taps.len() * self.tap_length
+    }
+
+    /// This piece's part of one of the layer's filters, which are all `depth` long.
+    fn weights<T: Copy + Default>(&self, values: &[T], depth: usize, filter: usize) -> Vec<T> {
+        let filter = &values[filter * depth..][..depth];
+        let weight = |tap: Option<usize>, index: usize| {
+            tap.map_or_else(T::default, |tap| filter[tap * self.tap_length + index])
+        };
+        self.taps
+            .iter()
+            .flat_map(|&tap| (0..self.tap_length).map(move |i| weight(tap, i)))
+            .collect()
+    }
+}
+
+/// A layer's filters in one packing.
+struct Packed<T: Number> {
+    form: Form,
+    packing: &'static Packing<T>,
+    ends: T::Ends,
+    data: Vec<u8>,
+}
+
+/// Which packing that is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Form {
+    Float,
+    Rows,
+    Paired,
+    Signed,
+    Rectified,
+}
+
+impl Form {
+    fn kernel(self, kind: Kind) -> Option<Kernel> {
+        Some(match (kind, self) {
+            (Kind::Convolution, Self::Float) => kernel::CONVOLUTION_F32,
+            (Kind::Convolution, Self::Rows) => kernel::CONVOLUTION_I8,
+            (Kind::Convolution, Self::Paired) => kernel::CONVOLUTION_I8_PAIRED,
+            (Kind::Convolution, Self::Signed) => kernel::CONVOLUTION_I8_FUSED,
+            (Kind::Convolution, Self::Rectified) => kernel::CONVOLUTION_I8_RELU,
+            (Kind::Pooled, Self::Float) => kernel::POOLED_CONVOLUTION_F32,
+            (Kind::Pooled, Self::Rows) => kernel::POOLED_CONVOLUTION_I8,
+            (Kind::Pooled, Self::Paired) => kernel::POOLED_CONVOLUTION_I8_PAIRED,
+            (Kind::Pooled, Self::Signed) => kernel::POOLED_CONVOLUTION_I8_FUSED,
+            (Kind::Pooled, Self::Rectified) => kernel::POOLED_CONVOLUTION_I8_RELU,
+            (Kind::Deconvolution, Self::Float) => kernel::DECONVOLUTION_F32,
+            (Kind::Deconvolution, Self::Rows) => kernel::DECONVOLUTION_I8,
+            (Kind::Deconvolution, Self::Paired) => kernel::DECONVOLUTION_I8_PAIRED,
+            (Kind::Deconvolution, Self::Signed) => kernel::DECONVOLUTION_I8_FUSED,
+            (Kind::Deconvolution, Self::Rectified) => kernel::DECONVOLUTION_I8_RELU,
+            (Kind::InnerProduct, Self::Float) => kernel::INNER_PRODUCT_F32,
+            (Kind::InnerProduct, Self::Rows) => kernel::INNER_PRODUCT_I8,
+            (Kind::InnerProduct, Self::Paired) => kernel::INNER_PRODUCT_I8_PAIRED,
+            (Kind::InnerProduct, Self::Signed | Self::Rectified) => return None,
+        })
+    }
+}
+
+pub fn lower(graph: &Graph, node: &Node, _tuning: Tuning) -> Result<Option<Lowered>> {
+    let Some(weights) = &node.weights else { return Ok(None) };
+    let operator = Operator::of(graph, node, weights)?;
+    let pieces = operator.pieces();
+    match weights {
+        Weights::Float { values, bias } => {
+            operator.lower(float::pack(values, bias, &pieces, node.clamp))
+        }
+        Weights::Int8 { values, scales, bias } => {
+            let layer = int8::Layer::new(graph, node, values, scales, bias);
+            operator.lower(layer.pack(&pieces, operator.kind()))
+        }
+    }
+    .map(Some)
 }

@@ -1,0 +1,161 @@
+//! The driver that all convolutions share: gather a batch of patches, then multiply them.
+
+use core::ops::Range;
+
+use super::block::{self, Block};
+use super::geometry::Geometry;
+use super::packing::{Number, Packing, Product, Size};
+use crate::kernel::{Buffer, Fault, Layer, Memory};
+use crate::tensor::MAX_ELEMENTS;
+
+/// The parts of a convolution's scratch memory, in order and in elements.
+#[derive(Clone, Copy, Debug)]
+pub struct Scratch {
+    /// A batch of patches, as the packing reads them.
+    panel: usize,
+    /// The same before they are widened, where taps are not whole quads.
+    staging: usize,
+    /// One row of a window, full of what stands for zero.
+    padding: usize,
+}
+
+impl Scratch {
+    /// For `batch` pixels at a time. `None` if that is none, or too many.
+    pub fn new<T: Number>(
+        packing: &Packing<T>,
+        geometry: &Geometry,
+        padded: bool,
+        batch: usize,
+    ) -> Option<Self> {
+        let row = geometry.columns.size.checked_mul(geometry.group_channels)?;
+        let depth = packing.size(1, row.checked_mul(geometry.rows.size)?)?.depth;
+        let patches = depth.checked_mul(batch).filter(|size| (1..=MAX_ELEMENTS).contains(size))?;
+        let (panel, staging) = match packing.widen {
+            None => (patches, 0),
+            Some(_) => (
+                2 * depth * batch.next_multiple_of(2),
+                if geometry.group_channels.is_multiple_of(4) { 0 } else { patches },
+            ),
+        };
+        Some(Self { panel, staging, padding: if padded { row } else { 0 } })
+    }
+
+    pub fn elements(&self) -> usize {
+        self.panel + self.staging + self.padding
+    }
+}
+
+/// A window's path, with filters for every group.
+pub(super) struct Filters<'a> {
+    pub(super) geometry: Geometry,
+    /// Of one group's filters.
+    pub(super) size: Size,
+    pub(super) words: &'a [u32],
+}
+
+/// What a convolution of any kind needs, apart from its filters and its output.
+pub(super) struct Convolver<T: Number> {
+    pub(super) packing: &'static Packing<T>,
+    pub(super) ends: T::Ends,
+    pub(super) groups: usize,
+    /// The most pixels that are gathered at once.
+    pub(super) batch: usize,
+    input: Buffer<T>,
+    scratch: Buffer<T>,
+    parts: Scratch,
+}
+
+impl<T: Number> Convolver<T> {
+    /// Takes the parameters that end every convolution's, and scratch for windows like `largest`.
+    pub(super) fn new(
+        layer: &mut Layer<'_>,
+        packing: &'static Packing<T>,
+        input: Buffer<T>,
+        largest: &Geometry,
+        padded: bool,
+    ) -> Result<Self, Fault> {
+        let (ends, batch) = (layer.parameters()?, layer.parameters()?);
+        let parts = Scratch::new(packing, largest, padded, batch).ok_or(Fault::Parameters)?;
+        let scratch = layer.scratch(parts.elements())?;
+        let groups = largest.channels / largest.group_channels.max(1);
+        Ok(Self { packing, ends, groups, batch, input, scratch, parts })
+    }
+
+    /// The size of one group's filters, and the words that all groups' take.
+    pub(super) fn measure(
+        &self,
+        geometry: &Geometry,
+        outputs: usize,
+    ) -> Result<(Size, usize), Fault> {
+        let depth = geometry.rows.size * geometry.columns.size * geometry.group_channels;
+        let size = self.packing.size(outputs / self.groups.max(1), depth).ok_or(Fault::Data)?;
+        Ok((size, self.packing.words(size).checked_mul(self.groups).ok_or(Fault::Data)?))
+    }
+
+    /// Roughly the multiply-accumulates in a batch.
+    pub(super) fn work(&self, size: Size) -> usize {
+        (size.channels * size.depth).saturating_mul(self.groups).saturating_mul(self.batch)
+    }
+
+    /// Readies the scratch memory, before the layer's first batch.
+    pub(super) fn start(&self, memory: &mut Memory<'_>) -> Result<(), Fault> {
+        let Scratch { panel, staging, padding } = self.parts;
+        memory.write(self.scratch.part(panel + staging, padding)?)?.fill(T::padding(self.ends));
+        Ok(())
+    }
+
+    /// Computes at most a batch of `pixels`, which go `step` apart from element `at` of `output` on.
+    ///
+    /// A group's inputs are all read before its outputs are written, so the two may overlap.
+    pub(super) fn convolve(
+        &self,
+        memory: &mut Memory<'_>,
+        filters: &Filters<'_>,
+        pixels: Range<usize>,
+        (output, at): (Buffer<T>, usize),
+        step: usize,
+    ) -> Result<(), Fault> {
+        let Filters { geometry, size, mut words } = *filters;
+        let (count, group_words) = (pixels.len(), self.packing.words(size));
+        let span = count.saturating_sub(1) * step + size.channels;
+        for group in 0..self.groups {
+            let (input, scratch) = memory.split(self.input, self.scratch)?;
+            let input = input.get(group * geometry.group_channels..).unwrap_or_default();
+            self.gather(filters, pixels.clone(), input, scratch).ok_or(Fault::Buffer)?;
+
+            let output = output.part(at + group * size.channels, span)?;
+            let (patches, output) = memory.split(self.scratch, output)?;
+            let filters = words.split_off(..group_words).ok_or(Fault::Data)?;
+            let product = Product { filters, size, ends: self.ends, patches, pixels: count, step };
+            (self.packing.multiply)(&product, output).ok_or(Fault::Buffer)?;
+        }
+        Ok(())
+    }
+
+    /// Fills the panel with the patches of `pixels`. `input` starts at the group's first channel.
+    #[inline(never)] // Keeps its locals off the stack while the packing multiplies.
+    fn gather(
+        &self,
+        filters: &Filters<'_>,
+        pixels: Range<usize>,
+        input: &[T],
+        scratch: &mut [T],
+    ) -> Option<()> {
+        let (panel, rest) = scratch.split_at_mut_checked(self.parts.panel)?;
+        let (staging, padding) = rest.split_at_mut_checked(self.parts.staging)?;
+        let (place, target) = match self.packing.widen {
+            Some(widen) if staging.is_empty() => (widen, &mut *panel),
+            Some(_) => (block::copy as block::Place<T>, &mut *staging),
+            None => (block::copy as block::Place<T>, &mut *panel),
+        };
+        let (count, depth) = (pixels.len(), filters.size.depth);
+        filters.geometry.blocks(pixels, depth, |block, start| {
+            place(block, start.map_or(Some(&*padding), |start| input.get(start..))?, target)
+        })?;
+        if let Some(widen) = self.packing.widen.filter(|_| !staging.is_empty()) {
+            let patches = Block { pixels: count, rows: 1, length: depth, ..Block::default() };
+            widen(&Block { pixel_step: depth, depth, ..patches }, staging, panel)?;
+        }
+        Some(())
+    }
+}

@@ -1,0 +1,23 @@
+//! Packs float filters.
+
+use tazzina::kernel::dense::packing::float::{PACKING, TILE};
+use tazzina::layer::Clamp;
+
+use super::{Form, Packed, Piece};
+
+pub fn pack(values: &[f32], biases: &[f32], pieces: &[Piece], clamp: Clamp) -> Packed<f32> {
+    let depth = values.len() / biases.len();
+    let mut data = Vec::new();
+    for piece in pieces {
+        let filters: Vec<_> = piece.filters.clone().collect();
+        let tiles = filters.chunks_exact(TILE);
+        for tile in tiles.clone().chain(tiles.remainder().chunks(1)) {
+            let rows: Vec<_> = tile.iter().map(|&row| piece.weights(values, depth, row)).collect();
+            data.extend(tile.iter().flat_map(|&row| biases[row].to_le_bytes()));
+            for input in 0..piece.depth() {
+                data.extend(rows.iter().flat_map(|row| row[input].to_le_bytes()));
+            }
+        }
+    }
+    Packed { form: Form::Float, packing: &PACKING, ends: clamp, data }
+}

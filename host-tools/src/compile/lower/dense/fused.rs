@@ -1,0 +1,146 @@
+//! Packs int8 filters for the fused kernels, proving each shortcut that those take.
+//!
+//! With a mantissa `m` and an exponent `-n`, TFLite's two roundings of a sum `x` come to
+//! `(x * m + 2^30 + 2^(n + 30) - t) >> (n + 31)`, where `t` is `2^31` if `x` is negative and else 0.
+//! Every step of the kernels rises with `x`, so it is enough to check that none overflows at the
+//! least and the greatest sum that any input can give.
+
+use std::borrow::Cow;
+
+use tazzina::kernel::dense::packing::fused::{Scales, tiles};
+use tazzina::kernel::dense::packing::paired::TILE;
+use tazzina::kernel::requantise::{Multiplier, Narrowing};
+use zerocopy::IntoBytes;
+
+use super::int8::{Filter, quads};
+
+/// One channel's constants.
+#[derive(Clone, Copy)]
+struct Line {
+    bias: i32,
+    mantissa: i32,
+    addend: i32,
+    shift: u8,
+}
+
+pub fn rectified(filters: &[Filter], narrowing: Narrowing) -> Option<Vec<u8>> {
+    if narrowing.min < narrowing.zero_point {
+        return None;
+    }
+    pack(filters, narrowing, rectified_line, |[a, b, c, d], quads| {
+        // An odd channel's accumulator holds its neighbour's sum too.
+        [[a, b.wrapping_add(a), c, d.wrapping_add(c)].as_bytes(), quads].concat()
+    })
+}
+
+pub fn signed(filters: &[Filter], narrowing: Narrowing) -> Option<Vec<u8>> {
+    pack(filters, narrowing, signed_line, |biases, quads| [quads, biases.as_bytes()].concat())
+}
+
+fn pack(
+    filters: &[Filter],
+    narrowing: Narrowing,
+    line: fn(&Filter, bool, i64) -> Option<Line>,
+    join: fn([i32; TILE], &[u8]) -> Vec<u8>,
+) -> Option<Vec<u8>> {
+    let mut data = Vec::new();
+    for first in tiles(filters.len()) {
+        let tile = filters.get(first..first + TILE)?;
+        let tile: Vec<_> =
+            tile.iter().map(|filter| tamed(filter, narrowing).into_owned()).collect();
+        let line =
+            |channel: usize| line(&tile[channel], channel % 2 == 1, narrowing.zero_point.into());
+        let lines = [line(0)?, line(1)?, line(2)?, line(3)?];
+        data.extend(join(lines.map(|line| line.bias), &quads(&tile)?));
+        let shifts = lines.map(|line| line.shift);
+        let lines = lines.map(|line| [line.mantissa, line.addend]);
+        data.extend(Scales { lines, shifts }.as_bytes());
+    }
+    Some(data)
+}
+
+/// The least and the greatest dot product with any bytes, plus `bias`.
+fn extremes(filter: &Filter, bias: i32) -> [i64; 2] {
+    filter.weights.iter().fold([bias.into(); 2], |[least, greatest], &weight| {
+        let [a, b] = [i8::MIN, i8::MAX].map(|x| i64::from(x) * i64::from(weight));
+        [least + a.min(b), greatest + a.max(b)]
+    })
+}
+
+fn narrow(x: i64) -> Option<i32> {
+    x.try_into().ok()
+}
+
+/// A filter with the same outputs. Training leaves channels whose output is constant, with extreme
+/// scales and biases that no shortcut could take. Those get harmless ones.
+fn tamed(filter: &Filter, narrowing: Narrowing) -> Cow<'_, Filter> {
+    let output = |sum| narrow(sum).map(|sum| narrowing.apply(filter.multiplier.apply(sum)));
+    match extremes(filter, filter.bias).map(output) {
+        [Some(least), Some(greatest)] if least == greatest && filter.multiplier.exponent < 0 => {
+            Cow::Owned(Filter {
+                weights: vec![0; filter.weights.len()],
+                bias: 4 * (i32::from(least) - i32::from(narrowing.zero_point)),
+                multiplier: Multiplier::new(0.25),
+            })
+        }
+        _ => Cow::Borrowed(filter),
+    }
+}
+
+/// `m` and `n`, if the multiplier ends in a shift to the right that leaves room for a zero point.
+fn parts(multiplier: Multiplier) -> Option<(i64, u8)> {
+    let Multiplier { mantissa, exponent } = multiplier;
+    (mantissa >= 1 << 30 && (-22..0).contains(&exponent))
+        .then(|| (mantissa.into(), exponent.unsigned_abs()))
+}
+
+impl Line {
+    /// The line, if nothing overflows between these extremes of the kernel's `x`.
+    fn checked(
+        bias: i64,
+        mantissa: i64,
+        addend: i64,
+        shift: u8,
+        extremes: [i64; 2],
+    ) -> Option<Self> {
+        for x in extremes {
+            // Rounding moves the product by at most 1.
+            let scaled = ((i64::from(narrow(x)?) * mantissa) >> 32) + addend;
+            narrow(scaled - 1).and(narrow(scaled + 1))?;
+        }
+        Some(Self {
+            bias: bias as i32,
+            mantissa: narrow(mantissa)?,
+            addend: narrow(addend)?,
+            shift,
+        })
+    }
+}
+
+/// The kernel takes the high word of `x * m`, which drops the `2^30`. An odd channel's `x` is 256
+/// times its sum, which lifts that term into the high word. An even channel's is offset by a `d`
+/// for which `d * m` ends in just the bits that are wanted.
+fn rectified_line(filter: &Filter, odd: bool, zero_point: i64) -> Option<Line> {
+    let (m, n) = parts(filter.multiplier)?;
+    let rounding: i64 = (1 << 30) + (1 << (n + 30)) + (zero_point << (n + 31));
+    let (gain, offset, addend, shift) = if odd {
+        (256, 0, rounding >> 24, n + 7)
+    } else {
+        let unit = 1 << (30 - m.trailing_zeros());
+        let offset =
+            [unit, -unit].into_iter().find(|offset| (rounding - offset * m) % (1 << 32) == 0)?;
+        (1, offset, (rounding - offset * m) >> 32, n - 1)
+    };
+    let x = |sum: i64| gain * sum + offset;
+    Line::checked(x(filter.bias.into()), m, addend, shift, extremes(filter, filter.bias).map(x))
+}
+
+/// The kernel's `x` is twice the sum, so that the high word of `x * m` is rounded as TFLite's is.
+fn signed_line(filter: &Filter, odd: bool, zero_point: i64) -> Option<Line> {
+    let (m, n) = parts(filter.multiplier)?;
+    if odd {
+        extremes(filter, 0).into_iter().try_for_each(|sum| narrow(256 * sum).map(drop))?;
+    }
+    let doubled = extremes(filter, filter.bias).map(|sum| 2 * sum);
+    Line::checked(2 * i64::from(filter.bias), m, (1 << (n - 1)) + (zero_point << n), n, doubled)
+}
