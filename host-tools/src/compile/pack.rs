@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use tazzina::image::ALIGNMENT;
+use tazzina::layer::Op;
 use tazzina::model::Port;
 use tazzina::model::stored::{Head, Input, Place, Record, WORD, Wiring};
 
@@ -15,13 +16,15 @@ pub fn model_section(graph: &Graph, plan: &Plan) -> Result<Vec<u8>> {
     let mut constants = Constants::default();
     for step in &plan.steps {
         let (node, lowered) = (&graph.nodes[step.node], &step.lowered);
+        // A conversion's mean and scale have become its data.
+        let inputs = if node.op == Op::Convert { &node.inputs[..1] } else { &node.inputs };
         let mut body = postcard::to_stdvec(&Wiring {
             output: plan.offset(node.output),
             scratch: step.scratch_offset,
             data_words: lowered.data.len().div_ceil(WORD),
-            inputs: node.inputs.len(),
+            inputs: inputs.len(),
         })?;
-        for &input in &node.inputs {
+        for &input in inputs {
             let place = match &graph[input].constant {
                 Some(tensor) => constants.place(tensor.bytes()),
                 None => Place::arena(plan.offset(input)),

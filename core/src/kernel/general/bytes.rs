@@ -10,7 +10,6 @@ use crate::kernel::{Fault, Layer, Memory, Routine, Work};
 
 fn buffers(layer: &mut Layer<'_>) -> Result<InPlace<u8>, Fault> {
     let input = layer.input()?;
-    layer.inputs::<u8>()?;
     InPlace::new(input.buffer, layer.output(&input.shape)?)
 }
 

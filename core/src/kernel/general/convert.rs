@@ -67,6 +67,9 @@ pub(super) struct Convert<S, T, C> {
 impl<'a, S: Numbers, T: Numbers, C: Change<'a, S::Value>> Convert<S, T, C> {
     pub(super) fn prepare(layer: &mut Layer<'a>) -> Result<Self, Fault> {
         // The input's type is among the parameters, which follow it, so it is read twice.
+        if layer.inputs_left() != 1 {
+            return Err(Fault::Shape);
+        }
         let inputs = layer.inputs::<u8>()?;
         let (from, to): (Coding, Coding) = (layer.parameters()?, layer.parameters()?);
         let (input, shape) = S::input(inputs, from.dtype)?;

@@ -5,6 +5,8 @@ mod convert;
 mod fixed_point;
 mod movement;
 mod resize;
+#[cfg(test)]
+mod tests;
 mod unary;
 
 use serde::Serialize;
