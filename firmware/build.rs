@@ -17,10 +17,13 @@ fn main() -> io::Result<()> {
         let paths = names.split_whitespace().map(|name| format!("tazzina::kernel::{name}"));
         format!("&[{}]", paths.collect::<Vec<_>>().join(", "))
     });
+    let key = setting("KEY").unwrap_or("[0; 32]".into());
     let settings = format!(
         "pub const BOARD: &str = {board:?};
          pub const CORE: &str = {core:?};
          pub const BUILD: u64 = {build};
+         #[cfg(feature = \"signing\")]
+         pub const KEY: tazzina::signing::PublicKey = tazzina::signing::PublicKey({key});
          pub static KERNELS: &[tazzina::kernel::Kernel] = {kernels};"
     );
 

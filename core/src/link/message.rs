@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Update;
 use crate::kernel::{Kernel, KernelId};
 
 /// From the host. A request that repeats the last sequence number is answered but not done again.
@@ -21,6 +22,8 @@ pub enum Request<'a> {
     Classify { split: usize, first: usize, count: usize },
     /// Opens the image afresh and times one inference. Answered by [`Reply::Measured`].
     Measure,
+    /// Works on the slots.
+    Update(#[serde(borrow)] Update<'a>),
 }
 
 /// From the device.

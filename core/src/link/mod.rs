@@ -7,10 +7,12 @@
 mod frame;
 mod message;
 mod page;
+mod update;
 
 pub use frame::{MAX_FRAME_BYTES, Receiver, encode};
 pub use message::{Hello, KernelSet, LayerTrace, Measurement, Reply, Request, Stop};
 pub use page::{Page, records};
+pub use update::Update;
 
 /// The version of the protocol.
 pub const PROTOCOL: u8 = 1;

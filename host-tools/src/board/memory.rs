@@ -48,6 +48,24 @@ impl Memory {
         ["FLASH", "IMAGE", "RAM", "ARENA"].into_iter().zip(self.regions()).map(line).collect()
     }
 
+    /// The map with enough stack to check a signature, at the cost of an arena that follows it.
+    pub(super) fn for_signing(mut self) -> Result<Self> {
+        const RAM_BYTES: u32 = 8 << 10;
+        let lacking = RAM_BYTES.saturating_sub(self.ram.size);
+        if lacking > 0
+            && (self.ram.end() != u64::from(self.arena.address) || self.arena.size <= lacking)
+        {
+            refuse!(
+                "checking a signature needs {RAM_BYTES} bytes of memory.ram, and there are {}", self.ram.size;
+                "enlarge it in the board's file"
+            );
+        }
+        self.ram.size += lacking;
+        self.arena =
+            Region { address: self.arena.address + lacking, size: self.arena.size - lacking };
+        Ok(self)
+    }
+
     pub(super) fn check(&self) -> Result<()> {
         let regions = self.regions();
         for (index, (name, region)) in regions.iter().enumerate() {

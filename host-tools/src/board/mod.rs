@@ -6,6 +6,7 @@ use std::path::Path;
 
 use serde::Deserialize;
 use tazzina::link::GUARD_BYTES;
+use tazzina::signing::PublicKey;
 
 pub use memory::Memory;
 
@@ -38,6 +39,9 @@ pub struct Board {
     pub slots: Option<Slots>,
     pub external_flash: Option<ExternalFlash>,
     pub qemu: Option<Qemu>,
+    /// The key for which its images must be signed.
+    #[serde(skip)]
+    pub key: Option<PublicKey>,
 }
 
 /// Says that the image area is two slots in NOR flash.
@@ -115,6 +119,17 @@ impl Board {
             }
         }
         Ok(Self { name: name.to_owned(), ..board })
+    }
+
+    /// The board with firmware that checks signatures.
+    pub fn with_key(self, key: PublicKey) -> Result<Self> {
+        if self.external_flash.is_some() {
+            refuse!(
+                "{} keeps its image on an SPI chip, where it may change after any check", self.name;
+                "leave out --key, or choose a board whose image is in its own flash"
+            );
+        }
+        Ok(Self { key: Some(key), memory: self.memory.for_signing()?, ..self })
     }
 
     /// Where a flasher puts an image: in the image area, its first slot, or the external flash.

@@ -13,6 +13,7 @@ use crate::Result;
 use crate::board::Board;
 use crate::compile::{self, Compiled, Fidelity};
 use crate::data::{self, Examples};
+use crate::deploy::{self, keys::Signer};
 use crate::error::Context;
 use crate::formats::{self, Source, tensors};
 use crate::graph::Graph;
@@ -42,6 +43,8 @@ pub struct Build {
     pub(crate) cast: Option<DType>,
     pub(crate) data: data::Request,
     pub(crate) board: Option<PathBuf>,
+    /// A secret key's file, and a sequence number.
+    pub(crate) signing: Option<(PathBuf, u64)>,
 }
 
 #[derive(Clone, Debug)]
@@ -205,25 +208,40 @@ impl Build {
         self
     }
 
+    /// Signs the image with a key from `tazzina keygen`. Firmware with the public half takes no
+    /// image whose `sequence` is lower than that of the one it runs.
+    pub fn sign(self, key: impl Into<PathBuf>, sequence: u64) -> Self {
+        Self { signing: Some((key.into(), sequence)), ..self }
+    }
+
     /// Reads the files, and makes and checks the image.
     pub fn run(&self) -> Result<Built> {
         if self.model.is_none() && self.tensors.is_empty() && self.data.sources.is_empty() {
             refuse!("there is nothing to put in the image"; "give a model, --tensors or --data");
         }
         let board = self.board.as_ref().map(Board::find).transpose()?;
+        let signer = self.signing.as_ref().map(|(key, n)| Signer::read(key, *n)).transpose()?;
         let compiled =
             self.model.as_ref().map(|model| self.compile(model, board.as_ref())).transpose()?;
         let mut sections =
             compiled.as_ref().map(|compiled| compiled.sections.clone()).unwrap_or_default();
+        if let Some(compiled) = &compiled {
+            sections.extend(deploy::self_test(&compiled.image()?.model()?)?);
+        }
         if !self.tensors.is_empty() {
             sections.push(tensors::section(&self.tensors, self.cast)?);
         }
 
-        let mapped = ImageFile::assemble(&sections)?;
+        let signature = signer.as_ref().map(Signer::section);
+        let mapped = ImageFile::assemble(&[&sections, signature.as_slice()].concat())?;
         let room = board.as_ref().map(|board| fit::room_for_data(board, &mapped)).transpose()?;
         let model = compiled.as_ref().map(|_| mapped.model()).transpose()?;
         sections.extend(self.data.sections(model.as_ref(), room)?);
-        let image = ImageFile::assemble(&sections)?;
+        sections.extend(signature);
+        let mut image = ImageFile::assemble(&sections)?;
+        if let Some(signer) = signer {
+            image = signer.sign(&image)?;
+        }
         Ok(Built { image, board, fidelity: compiled.and_then(|compiled| compiled.fidelity) })
     }
 

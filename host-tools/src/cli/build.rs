@@ -5,7 +5,10 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use tazzina::tensor::DType;
 
 use super::source_args::SourceArgs;
+use crate::board::Board;
 use crate::build::{Build, Mean, Model};
+use crate::deploy::contents::Contents;
+use crate::deploy::format::Format;
 use crate::formats::tensors::Prefixed;
 use crate::target::Core;
 use crate::{Result, compile, data, files};
@@ -24,7 +27,7 @@ const PORT_TYPES: &[DType] = &[DType::F32, DType::U8, DType::I8, DType::I16];
 pub struct Args {
     /// A .prototxt, .onnx or .tflite file
     model: Option<PathBuf>,
-    /// Where the image goes
+    /// Where the image goes: as it is, or in a .hex, .uf2 or .elf file
     #[arg(short, value_name = "IMAGE")]
     out: PathBuf,
     /// The board to tune for and fit: one of `tazzina boards`, or a .toml file
@@ -81,13 +84,28 @@ pub struct Args {
     /// Stores N examples of each split, or what the board holds, evenly over the classes
     #[arg(long, value_name = "N|fit", requires = "data", help_heading = DATA)]
     limit: Option<data::Limit>,
+
+    /// Where a .hex, .uf2 or .elf file puts the image [default: the board's image area]
+    #[arg(long, value_parser = address, help_heading = DEPLOYING)]
+    address: Option<u32>,
+    /// Signs the image with a secret key from `tazzina keygen`
+    #[arg(long, value_name = "KEY", help_heading = DEPLOYING)]
+    sign: Option<PathBuf>,
+    /// The signed image's number. A board takes none lower than that of the one it runs
+    #[arg(long, value_name = "N", default_value_t = 0, requires = "sign", help_heading = DEPLOYING)]
+    sequence: u64,
 }
 
 const PORTS: &str = "Inputs and outputs";
 const INT8: &str = "Quantising";
 const DATA: &str = "Tensors and datasets";
+const DEPLOYING: &str = "Flashing and signing";
 
 pub fn run(args: Args) -> Result<()> {
+    let format = Format::of(&args.out);
+    if format != Format::Raw && args.address.is_none() && args.board.is_none() {
+        refuse!("{} needs the image's address", args.out.display(); "give --board or --address");
+    }
     let build = Build {
         model: args.model.map(Model::File),
         source: args.source.into(),
@@ -112,11 +130,21 @@ pub fn run(args: Args) -> Result<()> {
             labels: args.labels,
         },
         board: args.board,
+        signing: args.sign.map(|key| (key, args.sequence)),
     };
     let built = build.run()?;
-    files::write(&args.out, built.bytes())?;
+    let (board, mut contents) = (built.board.as_ref(), Contents::default());
+    contents.add(args.address.or(board.map(Board::image_address)).unwrap_or(0), built.bytes())?;
+    files::write(&args.out, &format.encode(&contents, board)?)?;
     say!("{built}");
     Ok(())
+}
+
+fn address(text: &str) -> Result<u32, &'static str> {
+    let text = text.replace('_', "").to_lowercase();
+    let number =
+        text.strip_prefix("0x").map_or_else(|| text.parse(), |hex| u32::from_str_radix(hex, 16));
+    number.map_err(|_| "expected a 32-bit address, such as 0x08040000")
 }
 
 fn mean(text: &str) -> Result<Mean, String> {

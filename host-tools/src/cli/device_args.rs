@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use crate::board::Board;
 use crate::device::bench::{self, Benchmark};
+use crate::device::link::Link;
 use crate::device::{self, Device, Unit};
 use crate::engine::{Engine, Host};
 use crate::error::Context;
@@ -57,6 +58,17 @@ impl DeviceArgs {
             (Some(board), None) => bench::measure(&Board::find(board)?, image).map(Some),
             _ => self.device(image)?.map(|mut it| bench::measure_on(&mut it, image)).transpose(),
         }
+    }
+
+    /// A link to the device, whatever image it holds. Under QEMU that is the firmware's own, if any.
+    pub fn link(&self) -> Result<Link> {
+        let firmware = self.firmware()?;
+        if let Some(port) = &self.port {
+            return device::connect(port, firmware);
+        }
+        let board = Board::find(self.qemu.as_ref().expect("clap asks for a device"))?;
+        board.emulation()?;
+        device::boot(&board, firmware.map_or_else(|| device::firmware::server(&board), Ok)?, None)
     }
 
     /// The ELF that `--firmware` names.

@@ -1,8 +1,125 @@
-use crate::Result;
+use std::path::PathBuf;
 
+use crate::board::Board;
+use crate::deploy::contents::Contents;
+use crate::deploy::flasher::Flasher;
+use crate::deploy::format::Format;
+use crate::deploy::keys;
+use crate::error::Context;
+use crate::image_file::ImageFile;
+use crate::progress::count;
+use crate::{Result, device, files};
+
+/// Puts the firmware and an image on a board, or into a file for another flasher
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "Examples:\n  \
+    tazzina flash kws.bin --board nrf52840-dk\n  \
+    tazzina flash kws.bin --board rp-pico --drive /media/me/RPI-RP2 --dry-run\n  \
+    tazzina flash kws.bin --board nrf52840-dk --key release.key.pub -o factory.hex")]
+pub struct Args {
+    /// The image. Without one, only the firmware is written
+    image: Option<PathBuf>,
+    /// One of `tazzina boards`, or a .toml file
+    #[arg(long)]
+    board: PathBuf,
+    /// Your own firmware, in place of the one that this tool builds
+    #[arg(long, value_name = "ELF", group = "program")]
+    firmware: Option<PathBuf>,
+    /// Builds firmware that takes only images signed for this public key
+    #[arg(long, value_name = "KEY.pub", group = "program")]
+    key: Option<PathBuf>,
+    /// Leaves the board's firmware as it is
+    #[arg(long, requires = "image", group = "program")]
+    image_only: bool,
+    /// The board's USB drive [default: the drive if it is mounted, or else probe-rs]
+    #[arg(long, value_name = "FOLDER", group = "way")]
+    drive: Option<PathBuf>,
+    /// The debug probe that probe-rs is to use
+    #[arg(long, value_name = "VID:PID[:SERIAL]", group = "way")]
+    probe: Option<String>,
+    /// Writes a .bin, .hex, .uf2 or .elf file, and programs nothing
+    #[arg(short, value_name = "FILE", group = "way")]
+    out: Option<PathBuf>,
+    /// Shows what would be done
+    #[arg(long)]
+    dry_run: bool,
+}
 
-pub fn run(_args: Args) -> Result<()> {
-    refuse!("this command is not built yet")
+pub fn run(args: Args) -> Result<()> {
+    let mut board = Board::find(&args.board)?;
+    if let Some(path) = &args.key {
+        board = board.with_key(keys::read_public(path)?)?;
+    }
+    let read = |path: &PathBuf| {
+        let image = ImageFile::read(path)?;
+        expect_usable(&board, &image).in_file(path).map(|()| image)
+    };
+    let image = args.image.as_ref().map(read).transpose()?;
+    let contents = || args.contents(&board, image.as_ref());
+
+    let steps = if let Some(path) = &args.out {
+        if !args.dry_run {
+            files::write(path, &Format::of(path).encode(&contents()?, Some(&board))?)?;
+        }
+        vec![format!("write {}", path.display())]
+    } else {
+        let flasher = args.flasher(&board)?;
+        if !args.dry_run {
+            flasher.expect_ready(&board)?;
+            flasher.write(&board, contents()?)?;
+        }
+        flasher.plan()
+    };
+
+    if !args.image_only {
+        let source = args.firmware.as_ref().map_or("built in".into(), |it| it.to_string_lossy());
+        say!("firmware  {source}, for {}", board.name);
+    }
+    if let Some(image) = &image {
+        say!("image     {} bytes at {:#x}", count(image.bytes().len()), board.image_address());
+    }
+    steps.iter().for_each(|step| say!("{:10}{step}", if args.dry_run { "would" } else { "did" }));
+    Ok(())
+}
+
+impl Args {
+    fn flasher(&self, board: &Board) -> Result<Flasher> {
+        let flasher = match &self.drive {
+            Some(folder) => Flasher::drive(board, folder)?,
+            None if self.probe.is_some() || self.image_only => {
+                Flasher::probe(board, self.probe.as_deref())?
+            }
+            None => Flasher::find(board)?,
+        };
+        if self.image_only && flasher.erases_everything() {
+            refuse!(
+                "this drive may erase the whole chip, and the firmware with it";
+                "leave out --image-only, or use `tazzina update`"
+            );
+        }
+        Ok(flasher)
+    }
+
+    fn contents(&self, board: &Board, image: Option<&ImageFile>) -> Result<Contents> {
+        let mut contents = match &self.firmware {
+            Some(path) => Contents::of_program(files::read(path)?).in_file(path)?,
+            None if self.image_only => Contents::default(),
+            None => Contents::of_program(device::firmware::server(board)?)?,
+        };
+        image.iter().try_for_each(|image| contents.add(board.image_address(), image.bytes()))?;
+        Ok(contents)
+    }
+}
+
+fn expect_usable(board: &Board, image: &ImageFile) -> Result<()> {
+    if board.external_flash.is_some() {
+        refuse!(
+            "{} keeps its image on an SPI chip, apart from the firmware", board.name;
+            "write the image to the start of that chip with its programmer, and leave it out here"
+        );
+    }
+    if let Some(Err(why)) = board.key.map(|key| key.verify(&image.image())) {
+        refuse!("{why}"; "build it with --sign and the secret half of that key");
+    }
+    device::expect_fit(board, image)
 }

@@ -1,7 +1,7 @@
 //! Measuring a firmware's ELF, and putting an image in it.
 
 use object::elf::{self, FileHeader32, ProgramHeader32, SectionHeader32};
-use object::read::elf::ElfFile32;
+use object::read::elf::{ElfFile32, ProgramHeader, SectionHeader};
 use object::{LittleEndian, Object, ObjectSection, U32, pod};
 
 use crate::Result;
@@ -20,6 +20,40 @@ pub fn code_bytes(program: &[u8]) -> Result<usize> {
     let file = parse(program)?;
     let sections = [".text", ".rodata", ".data"].map(|name| file.section_by_name(name));
     Ok(sections.iter().flatten().map(|section| section.size() as usize).sum())
+}
+
+/// What a flasher writes of a program: each section's load address and bytes.
+pub fn loaded(program: &[u8]) -> Result<Vec<(u32, &[u8])>> {
+    let file = parse(program)?;
+    let is_loaded = |section: &&SectionHeader32<LittleEndian>| {
+        section.sh_flags(LE).contains(elf::SHF_ALLOC)
+            && section.file_range(LE).is_some_and(|it| it.1 > 0)
+    };
+    let load = |section: &SectionHeader32<LittleEndian>| {
+        let address = file.elf_program_headers().iter().find_map(|segment| {
+            let inside = section.sh_offset(LE).checked_sub(segment.p_offset(LE))?;
+            let holds = segment.p_type(LE) == elf::PT_LOAD && inside < segment.p_filesz(LE);
+            segment.p_paddr(LE).checked_add(inside).filter(|_| holds)
+        });
+        address.zip(section.data(LE, program).ok())
+    };
+    let sections: Option<Vec<_>> =
+        file.elf_section_table().iter().filter(is_loaded).map(load).collect();
+    sections
+        .filter(|all| !all.is_empty())
+        .ok_or_else(|| error!("the firmware is not a linked program"))
+}
+
+/// A program that loads nothing, for [`with_image`] to add to.
+pub fn empty() -> Vec<u8> {
+    let (format, endian) = (object::BinaryFormat::Elf, object::Endianness::Little);
+    let object = object::write::Object::new(format, object::Architecture::Arm, endian);
+    let mut bytes = object.write().expect("there is nothing in it to go wrong");
+    let (header, _) =
+        pod::from_bytes_mut::<FileHeader32<LittleEndian>>(&mut bytes).expect("as above");
+    header.e_type.set(LE, elf::ET_EXEC);
+    header.e_phentsize.set(LE, size_of::<ProgramHeader32<LittleEndian>>() as u16);
+    bytes
 }
 
 /// The program with one more segment and section, `.image`, which loads `image` at `address`.

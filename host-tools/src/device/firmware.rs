@@ -18,6 +18,13 @@ pub fn server(board: &Board) -> Result<Vec<u8>> {
     if let Some(names) = &board.kernels {
         job.settings.push(kernel_list(names.iter().map(|name| known(name)))?);
     }
+    if board.slots.is_some() {
+        job.arguments.push("--features=slots".into());
+    }
+    if let Some(key) = board.key {
+        job.arguments.push("--features=signing".into());
+        job.settings.push(("TAZZINA_KEY", format!("{:?}", key.0)));
+    }
     job.run(&format!("the firmware for {}", board.name))
 }
 

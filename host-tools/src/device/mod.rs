@@ -15,7 +15,7 @@ pub mod verify;
 
 use std::fmt;
 
-pub use session::{Cost, Device};
+pub use session::{Cost, Device, patience_for};
 
 use crate::Result;
 use crate::board::Board;

@@ -38,7 +38,7 @@ impl Cost {
 }
 
 /// How long a device may be silent while it runs the whole model, as it does to be timed.
-pub(super) fn patience_for(model: &Model<'_>) -> Duration {
+pub fn patience_for(model: &Model<'_>) -> Duration {
     // Software floats on a 16 MHz Cortex-M0 are about this slow.
     const WORK_IN_A_SECOND: u64 = 100_000;
     let work = model.footprints().map(|layer| layer.units as u64 * layer.work_per_unit as u64);

@@ -7,7 +7,7 @@ mod conversation;
 mod server;
 mod store;
 
-use tazzina::link::{Page, Stop};
+use tazzina::link::{Page, Request, Stop};
 use tazzina_firmware::adapter::{Adapter, Board, Parts, cpu};
 use tazzina_firmware::transmit;
 
@@ -23,9 +23,22 @@ fn main() -> ! {
     let mut hardware = Hardware { clock_hz, busy_pin, arena, image_room: store.room() };
     let mut conversation = Conversation::start();
     loop {
-        let mut server = Server::new(&mut hardware, store.open());
-        conversation.answer_with(|request, page| Some(server.answer(request, page)));
+        serve(&mut conversation, &mut hardware, &mut store);
+        // The flash may change only while no image is open.
+        conversation.answer_with(|request, page| match request {
+            Request::Update(step) => Some(store.update(step, &mut hardware.arena, page)),
+            _ => None,
+        });
     }
+}
+
+/// Opens the image, and answers requests until one for an update.
+#[inline(never)] // An update needs the stack that this takes.
+fn serve(conversation: &mut Conversation, hardware: &mut Hardware, store: &mut impl Store) {
+    let mut server = Server::new(hardware, store.open());
+    conversation.answer_with(|request, page| {
+        (!matches!(request, Request::Update(_))).then(|| server.answer(request, page))
+    });
 }
 
 #[panic_handler]

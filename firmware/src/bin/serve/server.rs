@@ -47,6 +47,10 @@ impl<'s, W: Whole> Server<'s, W> {
         if request == Request::Hello {
             return Reply::Hello(self.hello());
         }
+        // The checksums of small layers give their outputs away, and so the weights between them.
+        if cfg!(feature = "signing") && matches!(request, Request::Trace { .. }) {
+            return Reply::Refused(b"firmware with a key shows nothing of a model's layers");
+        }
         match self.perform(request, page) {
             Ok(Some(reply)) => reply,
             Ok(None) => Reply::Data(page.bytes()),
@@ -97,7 +101,7 @@ impl<'s, W: Whole> Server<'s, W> {
                         }
                     }
                 }
-                Request::Hello | Request::Measure => {}
+                Request::Hello | Request::Measure | Request::Update(_) => {}
             }
             Ok(None)
         })

@@ -20,6 +20,8 @@ impl Store for Mapped {
 
     fn open(&mut self) -> Result<(Image<'_>, impl Whole), DatasetError> {
         let image = Image::open(self.0)?;
+        #[cfg(feature = "signing")]
+        tazzina_firmware::settings::KEY.verify(&image).map_err(|_| super::untrusted())?;
         Ok((image, image))
     }
 }

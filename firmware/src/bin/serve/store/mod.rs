@@ -1,13 +1,22 @@
 //! Where the image is kept. The board file decides, through a cargo feature.
 
-mod mapped;
-
 use embedded_storage::nor_flash::ReadNorFlash;
 use tazzina::Image;
 use tazzina::dataset::{DatasetError, Split};
 use tazzina::image::Header;
+use tazzina::link::{Page, Reply, Update};
+use tazzina_firmware::arena::Arena;
 
-pub use mapped::Mapped as Chosen;
+cfg_select! {
+    feature = "slots" => {
+        mod slots;
+        pub use slots::Slotted as Chosen;
+    }
+    _ => {
+        mod mapped;
+        pub use mapped::Mapped as Chosen;
+    }
+}
 
 /// Keeps an image.
 pub trait Store {
@@ -16,6 +25,17 @@ pub trait Store {
 
     /// Checks the image. Gives the part of it that is in mapped memory, and the whole.
     fn open(&mut self) -> Result<(Image<'_>, impl Whole), DatasetError>;
+
+    /// Takes a step towards another image. It may overwrite the arena.
+    fn update<'p>(&mut self, _: Update<'_>, _: &mut Arena, _: &'p mut Page) -> Reply<'p> {
+        Reply::Refused(b"this board has no slots; replace its image with `tazzina flash`")
+    }
+}
+
+#[cfg(feature = "signing")]
+fn untrusted() -> DatasetError {
+    defmt::warn!("the image is not signed for this firmware's key");
+    tazzina::Error::Section(tazzina::image::SectionTag::SIGNATURE).into()
 }
 
 /// All of an image, mapped or not.

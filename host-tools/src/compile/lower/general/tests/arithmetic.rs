@@ -14,7 +14,10 @@ fn sigmoid(x: f64) -> f64 {
 
 /// By the midpoint rule.
 fn erf(x: f64) -> f64 {
-    let step = x.clamp(-6.0, 6.0) / 4000.0;
+    if x.abs() > 6.0 {
+        return x.signum();
+    }
+    let step = x / 4000.0;
     let heights = (0..4000).map(|i| (-((f64::from(i) + 0.5) * step).powi(2)).exp());
     heights.sum::<f64>() * step * std::f64::consts::FRAC_2_SQRT_PI
 }
