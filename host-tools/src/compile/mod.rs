@@ -11,6 +11,8 @@ mod quantise;
 mod regions;
 #[cfg(test)]
 pub mod testing;
+#[cfg(test)]
+mod tests;
 
 use tazzina::image::SectionTag;
 use tazzina::tensor::{DType, Layout};
