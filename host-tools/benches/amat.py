@@ -67,17 +67,33 @@ def main() -> int:
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        amat, longer, image = args.amat or folder / "train.amat", folder / "longer.amat", folder / "out.bin"
+        amat, longer, image = (
+            args.amat or folder / "train.amat",
+            folder / "longer.amat",
+            folder / "out.bin",
+        )
         if not args.amat:
             measure([args.tazzina, "shapeset", "-o", amat])
         write_ten_times(amat, longer)
-        numpy, once, tenfold = loadtxt(amat), build(args.tazzina, amat, image), build(args.tazzina, longer, image)
+        numpy, once, tenfold = (
+            loadtxt(amat),
+            build(args.tazzina, amat, image),
+            build(args.tazzina, longer, image),
+        )
 
-    for what, cost in {"numpy.loadtxt": numpy, "tazzina build": once, "ten times the rows": tenfold}.items():
+    for what, cost in {
+        "numpy.loadtxt": numpy,
+        "tazzina build": once,
+        "ten times the rows": tenfold,
+    }.items():
         print(f"{what:20}{cost.seconds:7.3f} s{cost.megabytes:6.0f} MB")
     speed_up, growth = numpy.seconds / once.seconds, tenfold.seconds / once.seconds
-    print(f"{speed_up:.1f} times as fast as numpy; ten times the rows take {growth:.1f} times as long")
-    return int(speed_up < LEAST_SPEED_UP or once.megabytes >= MOST_MEGABYTES or growth > MOST_GROWTH)
+    print(
+        f"{speed_up:.1f} times as fast as numpy; ten times the rows take {growth:.1f} times as long"
+    )
+    return int(
+        speed_up < LEAST_SPEED_UP or once.megabytes >= MOST_MEGABYTES or growth > MOST_GROWTH
+    )
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from pathlib import Path
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax  # type: ignore[import-untyped]
+import optax
 from numpy.typing import NDArray
 
 Masks = NDArray[np.bool_]
@@ -35,7 +35,9 @@ EPSILON = 1e-5
 def generate(tazzina: str, folder: Path, rows: int, seed: int) -> tuple[Masks, Labels]:
     """Which pixels each shape covers, and its class."""
     path = folder / f"{seed}.amat"
-    subprocess.run([tazzina, "shapeset", f"--rows={rows}", f"--seed={seed}", "-o", path], check=True)
+    subprocess.run(
+        [tazzina, "shapeset", f"--rows={rows}", f"--seed={seed}", "-o", path], check=True
+    )
     table = np.loadtxt(path, dtype=np.float32)
     pixels, (classes, levels) = table[:, : SIDE**2], table[:, SIDE**2 :].T[:2].astype(np.int32)
     return (pixels == LEVELS[levels, None]).reshape(-1, SIDE, SIDE), classes
@@ -58,7 +60,7 @@ def roughen(masks: Masks, random: np.random.Generator) -> Masks:
 
 def augment(masks: Masks, labels: Labels, random: np.random.Generator) -> Pixels:
     """Pictures of the masks: mirrored or turned, with ragged ellipses, in new levels."""
-    masks = np.rot90(masks, random.integers(4), (1, 2))[:, :: random.choice([-1, 1])].copy()
+    masks = np.rot90(masks, int(random.integers(4)), (1, 2))[:, :: random.choice([-1, 1])].copy()
     for chance in (0.8, 0.3):
         chosen = (labels == ELLIPSE) & (random.random(len(masks)) < chance)
         if chosen.any():
@@ -86,7 +88,9 @@ def convolve(maps: jax.Array, kernel: jax.Array, stride: int) -> jax.Array:
     """As a matrix product, which trains several times faster on a CPU than lax.conv does."""
     size, side = kernel.shape[0], maps.shape[1]
     padded = jnp.pad(maps, ((0, 0), (size // 2,) * 2, (size // 2,) * 2, (0, 0)))
-    taps = [padded[:, i : i + side : stride, j : j + side : stride] for i, j in np.ndindex(size, size)]
+    taps = [
+        padded[:, i : i + side : stride, j : j + side : stride] for i, j in np.ndindex(size, size)
+    ]
     return jnp.concatenate(taps, -1) @ kernel.reshape(-1, kernel.shape[-1])
 
 
@@ -96,7 +100,9 @@ def forward(weights: Weights, pixels: jax.Array, fixed: Moments) -> tuple[jax.Ar
     maps, moments = pixels, {}
     for name, (_, _, stride) in CONVOLUTIONS.items():
         maps = convolve(maps, weights[f"{name}.weight"], stride)
-        mean, variance = moments[name] = fixed.get(name, (maps.mean((0, 1, 2)), maps.var((0, 1, 2))))
+        mean, variance = moments[name] = fixed.get(
+            name, (maps.mean((0, 1, 2)), maps.var((0, 1, 2)))
+        )
         gain = weights[f"{name}.gain"] / jnp.sqrt(variance + EPSILON)
         maps = jax.nn.relu((maps - mean) * gain + weights[f"{name}.bias"])
     return maps.mean((1, 2)) @ weights["scores.weight"] + weights["scores.bias"], moments

@@ -61,6 +61,7 @@ fn a_bad_matrix_is_refused_with_its_place() {
         ("#size: 1 7\n1 2\n", &["7 columns", "have 2"]),
         ("#sizes: 2 1 0\n1 2\n", &["3 columns", "have 2"]),
         ("\n", &["no rows"]),
+        ("#: a b\r1 2\r", &["carriage return"]),
         ("version https://git-lfs.github.com/spec/v1\n", &["git lfs pull"]),
     ] {
         sandbox.write("bad.amat", text);

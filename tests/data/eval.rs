@@ -86,6 +86,6 @@ fn show_draws_just_the_mistakes() {
     sandbox.write("rows.amat", "1 0 0 0 0\n0 1 0 0 3\n0 0 1 0 2\n");
     sandbox.run("build net.prototxt -o net.bin");
     let printed = sandbox.run("show rows.amat --model net.bin --mistakes").stdout;
-    assert_eq!(printed, "⠈\n#1 3\n✗ 1\n1 wrong among 3 examples\n");
+    assert_eq!(printed, "⠈\n#1 class 3\n✗ class 1\n1 wrong among 3 examples\n");
     sandbox.refuses("show rows.amat --mistakes", &["--model"]);
 }

@@ -34,7 +34,10 @@ enum Verdict {
 impl Examples {
     /// The tile of an example, with the class that a model gave it.
     pub fn tile(&self, index: usize, class: Option<usize>) -> Result<Tile> {
-        let name = |class| printable(&self.class_name(class)).into_owned();
+        let name = |class: usize| match self.classes.get(class) {
+            Some(name) => printable(name).into_owned(),
+            None => format!("class {class}"),
+        };
         let label = self.label(index);
         let verdict = match label {
             None => Verdict::Unlabelled,

@@ -104,6 +104,9 @@ impl<T: FastFloat + Element> Matrix<T> {
     fn take_line(&mut self, line: &[u8]) -> Result<()> {
         match line {
             [] => {}
+            _ if line.contains(&b'\r') => {
+                refuse!("lines end in a carriage return alone"; "save the file with LF or CRLF")
+            }
             [b'#', comment @ ..] => {
                 self.has_comments = true;
                 if self.rows == 0 {
