@@ -8,6 +8,7 @@ mod build;
 #[doc(hidden)]
 pub mod cli;
 mod compile;
+mod convert;
 mod data;
 mod deploy;
 mod device;
@@ -24,5 +25,6 @@ mod target;
 mod tensor;
 
 pub use build::{Build, Built};
+pub use convert::write_caffe;
 pub use error::{Error, Result};
 pub use target::Core;

@@ -21,6 +21,24 @@ impl SafeNames {
     }
 }
 
+/// Gives out names as they are asked for, but none twice.
+#[derive(Clone, Debug, Default)]
+pub struct UniqueNames(HashSet<String>);
+
+impl UniqueNames {
+    /// `name`, with a number at the end if it is taken.
+    pub fn unique(&mut self, name: &str) -> String {
+        let mut unique = name.to_owned();
+        // Counting from the number of names finds a free one at once, however many clash.
+        let mut number = if self.0.contains(&format!("{name}_2")) { self.0.len() } else { 2 };
+        while !self.0.insert(unique.clone()) {
+            unique = format!("{name}_{number}");
+            number += 1;
+        }
+        unique
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

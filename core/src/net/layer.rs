@@ -62,29 +62,51 @@ impl<'a> Layer<'a> {
     ) -> Result<Vec<Shape, MAX_CONNECTIONS>, LayerError> {
         let tops = self.tops.len();
         self.kind.check_counts(bottoms.len(), tops)?;
-        let mut inference = Inference { blobs: &self.blobs, needed: 0 };
-        let top = |index| match self.kind {
-            Kind::Input(input) => Ok(input.shape.shape()?),
-            kind => kind.top(&mut inference, bottoms, index, tops),
+        let top = |index| {
+            let (top, blobs) = self.kind.infer(bottoms, index, tops)?;
+            self.check_blobs(&blobs).map(|()| top)
         };
-        let shapes = (0..tops).map(top).collect::<Result<_, _>>()?;
-        match (inference.needed, self.blobs.len()) {
-            (expected, found) if found == 0 || found == expected => Ok(shapes),
-            (expected, found) => {
-                Err(LayerError::Count { what: "blobs", bound: "", expected, found })
-            }
+        (0..tops).map(top).collect()
+    }
+
+    fn check_blobs(&self, shapes: &[Shape]) -> Result<(), LayerError> {
+        let (expected, found) = (shapes.len(), self.blobs.len());
+        if found != 0 && found != expected {
+            return Err(LayerError::Count { what: "blobs", bound: "", expected, found });
+        }
+        let counts = shapes.iter().map(Shape::elements).zip(self.blobs.iter().map(Numbers::len));
+        match counts.enumerate().find(|(_, (expected, found))| expected != found) {
+            Some((index, (expected, found))) => Err(LayerError::Blob { index, expected, found }),
+            None => Ok(()),
         }
     }
 }
 
-/// The backend whose values are just their shapes.
-struct Inference<'l> {
-    blobs: &'l [Numbers<'l, f32>],
-    /// How many blobs the layer has asked for.
-    needed: usize,
+impl Kind<'_> {
+    /// The shape of top `index` of `tops`, and the shapes of the blobs that it needs.
+    #[doc(hidden)]
+    pub fn infer(
+        &self,
+        bottoms: &[Shape],
+        index: usize,
+        tops: usize,
+    ) -> Result<(Shape, Vec<Shape, MAX_BLOBS>), LayerError> {
+        let mut inference = Inference { blobs: Vec::new() };
+        let top = match self {
+            Self::Input(input) => input.shape.shape()?,
+            _ => self.top(&mut inference, bottoms, index, tops)?,
+        };
+        Ok((top, inference.blobs))
+    }
 }
 
-impl Backend for Inference<'_> {
+/// The backend whose values are just their shapes.
+struct Inference {
+    /// Those that the layer has asked for, which it does in order.
+    blobs: Vec<Shape, MAX_BLOBS>,
+}
+
+impl Backend for Inference {
     type Value = Shape;
     type Error = LayerError;
 
@@ -93,13 +115,13 @@ impl Backend for Inference<'_> {
     }
 
     fn blob(&mut self, index: usize, _: Role, shape: Shape) -> Result<Shape, LayerError> {
-        self.needed = self.needed.max(index + 1);
-        match (shape.elements(), self.blobs.get(index).map(Numbers::len)) {
-            (expected, Some(found)) if found != expected => {
-                Err(LayerError::Blob { index, expected, found })
-            }
-            _ => Ok(shape),
-        }
+        let full = LayerError::Count {
+            what: "blobs",
+            bound: "at most ",
+            expected: MAX_BLOBS,
+            found: index + 1,
+        };
+        self.blobs.push(shape).map(|()| shape).map_err(|_| full)
     }
 
     fn apply(&mut self, op: Op, inputs: &[Shape]) -> Result<Shape, LayerError> {

@@ -70,6 +70,13 @@ impl Build {
         Self { model: Some(Model::File(path.into())), ..self }
     }
 
+    /// A net that is described in code. Its outputs are the tops that nothing reads, and each
+    /// layer must have its blobs.
+    pub fn net<const N: usize>(self, net: &tazzina::net::Net<'_, N>) -> Result<Self> {
+        let graph = formats::caffe::from_net(net.name(), net.layers())?;
+        Ok(Self { model: Some(Model::Graph(Box::new(graph))), ..self })
+    }
+
     /// A Caffe net's weights: a caffemodel, or a file of tensors.
     pub fn weights(mut self, path: impl Into<PathBuf>) -> Self {
         self.source.weights = Some(path.into());

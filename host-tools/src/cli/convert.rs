@@ -1,8 +1,9 @@
 use std::path::PathBuf;
 
 use super::source_args::SourceArgs;
+use crate::error::Context;
 use crate::formats::{self, tensors};
-use crate::{Result, files};
+use crate::{Result, convert, files};
 
 /// Converts tensors from one format to another, or a model to Caffe, by the files' extensions
 #[derive(clap::Args)]
@@ -23,8 +24,8 @@ pub struct Args {
 
 pub fn run(Args { file, out, source }: Args) -> Result<()> {
     if files::has_suffix(&out, ".prototxt") {
-        formats::read_model(&file, &source.into())?;
-        refuse!("this format is not written yet");
+        let graph = formats::read_model(&file, &source.into())?;
+        return convert::to_caffe(graph, &out).in_file(&file);
     }
     if formats::is_model(&file) {
         let help = "write NAME.prototxt, or make an image with `tazzina build`";

@@ -6,7 +6,7 @@ pub mod notes;
 mod pack;
 mod passes;
 mod plan;
-mod ports;
+pub mod ports;
 mod quantise;
 mod regions;
 #[cfg(test)]

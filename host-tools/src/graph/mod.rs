@@ -19,6 +19,7 @@ use tazzina::layer::{Binary, Clamp, Op};
 use tazzina::tensor::{DType, Layout, Permutation, Quantisation, Shape};
 
 use crate::Result;
+use crate::names::UniqueNames;
 use crate::tensor::Tensor;
 
 /// A value of one graph.
@@ -123,7 +124,7 @@ pub struct Graph {
     /// What the model's own file asks for. It is not among the nodes yet.
     pub preprocessing: Preprocessing,
     values: Vec<Value>,
-    names: HashSet<String>,
+    names: UniqueNames,
 }
 
 impl Graph {
@@ -136,7 +137,7 @@ impl Graph {
             nodes: Vec::new(),
             preprocessing: Preprocessing::default(),
             values: Vec::new(),
-            names: HashSet::new(),
+            names: UniqueNames::default(),
         }
     }
 
@@ -172,7 +173,7 @@ impl Graph {
             refuse!("a layer's inputs and output cannot be empty");
         }
         let output = self.value(shape, self[inputs[0]].encoding);
-        let name = self.unique(name);
+        let name = self.names.unique(name);
         self.nodes.push(Node {
             name,
             op,
@@ -284,18 +285,6 @@ impl Graph {
         let value = self.constant(tensor);
         self[value].encoding = self[model].encoding;
         value
-    }
-
-    fn unique(&mut self, name: &str) -> String {
-        let mut unique = name.to_owned();
-        // Counting from the number of names finds a free one at once, however many clash.
-        let mut number =
-            if self.names.contains(&format!("{name}_2")) { self.names.len() } else { 2 };
-        while !self.names.insert(unique.clone()) {
-            unique = format!("{name}_{number}");
-            number += 1;
-        }
-        unique
     }
 }
 

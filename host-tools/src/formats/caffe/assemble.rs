@@ -3,18 +3,19 @@
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
-use tazzina::layer::{Binary, Op};
-use tazzina::net::backend::{Backend, Role};
+use tazzina::layer::Binary;
 use tazzina::tensor::{DType, Shape};
 
 use super::blobs::Blobs;
 use super::inputs;
 use super::layers::{Job, Layer};
+use super::nodes::Nodes;
 use super::types::LayerType;
 use super::wiring::{Step, TopId, Wiring};
 use crate::formats::Source;
 use crate::formats::import::{self, Builder};
-use crate::graph::{Encoding, Graph, Preprocessing, ValueId, Weights, generated_name};
+use crate::graph::{Encoding, Graph, Preprocessing, ValueId, generated_name};
+use crate::tensor::Tensor;
 use crate::{Error, Result};
 
 pub struct Assembly<'a> {
@@ -118,26 +119,21 @@ impl<'a> Assembly<'a> {
         let kind = kind.map_err(|error| layer.around(error))?;
 
         let bottoms: Vec<_> = step.bottoms.iter().map(|bottom| self.values[bottom]).collect();
-        let mut nodes = Nodes {
-            first: self.builder.graph.nodes.len(),
-            builder: &mut self.builder,
-            blobs: &self.blobs,
-            makes_do: self.source.needs_no_weights && self.blobs.has_no_supply(),
-            layer: step.index,
-            name: [layer.name, layer.tops[0]]
-                .into_iter()
-                .find(|name| !name.is_empty())
-                .unwrap_or("layer"),
-            blobs_read: 0,
+        let mut blobs_read = 0;
+        let makes_do = self.source.needs_no_weights && self.blobs.has_no_supply();
+        let mut blob = |builder: &mut Builder, index: usize, role, shape: Shape| {
+            blobs_read = blobs_read.max(index + 1);
+            builder.reserve(shape.elements())?;
+            match self.blobs.get(step.index, index, role, shape) {
+                Err(_) if makes_do => Tensor::new(&shape, &vec![0.5f32; shape.elements()]),
+                found => found,
+            }
         };
-        let tops =
-            kind.check_counts(bottoms.len(), step.tops.len()).map_err(Error::from).and_then(|()| {
-                let top = |index| kind.top(&mut nodes, &bottoms, index, step.tops.len());
-                let tops = (0..step.tops.len()).map(top).collect::<Result<Vec<_>>>()?;
-                self.blobs.expect_count(step.index, nodes.blobs_read).map(|()| tops)
-            });
-        let tops =
-            tops.map_err(|error| layer.blame("name", self.with_bottoms(error, layer, &bottoms)))?;
+        let name = if layer.name.is_empty() { layer.tops[0] } else { layer.name };
+        let tops = Nodes::new(&mut self.builder, name, &mut blob)
+            .add(&kind, &bottoms, step.tops.len())
+            .and_then(|tops| self.blobs.expect_count(step.index, blobs_read).map(|()| tops))
+            .map_err(|error| layer.blame("name", self.with_bottoms(error, layer, &bottoms)))?;
         self.values.extend(step.tops.iter().copied().zip(tops));
         Ok(())
     }
@@ -148,76 +144,5 @@ impl<'a> Assembly<'a> {
         let shown: Vec<_> = layer.bottoms.iter().zip(bottoms).take(8).map(show).collect();
         let read = if shown.is_empty() { "nothing".to_owned() } else { shown.join(", ") };
         error.help(format!("check this {} against what it reads: {read}", layer.type_name))
-    }
-}
-
-/// Adds one layer's nodes. What depends on its blobs alone is worked out at once.
-struct Nodes<'n> {
-    builder: &'n mut Builder,
-    blobs: &'n Blobs<'n>,
-    /// Whether to make up the blobs that are missing.
-    makes_do: bool,
-    layer: usize,
-    name: &'n str,
-    /// How many nodes came before the layer's.
-    first: usize,
-    blobs_read: usize,
-}
-
-impl Nodes<'_> {
-    /// The layer's own name goes to its first node that is more than a reshape.
-    fn name_next(&mut self, op: &Op) {
-        let mut made = self.builder.graph.nodes[self.first..].iter();
-        self.builder.layer = match op {
-            Op::Reshape(_) | Op::Permute(_) => self.name.to_owned(),
-            _ if made.all(|node| matches!(node.op, Op::Reshape(_))) => self.name.to_owned(),
-            _ => generated_name(self.name, op.name()),
-        };
-    }
-}
-
-impl Backend for Nodes<'_> {
-    type Value = ValueId;
-    type Error = Error;
-
-    fn shape(&self, value: ValueId) -> Shape {
-        self.builder[value].shape
-    }
-
-    fn blob(&mut self, index: usize, role: Role, shape: Shape) -> Result<ValueId> {
-        self.blobs_read = self.blobs_read.max(index + 1);
-        match self.blobs.get(self.layer, index, role, shape) {
-            Err(_) if self.makes_do => {
-                self.builder.constant(DType::F32, shape, std::iter::repeat_n(0.5, shape.elements()))
-            }
-            tensor => {
-                let tensor = tensor?;
-                self.builder.reserve(shape.elements())?;
-                Ok(self.builder.graph.constant(tensor))
-            }
-        }
-    }
-
-    fn apply(&mut self, op: Op, inputs: &[ValueId]) -> Result<ValueId> {
-        self.name_next(&op);
-        self.builder.apply(op, inputs)
-    }
-
-    fn apply_weighted(
-        &mut self,
-        op: Op,
-        input: ValueId,
-        weights: ValueId,
-        bias: Option<ValueId>,
-    ) -> Result<ValueId> {
-        let graph = &self.builder.graph;
-        let output = op.output_shape(&[graph[input].shape], graph.layout)?;
-        let outputs = output[if matches!(op, Op::InnerProduct(_)) { output.rank() - 1 } else { 1 }];
-        let weights = Weights::Float {
-            values: self.builder.floats(weights)?,
-            bias: self.builder.bias(bias, outputs)?,
-        };
-        self.name_next(&op);
-        self.builder.apply_weighted(op, input, weights)
     }
 }

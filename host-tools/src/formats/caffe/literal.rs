@@ -11,9 +11,13 @@ pub trait Literal<'a>: Sized {
 }
 
 /// One of Caffe's enums.
-pub trait Choice: Copy + 'static {
+pub trait Choice: Copy + PartialEq + 'static {
     /// Each value's name and number.
     const ALL: &[(&str, i64, Self)];
+
+    fn name(self) -> &'static str {
+        Self::ALL.iter().find(|choice| choice.2 == self).map_or("", |choice| choice.0)
+    }
 }
 
 impl Choice for PoolMethod {

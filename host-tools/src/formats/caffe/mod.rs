@@ -10,11 +10,17 @@ mod block;
 mod inputs;
 mod layers;
 mod literal;
+mod net;
+mod nodes;
 mod syntax;
 mod types;
 mod wiring;
+mod write;
 
+pub use net::from_net;
+#[cfg(test)]
 pub use types::LAYERS;
+pub use write::{write, write_net};
 
 use std::path::Path;
 
