@@ -5,7 +5,7 @@ use tazzina::layer::{Binary, Clamp, Function, Reduction};
 use super::elementwise::{self, binary, formula, unary};
 use super::reductions::{self, over_axes};
 use super::step::Read::{self, One, Several};
-use super::{arrays, classical, layers, normalisation, quantisers, recurrent, resize};
+use super::{arrays, classical, einsum, indexing, layers, normalisation, pools, quantisers, recurrent, resize};
 use crate::formats::import::{Builder, Comparison, Formula, Operator, row};
 
 #[rustfmt::skip]
@@ -16,7 +16,7 @@ pub const OPERATORS: &[Operator<Read>] = &[
     row("ArgMax", &["ArgMax"], One(|s| reductions::position(s, false))),
     row("ArgMin", &["Power", "ArgMax"], One(|s| reductions::position(s, true))),
     row("ArrayFeatureExtractor", &["Gather"], One(classical::extractor)),
-    row("AveragePool", &["Pooling"], One(layers::average_pool)),
+    row("AveragePool", &["Pooling"], One(pools::average)),
     row("BatchNormalization", &["Mul", "Add"], One(normalisation::batch)),
     row("Binarizer", &["Threshold"], One(|s| unary(s, Function::Threshold { threshold: s.attributes.float("threshold", 0.0)? }))),
     row("Cast", &["Convert"], One(elementwise::cast)),
@@ -33,6 +33,7 @@ pub const OPERATORS: &[Operator<Read>] = &[
     row("DequantizeLinear", &["Convert"], One(quantisers::dequantise)),
     row("Div", &["Div"], One(|s| binary(s, Binary::Div))),
     row("Dropout", &[], One(arrays::dropout)),
+    row("Einsum", &["MatMul"], One(einsum::einsum)),
     row("Elu", &["ELU"], One(|s| unary(s, Function::Elu { alpha: s.attributes.float("alpha", 1.0)? }))),
     row("Equal", &["Equal"], One(|s| binary(s, Binary::Equal))),
     row("Erf", &["Erf"], One(|s| unary(s, Function::Erf))),
@@ -41,6 +42,8 @@ pub const OPERATORS: &[Operator<Read>] = &[
     row("Flatten", &["Reshape"], One(arrays::flatten)),
     row("Floor", &["Floor"], One(|s| unary(s, Function::Floor))),
     row("Gather", &["Gather"], One(arrays::gather)),
+    row("GatherElements", &["Gather"], One(indexing::gather_elements)),
+    row("GatherND", &["Gather"], One(indexing::gather_nd)),
     row("Gelu", &["GELU"], One(elementwise::gelu)),
     row("Gemm", &["InnerProduct"], One(layers::gemm)),
     row("GlobalAveragePool", &["Reduce"], One(|s| reductions::global_pool(s, Reduction::Mean))),
@@ -69,7 +72,7 @@ pub const OPERATORS: &[Operator<Read>] = &[
     row("LSTM", &["Recurrent"], Several(recurrent::lstm)),
     row("MatMul", &["InnerProduct"], One(|s| s.pair().and_then(|(a, b)| s.matmul(a, b)))),
     row("Max", &["Max"], One(|s| binary(s, Binary::Max))),
-    row("MaxPool", &["Pooling"], One(layers::max_pool)),
+    row("MaxPool", &["Pooling"], One(pools::max)),
     row("Mean", &["Add", "Power"], One(elementwise::mean)),
     row("Min", &["Min"], One(|s| binary(s, Binary::Min))),
     row("Mish", &["Softplus", "Tanh", "Mul"], One(|s| elementwise::gated(s, &[Function::Softplus, Function::Tanh]))),
@@ -102,6 +105,7 @@ pub const OPERATORS: &[Operator<Read>] = &[
     row("RNN", &["InnerProduct", "MatMul", "Add", "Tanh"], Several(recurrent::rnn)),
     row("Round", &["Floor", "Sub", "Equal", "Select"], One(|s| formula(s, Formula::Round))),
     row("Scaler", &["Sub", "Mul"], One(classical::scaler)),
+    row("ScatterND", &["Concat", "Gather"], One(indexing::scatter_nd)),
     row("Selu", &["ELU", "Power"], One(elementwise::selu)),
     row("Shape", &[], One(arrays::shape)),
     row("Sigmoid", &["Sigmoid"], One(|s| unary(s, Function::Sigmoid))),

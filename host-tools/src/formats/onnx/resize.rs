@@ -3,9 +3,9 @@
 use tazzina::layer::{Binary, Grid, Interpolation, Op, Pair, Resize};
 use tazzina::tensor::Shape;
 
-use super::layers::as_map;
 use super::normalisation::along_axis;
 use super::step::Step;
+use super::windows::on_map;
 use crate::Result;
 use crate::formats::import::count;
 use crate::graph::ValueId;
@@ -131,8 +131,7 @@ fn linear(
     {
         let size = Pair { height: rows.first().map_or(1, |rows| rows.to), width: columns.to };
         let op = Op::Resize(Resize { size, interpolation: Interpolation::Bilinear, grid });
-        let output = as_map(step, x).and_then(|map| step.apply(op, &[map]))?;
-        return step.reshape(output, &stretches.iter().map(|axis| axis.to).collect::<Vec<_>>());
+        return on_map(step, x, |step, map| step.apply(op, &[map]));
     }
     let mut changed = stretches.iter().enumerate().filter(|(_, stretch)| stretch.scale != 1.0);
     changed.try_fold(x, |x, (axis, stretch)| {
