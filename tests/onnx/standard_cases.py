@@ -22,8 +22,6 @@ import onnx
 from onnx.backend.test.case.test_case import TestCase
 from onnx.backend.test.loader import load_model_tests
 
-OPERATOR_TABLE = Path(__file__).resolve().parents[2] / "docs/operators.md"
-
 Arrays = dict[str, np.ndarray]
 
 
@@ -32,8 +30,9 @@ class Outcome(NamedTuple):
     reason: str = ""
 
 
-def claimed_operators() -> set[str]:
-    return set(re.findall(r"^\| ONNX \| `(\w+)`", OPERATOR_TABLE.read_text(), re.MULTILINE))
+def claimed_operators(tazzina: Path) -> set[str]:
+    table = subprocess.check_output([tazzina, "operators"], text=True)
+    return set(re.findall(r"^\| ONNX \| `(\w+)`", table, re.MULTILINE))
 
 
 def named_arrays(ports: Any, values: Any) -> Arrays | None:
@@ -113,15 +112,16 @@ def main() -> int:
     parser.add_argument("--refusals", action="store_true", help="say why each refusal came")
     args = parser.parse_args()
 
+    tazzina = args.tazzina.resolve()
     with warnings.catch_warnings(action="ignore"):
         cases = load_model_tests(kind="node")
-    claimed, counts = claimed_operators(), Counter[str]()
+    claimed, counts = claimed_operators(tazzina), Counter[str]()
     for case in cases:
         # The expanded ones spell out an operator's definition, and test no operator of their own.
         if not case.model or "_expanded" in case.name or not re.search(args.only, case.name):
             continue
         if {node.op_type for node in case.model.graph.node} <= claimed:
-            verdict, reason = run_case(args.tazzina.resolve(), case.model, case)
+            verdict, reason = run_case(tazzina, case.model, case)
             counts[verdict] += 1
             if verdict == "failed" or (verdict == "refused" and args.refusals):
                 print(f"{case.name} {verdict}: {reason}", flush=True)

@@ -119,7 +119,9 @@ def movements() -> Iterator[Use]:
     yield moving("PAD", [MAP, borders], (1, 9, 6, 4))
     for mode in (0, 1):
         yield moving("MIRROR_PAD", [MAP, borders], (1, 9, 6, 4), options("MirrorPad", mode=mode))
-    yield moving("SPACE_TO_BATCH_ND", [MAP, [3, 2], borders[1:3]], (6, 3, 3, 4))
+    # TFLite Micro does not pad this one with the zero point, so in int8 it is no oracle for padding.
+    yield Use("SPACE_TO_BATCH_ND", [MAP, [3, 2], borders[1:3]], [(6, 3, 3, 4)])
+    yield moving("SPACE_TO_BATCH_ND", [MAP, [3, 2], [[0, 0], [0, 0]]], (6, 2, 2, 4))
     yield moving("BATCH_TO_SPACE_ND", [(6, 3, 3, 4), [3, 2], borders[1:3]], MAP)
     yield moving("DEPTH_TO_SPACE", [MAP], (1, 12, 8, 1), options("DepthToSpace", blockSize=2))
     yield moving("SPACE_TO_DEPTH", [MAP], (1, 3, 2, 16), options("SpaceToDepth", blockSize=2))

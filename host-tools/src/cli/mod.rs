@@ -20,6 +20,7 @@ mod export;
 mod flash;
 mod inspect;
 mod keygen;
+mod operators;
 mod output;
 mod report;
 mod run;
@@ -49,6 +50,7 @@ enum Command {
     Show(show::Args),
     Shapeset(shapeset::Args),
     Boards(boards::Args),
+    Operators(operators::Args),
     Flash(flash::Args),
     Update(update::Args),
     Keygen(keygen::Args),
@@ -73,6 +75,7 @@ pub fn main() -> ExitCode {
         Command::Show(args) => show::run(args),
         Command::Shapeset(args) => shapeset::run(args),
         Command::Boards(args) => boards::run(args),
+        Command::Operators(args) => operators::run(args),
         Command::Flash(args) => flash::run(args),
         Command::Update(args) => update::run(args),
         Command::Keygen(args) => keygen::run(args),

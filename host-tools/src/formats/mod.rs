@@ -1,6 +1,7 @@
 //! Other people's file formats. A format's oddities end in its module.
 
 pub mod caffe;
+pub mod catalogue;
 mod import;
 mod onnx;
 pub mod tensors;

@@ -76,7 +76,7 @@ pub fn refuse_unsupported(nodes: impl IntoIterator<Item = (String, String)>) -> 
         }
     }
     Err(Error::new(message).help(
-        "replace these in the model, or end it before them with --output TENSOR and do the rest in your own code",
+        "use those that `tazzina operators` lists, or end the model sooner with --output TENSOR",
     ))
 }
 

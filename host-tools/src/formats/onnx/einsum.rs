@@ -54,7 +54,8 @@ fn product(step: &mut Step<'_, '_>, left: Term, right: Term, wanted: &[u8]) -> R
         own.filter(|letter| role(letter) == (is_shared, is_wanted)).collect::<Vec<_>>()
     };
     let (batch, inner) = (letters(&left, &right, true, true), letters(&left, &right, true, false));
-    let (rows, columns) = (letters(&left, &right, false, true), letters(&right, &left, false, true));
+    let (rows, columns) =
+        (letters(&left, &right, false, true), letters(&right, &left, false, true));
 
     // Gives a stack of matrices, and the lengths that went into each of its axes.
     let mut stacked = |term: &Term, groups: [&[u8]; 3]| -> Result<_> {

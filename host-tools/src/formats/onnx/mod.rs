@@ -3,17 +3,16 @@
 mod arrays;
 mod attributes;
 mod classical;
-mod elementwise;
 mod einsum;
+mod elementwise;
 mod indexing;
-mod pools;
-mod windows;
 mod inline;
 mod inputs;
 mod int8;
 mod layers;
 mod normalisation;
 mod operators;
+mod pools;
 mod proto;
 mod quantisers;
 mod reader;
@@ -22,6 +21,7 @@ mod reductions;
 mod resize;
 mod step;
 mod tensors;
+mod windows;
 
 pub use operators::OPERATORS;
 

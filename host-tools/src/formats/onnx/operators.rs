@@ -5,7 +5,10 @@ use tazzina::layer::{Binary, Clamp, Function, Reduction};
 use super::elementwise::{self, binary, formula, unary};
 use super::reductions::{self, over_axes};
 use super::step::Read::{self, One, Several};
-use super::{arrays, classical, einsum, indexing, layers, normalisation, pools, quantisers, recurrent, resize};
+use super::{
+    arrays, classical, einsum, indexing, layers, normalisation, pools, quantisers, recurrent,
+    resize,
+};
 use crate::formats::import::{Builder, Comparison, Formula, Operator, row};
 
 #[rustfmt::skip]

@@ -23,7 +23,12 @@ fn pooling(step: &mut Step<'_, '_>, mut x: ValueId, pool: Pool) -> Result<ValueI
     let axes = windows::axes(&step.attributes, step[x].shape, None)?;
     let mut sweeps: Vec<_> = axes.iter().map(Axis::sweep).collect();
     for (axis, sweep) in (2..).zip(&mut sweeps).filter(|(_, sweep)| sweep.dilation != 1) {
-        x = side_by_side(step, x, axis, Pooling { pool, window: Window::square(*sweep), rounding })?;
+        x = side_by_side(
+            step,
+            x,
+            axis,
+            Pooling { pool, window: Window::square(*sweep), rounding },
+        )?;
         *sweep = Sweep::new(sweep.size, sweep.size, 0);
     }
     if let Ok(window) = windows::window(&sweeps) {
@@ -56,7 +61,8 @@ fn side_by_side(step: &mut Step<'_, '_>, x: ValueId, axis: usize, op: Pooling) -
         let window = || (first..first + sweep.size).map(input);
         let substitute = window().flatten().next().filter(|_| op.pool == Pool::Max);
         let filled: Option<Vec<_>> = window().map(|tap| tap.or(substitute)).collect();
-        sources.extend(filled.ok_or_else(|| error!("its dilated windows must be inside its input"))?);
+        sources
+            .extend(filled.ok_or_else(|| error!("its dilated windows must be inside its input"))?);
     }
     step.resample(x, axis, taps, |at| sources[at])
 }

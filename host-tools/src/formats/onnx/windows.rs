@@ -44,12 +44,17 @@ pub fn numbers(name: &str, list: &[i64], entries: usize, default: usize) -> Resu
 }
 
 /// The window's size is that of the `filters`, if there are any.
-pub fn axes(attributes: &Attributes<'_>, input: Shape, filters: Option<Shape>) -> Result<Vec<Axis>> {
+pub fn axes(
+    attributes: &Attributes<'_>,
+    input: Shape,
+    filters: Option<Shape>,
+) -> Result<Vec<Axis>> {
     let Some(inputs @ [_, ..]) = input.get(2..) else {
         refuse!("its input, {input}, has no axes after the batch and the channels");
     };
     let rank = inputs.len();
-    let listed = |name, entries, default| numbers(name, attributes.integers(name)?, entries, default);
+    let listed =
+        |name, entries, default| numbers(name, attributes.integers(name)?, entries, default);
     let mut sizes = listed("kernel_shape", rank, 1)?;
     if let Some(filters) = filters {
         filters.expect_rank(input.rank())?;
@@ -81,7 +86,8 @@ impl Axis {
 
     /// A deconvolution's sweep and extra length. Its `output` may be given, or be 0.
     pub fn spread(&self, extra: usize, output: usize) -> Result<(Sweep, usize)> {
-        let full = Sweep { pad_before: 0, pad_after: 0, ..self.listed }.spread(self.input, extra)?;
+        let full =
+            Sweep { pad_before: 0, pad_after: 0, ..self.listed }.spread(self.input, extra)?;
         let output = match (output, self.padding) {
             (0, Padding::Listed) => return Ok((self.listed, extra)),
             (0, Padding::Valid) => full,

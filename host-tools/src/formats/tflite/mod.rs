@@ -8,6 +8,7 @@ mod schema;
 mod step;
 
 pub use operators::OPERATORS;
+pub use step::Read;
 
 use std::collections::HashMap;
 use std::path::Path;
