@@ -1,6 +1,7 @@
 //! Running the command in a folder of its own.
 
 mod cases;
+mod damage;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -8,6 +9,7 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
+pub use damage::check_damaged;
 pub use cases::{Case, check_cases, read_npz};
 
 /// The root of the repository.

@@ -87,7 +87,8 @@ def run_form(tazzina: Path, model: onnx.ModelProto, inputs: Arrays) -> Arrays | 
                 [tazzina, *call.split()], cwd=folder, capture_output=True, text=True, check=False
             )
             if result.returncode:
-                is_refusal = result.returncode == 1 and call.startswith("build")
+                is_empty = any(array.size == 0 for array in inputs.values())
+                is_refusal = result.returncode == 1 and (call.startswith("build") or is_empty)
                 return Outcome("refused" if is_refusal else "failed", " ".join(result.stderr.split()))
         return dict(np.load(folder / "out.npz"))
 

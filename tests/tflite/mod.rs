@@ -1,1 +1,32 @@
+//! TFLite models, against TFLite Micro's results.
 
+use crate::support::{Case, Sandbox, check_cases, check_damaged};
+
+#[test]
+fn cases_give_the_reference_results() {
+    check_cases("tests/tflite/cases");
+}
+
+#[test]
+fn the_transposes_round_each_layer_cancel() {
+    for name in ["conv-same-stride2", "depthwise", "float32-classifier", "float32-decoder"] {
+        let operators = Case::open(&format!("tests/tflite/cases/{name}")).operators();
+        assert!(!operators.iter().any(|operator| operator == "Permute"), "{name}: {operators:?}");
+    }
+}
+
+#[test]
+fn flags_must_name_what_the_model_has() {
+    let sandbox = Sandbox::with_files_of("tests/tflite/cases/depthwise");
+    let build = "build model.tflite -o image.bin";
+    sandbox.refuses(&format!("{build} --output logits"), &["logits", "not a tensor"]);
+    sandbox.refuses(&format!("{build} --input-shape data=1x2"), &["data", "the inputs are"]);
+    sandbox.refuses(&format!("{build} --weights input.npz"), &["its own weights"]);
+}
+
+#[test]
+fn damaged_models_never_crash() {
+    for case in ["activations", "conv-grouped", "slice-transpose-softmax"] {
+        check_damaged(&format!("tests/tflite/cases/{case}"), "model.tflite", 40);
+    }
+}

@@ -189,6 +189,9 @@ impl Builder {
         if axes.is_empty() {
             return Ok(x);
         }
+        if self[x].shape.elements() == 0 {
+            refuse!("a reduction's input cannot be empty");
+        }
         let result = self.apply(Op::Reduce(Reduce::new(reduction, axes.iter().copied())?), &[x])?;
         let is_of_integers = self[x].encoding.quantisation.is_none() && !self.dtype(x).is_float();
         if reduction == Reduction::Mean && is_of_integers {
@@ -203,8 +206,8 @@ impl Builder {
         const LONGEST: usize = 64;
         axes.iter().try_fold(x, |x, &axis| {
             let length = self[x].shape.length(axis)?;
-            if length > LONGEST {
-                refuse!("a product can be over at most {LONGEST} positions of an axis");
+            if !(1..=LONGEST).contains(&length) {
+                refuse!("a product must be over 1 to {LONGEST} positions of an axis");
             }
             let factors = self.split(x, axis, &vec![1; length])?;
             self.combine(Binary::Mul, &factors)
