@@ -9,8 +9,8 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-pub use damage::check_damaged;
 pub use cases::{Case, check_cases, read_npz};
+pub use damage::check_damaged;
 
 /// The root of the repository.
 pub fn repository() -> PathBuf {

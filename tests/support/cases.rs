@@ -100,6 +100,15 @@ impl Case {
         }
     }
 
+    /// The operator and the type of each layer of the model's image, such as `Convolution i8`.
+    pub fn layers(&self) -> Vec<String> {
+        self.sandbox.run(&format!("build {} -o image.bin", self.source()));
+        let report = self.sandbox.run("inspect image.bin --json").json();
+        let word = |layer: &Value, key: &str| layer[key].as_str().unwrap().to_owned();
+        let layers = report["model"]["layers"].as_array().unwrap().iter();
+        layers.map(|layer| format!("{} {}", word(layer, "op"), word(layer, "dtype"))).collect()
+    }
+
     /// Runs `image`, which may go on with a device's flags, and compares with the oracle.
     pub fn check_outputs(&self, image: &str) {
         self.sandbox.run(&format!("run {image} --input input.npz -o out.npz"));

@@ -1,12 +1,14 @@
 #!/usr/bin/env python3
-"""Writes a case folder for each TFLite operator, in float and in int8, with random scales.
+"""Compares the tazzina command with TFLite Micro on models of one operator, in float and in int8.
 
-Each model has one operator, and TFLite Micro gives the expected values. Needs numpy, flatbuffers
-and tflite-micro.
+Inputs, weights and scales are random. Integers must agree exactly. Needs numpy, flatbuffers and
+tflite-micro.
 """
 
 import argparse
-import json
+import subprocess
+import sys
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -143,8 +145,8 @@ def movements() -> Iterator[Use]:
     yield moving("STRIDED_SLICE", [MAP, *ranges], (1, 3, 2), masks)
 
 
-class Writer:
-    """Builds the model for one use, and random inputs for it."""
+class Trial:
+    """The model for one use, and random inputs for it."""
 
     def __init__(self, use: Use, is_int8: bool, random: np.random.Generator) -> None:
         self.use, self.is_int8, self.random = use, is_int8, random
@@ -219,31 +221,49 @@ class Writer:
         builder.Finish(self.model.Pack(builder), b"TFL3")
         return bytes(builder.Output())
 
-    def write(self, folder: Path) -> None:
+    def differences(self, tazzina: Path, folder: Path) -> str:
+        """How tazzina's results differ from TFLite Micro's, if they do."""
         model = self.file()
         micro = runtime.Interpreter.from_bytes(model, arena_size=1 << 20)
         for position, values in enumerate(self.inputs.values()):
             micro.set_input(values, position)
         micro.invoke()
-        outputs = {f"t{index}": micro.get_output(at) for at, index in enumerate(self.graph.outputs)}
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / "model.tflite").write_bytes(model)
-        np.savez(folder / "input.npz", allow_pickle=False, **self.inputs)
-        np.savez(folder / "expected.npz", allow_pickle=False, **outputs)
-        (folder / "case.json").write_text(json.dumps({"expect": "match", "atol": 1e-5, "rtol": 1e-4}))
+
+        (folder / "net.tflite").write_bytes(model)
+        np.savez(folder / "in.npz", allow_pickle=False, **self.inputs)
+        for call in ("build net.tflite -o net.bin", "run net.bin --input in.npz -o out.npz"):
+            done = subprocess.run([tazzina, *call.split()], cwd=folder, capture_output=True, check=False)
+            if done.returncode:
+                return done.stderr.decode()
+        for position, index in enumerate(self.graph.outputs):
+            have, want = np.load(folder / "out.npz")[f"t{index}"], micro.get_output(position)
+            if (have.dtype, have.shape) != (want.dtype, want.shape):
+                return f"{have.dtype}{have.shape} for {want.dtype}{want.shape}"
+            agree = np.isclose(have, want, 1e-4, 1e-5) if want.dtype.kind == "f" else have == want
+            if not agree.all():
+                return f"{have[~agree][:4]} for {want[~agree][:4]}"
+        return ""
 
 
-def main() -> None:
+def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("tazzina", type=Path, help="the command to test")
+    parser.add_argument("--seeds", type=int, default=1, help="how many times to try each")
     args = parser.parse_args()
-    random = np.random.default_rng(args.seed)
-    for number, use in enumerate([*elementwise(), *reductions(), *layers(), *movements()]):
-        for dtype in ("f32", "i8") if use.scale else ("f32",):
-            name = f"{number:03}-{use.operator.lower()}-{dtype}"
-            Writer(use, dtype == "i8", random).write(args.folder / name)
+    uses = [*elementwise(), *reductions(), *layers(), *movements()]
+    trials = [(use, False) for use in uses] + [(use, True) for use in uses if use.scale]
+    failed = 0
+    with tempfile.TemporaryDirectory() as folder:
+        for seed in range(args.seeds):
+            random = np.random.default_rng(seed)
+            for use, is_int8 in trials:
+                if how := Trial(use, is_int8, random).differences(args.tazzina.resolve(), Path(folder)):
+                    failed += 1
+                    print(f"{use.operator} in {'int8' if is_int8 else 'float'}, seed {seed}: {how}")
+    operators = len({use.operator for use in uses})
+    print(f"{operators} operators: {len(trials) * args.seeds - failed} passed, {failed} failed")
+    return 1 if failed else 0
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

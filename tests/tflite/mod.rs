@@ -10,8 +10,8 @@ fn cases_give_the_reference_results() {
 #[test]
 fn the_transposes_round_each_layer_cancel() {
     for name in ["conv-same-stride2", "depthwise", "float32-classifier", "float32-decoder"] {
-        let operators = Case::open(&format!("tests/tflite/cases/{name}")).operators();
-        assert!(!operators.iter().any(|operator| operator == "Permute"), "{name}: {operators:?}");
+        let layers = Case::open(&format!("tests/tflite/cases/{name}")).layers();
+        assert!(!layers.iter().any(|layer| layer.starts_with("Permute")), "{name}: {layers:?}");
     }
 }
 

@@ -3,60 +3,30 @@
 //! Such a model computes in float between a DequantizeLinear and a QuantizeLinear. A layer can
 //! skip both if its inputs come from the one, its weights too, and its output goes only to the other.
 
-use std::collections::{HashMap, HashSet};
+mod grids;
+mod terms;
 
-use tazzina::layer::{Binary, Clamp, Function, Interpolation, Op, Pool};
+pub use grids::{Grid, Grids};
+
+use std::collections::HashMap;
+
+use tazzina::layer::{Clamp, Function, Interpolation, Op, Pool};
 use tazzina::tensor::{DType, Quantisation};
 
+use self::grids::on_grid;
 use crate::Result;
 use crate::graph::{Encoding, Graph, Int8Rule, Node, ValueId, Weights};
 use crate::tensor::Tensor;
 
-/// The integers that a float constant was made from.
-#[derive(Clone)]
-pub struct Grid {
-    /// One, or one for each output channel.
-    pub scales: Vec<f32>,
-    /// As int8 has it.
-    pub zero_point: i8,
-}
-
-/// The grids of constants, and of the constants that the nodes with these outputs read. They are
-/// hints: a layer becomes int8 only if its numbers do lie on its grid.
-#[derive(Default)]
-pub struct Grids(HashMap<ValueId, Grid>);
-
-impl Grids {
-    pub fn insert(&mut self, constant: ValueId, grid: Grid) {
-        self.0.insert(constant, grid);
-    }
-
-    /// Gives the grid of an operator's inputs to the nodes and constants that it has become.
-    pub fn pass_on(
-        &mut self,
-        graph: &Graph,
-        inputs: &[ValueId],
-        first: usize,
-        results: &[ValueId],
-    ) {
-        let is_constant = |value: &&ValueId| graph[**value].constant.is_some();
-        let Some(grid) = inputs.iter().filter(is_constant).find_map(|input| self.0.get(input))
-        else {
-            return;
-        };
-        let (grid, outputs) = (grid.clone(), graph.nodes[first..].iter().map(|node| &node.output));
-        for &value in outputs.chain(results.iter().filter(is_constant)) {
-            self.0.entry(value).or_insert_with(|| grid.clone());
-        }
-    }
-}
+/// From one scale to another. It rounds once as ONNX does, where a conversion would round twice.
+const RESCALE: Op = Op::Unary(Function::Power { power: 1.0, scale: 1.0, shift: 0.0 });
 
 pub fn fuse(graph: &mut Graph, mut grids: Grids) -> Result<()> {
     if graph.nodes.iter().all(|node| int8(graph, node.output).is_none()) {
         return Ok(());
     }
     graph.prune();
-    absorb_terms(graph, &mut grids);
+    terms::absorb(graph, &mut grids);
     let (targets, nodes) = (targets(graph), std::mem::take(&mut graph.nodes));
     let mut fuser = Fuser { graph, grids, targets, twins: HashMap::new() };
     nodes.into_iter().try_for_each(|node| fuser.append(node))?;
@@ -75,64 +45,6 @@ pub fn fuse(graph: &mut Graph, mut grids: Grids) -> Result<()> {
 
 fn int8(graph: &Graph, value: ValueId) -> Option<Quantisation> {
     graph[value].encoding.quantisation.filter(|_| graph[value].encoding.dtype == DType::I8)
-}
-
-/// Folds a gain or an offset for each channel into the layer before it, since nothing gives the
-/// value between them a scale.
-fn absorb_terms(graph: &mut Graph, grids: &mut Grids) {
-    let (mut read, mut shared) = (HashSet::new(), HashSet::new());
-    let ports = graph.outputs.iter().map(|port| &port.value);
-    for &value in graph.nodes.iter().flat_map(|node| &node.inputs).chain(ports) {
-        if !read.insert(value) {
-            shared.insert(value);
-        }
-    }
-    let mut layers = HashMap::new();
-    for node in std::mem::take(&mut graph.nodes) {
-        let absorber =
-            node.inputs.iter().zip(node.inputs.iter().rev()).find_map(|(input, other)| {
-                let index: usize = *layers.get(input).filter(|_| !shared.contains(input))?;
-                Some((index, channel_terms(graph, &graph.nodes[index], *other)?))
-            });
-        if let (Op::Binary(op @ (Binary::Add | Binary::Mul)), Some((index, terms))) =
-            (node.op, absorber)
-        {
-            let layer = &mut graph.nodes[index];
-            let grid = grids.0.remove(&std::mem::replace(&mut layer.output, node.output));
-            grids.0.remove(&node.output);
-            grids.0.extend(absorb(layer, op, &terms, grid).map(|grid| (node.output, grid)));
-            layers.insert(node.output, index);
-            continue;
-        }
-        if node.weights.is_some() {
-            layers.insert(node.output, graph.nodes.len());
-        }
-        graph.nodes.push(node);
-    }
-}
-
-/// A constant's numbers, if it has one for each of a layer's outputs.
-fn channel_terms(graph: &Graph, layer: &Node, constant: ValueId) -> Option<Vec<f32>> {
-    let (tensor, rows) = (graph[constant].constant.as_ref()?, layer.weights.as_ref()?.rows());
-    let shape = tensor.shape();
-    let axis = if let Op::InnerProduct(_) = layer.op { shape.rank() - 1 } else { 1 };
-    (shape.elements() == rows && shape[axis] == rows).then_some(tensor.values().ok()?.to_vec())
-}
-
-/// Gives the grid that the weights lie on afterwards.
-fn absorb(layer: &mut Node, op: Binary, terms: &[f32], grid: Option<Grid>) -> Option<Grid> {
-    let Some(Weights::Float { values, bias }) = &mut layer.weights else { return grid };
-    if op == Binary::Add {
-        bias.iter_mut().zip(terms).for_each(|(bias, offset)| *bias += offset);
-        return grid;
-    }
-    let depth = values.len() / bias.len();
-    for ((row, bias), gain) in values.chunks_mut(depth).zip(bias).zip(terms) {
-        row.iter_mut().chain([bias]).for_each(|number| *number *= gain);
-    }
-    let grid = grid?;
-    let scales = terms.iter().zip(grid.scales.iter().cycle()).map(|(gain, old)| old * gain.abs());
-    Some(Grid { scales: scales.collect(), ..grid })
 }
 
 /// Whether each output is one of the operands, or a constant, and quantising keeps the choice.
@@ -181,8 +93,10 @@ impl Fuser<'_> {
     fn append(&mut self, mut node: Node) -> Result<()> {
         let is_float = self.graph[node.output].encoding == Encoding::FLOAT;
         if node.op == Op::Convert {
-            if int8(self.graph, node.output).is_some() {
-                node.inputs[0] = self.twin(node.inputs[0]).unwrap_or(node.inputs[0]);
+            if let (Some(twin), Some(_)) =
+                (self.twin(node.inputs[0]), int8(self.graph, node.output))
+            {
+                (node.op, node.inputs[0]) = (RESCALE, twin);
             } else if is_float && int8(self.graph, node.inputs[0]).is_some() {
                 self.twins.insert(node.output, node.inputs[0]);
             }
@@ -242,21 +156,30 @@ impl Fuser<'_> {
             inputs.push(if self.graph[operand].constant.is_some() {
                 self.quantised_constant(operand, quantisation)?
             } else {
-                let source = self.twin(operand).unwrap_or(operand);
-                self.graph.convert(&node.name, source, Encoding::int8(quantisation))?
+                self.quantised(&node.name, operand, quantisation)?
             });
         }
         inputs.extend(indices);
         Ok(Some(self.remade(node, inputs, None, quantisation)))
     }
 
+    /// A computed float value in int8.
+    fn quantised(&mut self, reader: &str, value: ValueId, to: Quantisation) -> Result<ValueId> {
+        let (twin, encoding) = (self.twin(value), Encoding::int8(to));
+        let converted = self.graph.convert(reader, twin.unwrap_or(value), encoding)?;
+        if twin.is_some_and(|twin| twin != converted) {
+            self.graph.last_node().op = RESCALE;
+        }
+        Ok(converted)
+    }
+
     /// A node that rescales its results.
     fn computing(&mut self, node: &Node, output: Quantisation) -> Option<Node> {
-        let grid = self.grids.0.remove(&node.output);
+        let grid = self.grids.take(node.output);
         let operand = |&input| self.twin(input).or_else(|| self.constant(input, grid.as_ref()));
         let inputs = node.inputs.iter().map(operand).collect::<Option<Vec<_>>>()?;
         let weights = match &node.weights {
-            Some(weights) => Some(int8_weights(weights, grid?, int8(self.graph, inputs[0])?)?),
+            Some(weights) => Some(grid?.int8_weights(weights, int8(self.graph, inputs[0])?)?),
             None => None,
         };
         Some(self.remade(node, inputs, weights, output))
@@ -295,27 +218,4 @@ impl Fuser<'_> {
         self.graph[constant].encoding = Encoding::int8(to);
         Ok(constant)
     }
-}
-
-/// The byte that stands for `number`, give or take the rounding of floats.
-fn on_grid(number: f32, quantisation: Quantisation) -> Option<i8> {
-    let integer = quantisation.quantise(number);
-    let is_near = (quantisation.dequantise(integer) - number).abs() < 1e-3 * quantisation.scale;
-    integer.try_into().ok().filter(|_| is_near)
-}
-
-fn int8_weights(weights: &Weights, grid: Grid, input: Quantisation) -> Option<Weights> {
-    /// Leaves half of an accumulator for the products.
-    const LARGEST_BIAS: f64 = (1 << 30) as f64;
-    let Weights::Float { values: floats, bias: float_bias } = weights else { return None };
-    let scales: Vec<_> = grid.scales.into_iter().cycle().take(weights.rows()).collect();
-    let (mut values, mut bias) = (Vec::new(), Vec::new());
-    for ((row, &offset), &scale) in floats.chunks(weights.depth()).zip(float_bias).zip(&scales) {
-        for &weight in row {
-            values.push(on_grid(weight, Quantisation { scale, zero_point: 0 })?);
-        }
-        let steps = f64::from(offset) / (f64::from(scale) * f64::from(input.scale));
-        bias.push((steps.abs() < LARGEST_BIAS).then_some(steps.round() as i32)?);
-    }
-    (!scales.is_empty()).then_some(Weights::Int8 { values, scales, bias })
 }
