@@ -39,6 +39,8 @@ pub mod dense;
 mod family;
 #[doc(hidden)]
 pub mod general;
+#[cfg(helium)]
+mod helium;
 mod layer;
 mod memory;
 #[doc(hidden)]

@@ -68,3 +68,20 @@ pub fn run_in_steps(image: &ImageFile, inputs: &[Tensor], work: usize) -> Vec<Te
     while runner.step(work).unwrap() != Progress::Done {}
     (0..model.outputs().count()).map(|index| runner.output_tensor(index).unwrap().into()).collect()
 }
+
+/// The mantissa and the exponent in which TensorFlow Lite Micro holds `real`.
+pub fn fixed_point(real: f64) -> (i64, i32) {
+    let exponent = real.log2().floor() as i32 + 1;
+    ((real * 2_f64.powi(31 - exponent)).round() as i64, exponent)
+}
+
+/// `x` times such a number, with TensorFlow Lite Micro's two roundings.
+pub fn rounded_twice(x: i64, (mantissa, exponent): (i64, i32)) -> i64 {
+    let high = ((x << exponent.max(0)) * mantissa + (1 << 30)) >> 31;
+    (high as f64 / 2_f64.powi(-exponent.min(0))).round() as i64
+}
+
+/// `x * real`, as TensorFlow Lite Micro computes it.
+pub fn scaled(x: i64, real: f64) -> i64 {
+    rounded_twice(x, fixed_point(real))
+}

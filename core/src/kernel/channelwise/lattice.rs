@@ -18,18 +18,23 @@ impl Lattice {
         self.rows * self.columns
     }
 
-    /// The last position, or `usize::MAX` if there is none or it is too far for any slice.
-    #[inline]
-    fn last(&self) -> usize {
+    /// How many of `length` elements there are from the last position on: 0 if it is not among
+    /// them, or if there are no positions.
+    #[inline(never)]
+    pub(super) fn room(&self, length: usize) -> usize {
         let along = |count: usize, step| count.checked_sub(1)?.checked_mul(step);
-        let last =
-            || along(self.rows, self.row_step)?.checked_add(along(self.columns, self.column_step)?);
-        last().unwrap_or(usize::MAX)
+        let room = || {
+            let last_row = length.checked_sub(along(self.rows, self.row_step)?)?;
+            last_row.checked_sub(along(self.columns, self.column_step)?)
+        };
+        room().unwrap_or(0)
     }
 
-    /// How many of `length` elements there are from the last position on. Fails if none.
-    pub(super) fn room(&self, length: usize) -> Result<usize, Fault> {
-        length.checked_sub(self.last()).filter(|&room| room > 0).ok_or(Fault::Buffer)
+    /// The distance from one step beyond a row to the start of the next.
+    #[cfg(dsp)]
+    #[inline]
+    pub(super) fn row_skip(&self) -> usize {
+        self.row_step.wrapping_sub(self.columns.wrapping_mul(self.column_step))
     }
 
     /// Visits the positions, counted from `start`, row by row.
@@ -69,4 +74,19 @@ impl Lattice {
 #[inline(always)]
 pub(super) fn chunk<const N: usize, T>(values: &[T], start: usize) -> Option<&[T; N]> {
     values.get(start..)?.first_chunk()
+}
+
+/// Calls `visit` with the lanes from 0 to `N`, which is at most 8. A build for size would keep a
+/// loop, and with it the lanes' values in memory.
+#[inline(always)]
+pub(super) fn each_lane<const N: usize>(mut visit: impl FnMut(usize) -> Option<()>) -> Option<()> {
+    macro_rules! written_out {
+        ($($lane:literal)*) => {$(
+            if $lane < N {
+                visit($lane)?;
+            }
+        )*};
+    }
+    written_out!(0 1 2 3 4 5 6 7);
+    Some(())
 }

@@ -3,8 +3,10 @@
 //! `docs/kernels/channelwise.md` gives each kernel's parameters and data. What is public here is
 //! shared with the host's packer.
 
+pub mod add;
 pub mod depthwise;
 mod lattice;
+pub mod mean;
 pub mod pooling;
 
 use depthwise::{Depthwise, FloatLanes, Lanes, Triples};
@@ -20,4 +22,8 @@ kernels! {
     35 DEPTHWISE_LANES_I8 = Depthwise<Lanes<'_>>;
     /// Depthwise convolution in int8, with each channel's weights in threes.
     36 DEPTHWISE_TRIPLES_I8 = Depthwise<Triples<'_>>;
+    /// Add of equal shapes in int8.
+    37 ADD_I8 = add::Add;
+    /// Mean over adjacent axes in int8.
+    38 MEAN_I8 = mean::Mean;
 }

@@ -6,9 +6,11 @@ use core::ops::Range;
 
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use super::super::lattice::{Lattice, chunk};
+use super::super::lattice::{Lattice, chunk, each_lane};
 use super::{Filters, Grid, Packing, Tiling, Walk};
-use crate::kernel::requantise::{Multiplier, Narrowing};
+#[cfg(not(helium))]
+use crate::kernel::requantise::Multiplier;
+use crate::kernel::requantise::Narrowing;
 use crate::kernel::{Fault, Layer};
 use crate::layer::Clamp;
 
@@ -73,7 +75,10 @@ impl<'a> Filters<'a> for Lanes<'a> {
     }
 
     fn gather(source: &[i8], pixels: &Lattice, grid: &Grid, cells: &mut [i8]) -> Result<(), Fault> {
-        gather::<8, _>(source, pixels, grid, cells)
+        cfg_select! {
+            helium => super::helium::gather(source, pixels, grid, cells),
+            _ => gather::<8, _>(source, pixels, grid, cells),
+        }
     }
 
     fn convolve(
@@ -84,7 +89,12 @@ impl<'a> Filters<'a> for Lanes<'a> {
         target: &mut [i8],
     ) -> Result<(), Fault> {
         let (head, weights) = self.groups.get(channels.start / Self::CHANNELS)?;
-        walk.pixels.visit_with(0, &walk.windows, 0, |pixel, window| {
+        cfg_select! {
+            helium => {
+                let group = super::helium::Group { head, weights, channels: channels.len() };
+                group.convolve(cells, walk, self.narrowing, target)
+            }
+            _ => walk.pixels.visit_with(0, &walk.windows, 0, |pixel, window| {
             let multiply_add = |sum: i32, x, w| sum.wrapping_add(i32::from(x) * i32::from(w));
             let sums = filter(head.biases, cells, window, &walk.taps, weights, multiply_add)?;
             let outputs = target.get_mut(pixel..)?.get_mut(..channels.len())?;
@@ -95,7 +105,8 @@ impl<'a> Filters<'a> for Lanes<'a> {
                 *output = self.narrowing.apply(Multiplier { mantissa, exponent }.apply(sum));
             }
             Some(())
-        })
+        }),
+        }
     }
 }
 
@@ -177,18 +188,11 @@ fn filter<const N: usize, T: Copy, S: Copy>(
     let mut weights = weights.iter();
     let visit = |cell| {
         let (inputs, weights) = (chunk::<N, _>(cells, cell)?, weights.next()?);
-        // Written out, because a build for size would keep a loop and the sums in memory.
-        macro_rules! lanes {
-            ($($lane:literal)*) => {$(
-                if let (Some(sum), Some(&x), Some(&w)) =
-                    (sums.get_mut($lane), inputs.get($lane), weights.get($lane))
-                {
-                    *sum = multiply_add(*sum, x, w);
-                }
-            )*};
-        }
-        lanes!(0 1 2 3 4 5 6 7);
-        Some(())
+        each_lane::<N>(|lane| {
+            let sum = sums.get_mut(lane)?;
+            *sum = multiply_add(*sum, *inputs.get(lane)?, *weights.get(lane)?);
+            Some(())
+        })
     };
     taps.visit(window, visit).ok().map(|()| sums)
 }

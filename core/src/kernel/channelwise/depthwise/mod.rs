@@ -4,19 +4,24 @@
 //! and in the order that the inner loop wants. So that loop meets no edges, and the output may
 //! overwrite the input. If one tile covers the map, the layer even runs in place.
 
+#[cfg(dsp)]
+mod dsp;
+#[cfg(helium)]
+mod helium;
 mod lanes;
 mod tiling;
 mod triples;
 
 pub use lanes::{FloatHead, FloatLanes, Head, Lanes};
-pub use tiling::{Tile, Tiling};
+pub use tiling::{Cut, Tile, Tiling};
 pub use triples::{Channel, Triples, triple};
 
 use core::ops::Range;
 
 use super::lattice::Lattice;
 use crate::kernel::{Buffer, Fault, Layer, Memory, Routine, Work};
-use crate::tensor::Element;
+use crate::layer::Convolution;
+use crate::tensor::{Element, Layout, Map};
 
 /// What the host must know of a packing to choose its tiles.
 pub trait Packing {
@@ -56,9 +61,6 @@ pub(super) trait Filters<'a>: Packing + Sized {
         walk: &Walk,
         target: &mut [Self::Value],
     ) -> Result<(), Fault>;
-
-    /// Is given all channels of some neighbouring pixels, once they are computed.
-    fn finish(&self, _pixels: &mut [Self::Value]) {}
 }
 
 /// The distances between cells.
@@ -93,7 +95,13 @@ pub(super) struct Depthwise<F: Packing> {
 impl<'a, F: Filters<'a>> Depthwise<F> {
     pub(super) fn prepare(layer: &mut Layer<'a>) -> Result<Self, Fault> {
         let input = layer.input()?;
-        let (tiling, shape) = Tiling::new(&layer.parameters()?, &input.shape, layer.parameters()?)?;
+        let op: Convolution = layer.parameters()?;
+        let shape = op.output_shape(&input.shape, Layout::ChannelLast)?;
+        let map = |shape| Map::of(shape, Layout::ChannelLast);
+        let tiling = Tiling::new(&op, &map(&input.shape)?, &map(&shape)?, layer.parameters()?);
+        if op.groups != tiling.inputs {
+            return Err(Fault::Parameters);
+        }
         let size = tiling.cells(F::PIXELS)?;
         let plane = size.height * size.width;
         let (column_step, channel_step) = if F::PLANAR { (1, plane) } else { (F::CHANNELS, 1) };
@@ -115,7 +123,8 @@ impl<'a, F: Filters<'a>> Depthwise<F> {
     fn pad(&self, memory: &mut Memory<'_>, index: usize, tile: &Tile) -> Result<(), Fault> {
         let before = index.checked_sub(1).map(|index| self.tiling.tile(index));
         if before.is_none_or(|before| (before.rows, before.columns) != (tile.rows, tile.columns)) {
-            memory.write(self.cells)?.fill(self.filters.padding());
+            // Cells come in multiples of eight, and whole words are quicker to fill.
+            memory.write(self.cells)?.as_chunks_mut().0.fill([self.filters.padding(); 8]);
         }
         Ok(())
     }
@@ -139,7 +148,7 @@ impl<'a, F: Filters<'a>> Depthwise<F> {
         // A last group may take in some of the next pixel's channels, which do no harm.
         let multiplier = (self.tiling.outputs / self.tiling.inputs.max(1)).max(1);
         if multiplier == 1
-            && pixels.room(source.len())? >= channels.start + F::CHANNELS
+            && pixels.room(source.len()) >= channels.start + F::CHANNELS
             && let Some(source) = source.get(channels.start..)
         {
             return F::gather(source, &pixels, grid, cells);
@@ -210,13 +219,6 @@ impl<'a, F: Filters<'a>> Routine for Depthwise<F> {
                 let (cells, target) = memory.split(self.cells, output)?;
                 let target = target.get_mut(channels.start..).ok_or(Fault::Buffer)?;
                 self.filters.convolve(channels, cells, &walk, target)?;
-            }
-            if end == groups {
-                let Lattice { rows, columns, row_step, .. } = walk.pixels;
-                for row in 0..rows {
-                    let pixels = output.part(row * row_step, columns * outputs)?;
-                    self.filters.finish(memory.write(pixels)?);
-                }
             }
         }
         Ok(())

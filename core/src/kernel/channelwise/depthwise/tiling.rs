@@ -2,10 +2,21 @@
 
 use core::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 use super::super::lattice::Lattice;
 use crate::kernel::Fault;
 use crate::layer::{Convolution, Pair, Sweep};
-use crate::tensor::{Layout, MAX_ELEMENTS, Map, Shape};
+use crate::tensor::{MAX_ELEMENTS, Map};
+
+/// How the host has chosen to cut a layer's output.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Cut {
+    /// Whether the kernel takes the map's columns for its rows, and the window's too.
+    pub transposed: bool,
+    /// The size of a tile, in the kernel's rows and columns.
+    pub tile: Pair,
+}
 
 /// The geometry of a depthwise layer. Holding one proves that its tiles lie inside its maps.
 #[derive(Clone, Copy, Debug)]
@@ -14,9 +25,9 @@ pub struct Tiling {
     pub rows: Axis,
     pub columns: Axis,
     /// Input channels.
-    pub inputs: usize,
+    pub(super) inputs: usize,
     /// Output channels.
-    pub outputs: usize,
+    pub(super) outputs: usize,
 }
 
 /// The geometry along one axis.
@@ -25,6 +36,9 @@ pub struct Axis {
     pub sweep: Sweep,
     inputs: usize,
     pub outputs: usize,
+    /// The elements from one input to the next.
+    input_step: usize,
+    output_step: usize,
     /// The outputs of every tile but the last.
     tile: usize,
 }
@@ -50,31 +64,30 @@ pub(super) struct Span {
 }
 
 impl Tiling {
-    /// The geometry for tiles of the size `tile`, and the shape of the output.
-    ///
-    /// A map that is one column wide is read as one row, which is the same memory.
-    pub fn new(op: &Convolution, input: &Shape, tile: Pair) -> Result<(Self, Shape), Fault> {
-        let shape = op.output_shape(input, Layout::ChannelLast)?;
-        let input = Map::of(input, Layout::ChannelLast)?;
-        let output = Map::of(&shape, Layout::ChannelLast)?;
-        if op.groups != input.channels {
-            return Err(Fault::Parameters);
+    /// The geometry of `op` between two maps, which its shape rule must have related.
+    pub fn new(op: &Convolution, input: &Map, output: &Map, cut: Cut) -> Self {
+        let mut columns = Axis {
+            sweep: op.window.columns,
+            inputs: input.width,
+            outputs: output.width,
+            input_step: input.channels,
+            output_step: output.channels,
+            tile: 1,
+        };
+        let mut rows = Axis {
+            sweep: op.window.rows,
+            inputs: input.height,
+            outputs: output.height,
+            input_step: input.width * input.channels,
+            output_step: output.width * output.channels,
+            tile: 1,
+        };
+        if cut.transposed {
+            core::mem::swap(&mut rows, &mut columns);
         }
-        let axis = |sweep, inputs, outputs| Axis { sweep, inputs, outputs, tile: outputs };
-        let mut rows = axis(op.window.rows, input.height, output.height);
-        let mut columns = axis(op.window.columns, input.width, output.width);
-        if (input.width, output.width, columns.sweep.size) == (1, 1, 1) {
-            (rows, columns) = (columns, rows);
-        }
-        let (batch, inputs, outputs) = (input.batch, input.channels, output.channels);
-        Ok((Self { batch, rows, columns, inputs, outputs }.cut(tile), shape))
-    }
-
-    /// The same layer with tiles of another size.
-    pub fn cut(mut self, tile: Pair) -> Self {
-        self.rows.tile = tile.height.min(self.rows.outputs).max(1);
-        self.columns.tile = tile.width.min(self.columns.outputs).max(1);
-        self
+        rows.tile = cut.tile.height.min(rows.outputs).max(1);
+        columns.tile = cut.tile.width.min(columns.outputs).max(1);
+        Self { batch: input.batch, rows, columns, inputs: input.channels, outputs: output.channels }
     }
 
     /// How many tiles there are.
@@ -86,14 +99,17 @@ impl Tiling {
     pub fn tile(&self, index: usize) -> Tile {
         let (down, across) = (self.rows.tiles().max(1), self.columns.tiles().max(1));
         let (image, band) = (index / across / down, index / across % down);
-        let (rows, input_row, row) = self.rows.span(band);
-        let (columns, input_column, column) = self.columns.span(index % across);
+        let (rows, row_input, row_output) = self.rows.span(band);
+        let (columns, column_input, column_output) = self.columns.span(index % across);
 
-        let input_line = image * self.rows.inputs + input_row;
-        let first_input = (input_line * self.columns.inputs + input_column) * self.inputs;
-        let first = (image * self.rows.outputs + row) * self.columns.outputs + column;
-        let end = first + (rows.outputs - 1) * self.columns.outputs + columns.outputs;
-        Tile { rows, columns, first_input, output: first * self.outputs..end * self.outputs }
+        let image_input = image * self.rows.inputs * self.columns.inputs * self.inputs;
+        let image_output = image * self.rows.outputs * self.columns.outputs * self.outputs;
+        let first = image_output + row_output + column_output;
+        let last = first
+            + (rows.outputs - 1) * self.rows.output_step
+            + (columns.outputs - 1) * self.columns.output_step;
+        let first_input = image_input + row_input + column_input;
+        Tile { rows, columns, first_input, output: first..last + self.outputs }
     }
 
     /// The rows and columns of padded input under a tile whose width is rounded up to a multiple
@@ -122,15 +138,15 @@ impl Tiling {
     /// The input pixels of a tile, counted from its first.
     pub(super) fn input_pixels(&self, tile: &Tile) -> Lattice {
         let (rows, columns) = (tile.rows.inputs, tile.columns.inputs);
-        let row_step = self.columns.inputs * self.inputs;
-        Lattice { rows, columns, row_step, column_step: self.inputs }
+        let (row_step, column_step) = (self.rows.input_step, self.columns.input_step);
+        Lattice { rows, columns, row_step, column_step }
     }
 
     /// The output pixels of a tile, counted from its first.
     pub(super) fn output_pixels(&self, tile: &Tile) -> Lattice {
         let (rows, columns) = (tile.rows.outputs, tile.columns.outputs);
-        let row_step = self.columns.outputs * self.outputs;
-        Lattice { rows, columns, row_step, column_step: self.outputs }
+        let (row_step, column_step) = (self.rows.output_step, self.columns.output_step);
+        Lattice { rows, columns, row_step, column_step }
     }
 }
 
@@ -144,13 +160,17 @@ impl Axis {
         (outputs - 1).saturating_mul(self.sweep.stride).saturating_add(self.sweep.extent())
     }
 
-    /// A tile's span, its first input and its first output.
+    /// A tile's span, and how many elements along this axis its input and its output start.
     fn span(&self, tile: usize) -> (Span, usize, usize) {
         let first = tile * self.tile;
         let outputs = self.tile.min(self.outputs - first);
         let start = self.sweep.inputs(first, self.inputs).start;
         let end = self.sweep.inputs(first + outputs - 1, self.inputs).end;
         let padding = self.sweep.pad_before.saturating_sub(first * self.sweep.stride);
-        (Span { outputs, padding, inputs: end - start }, start, first)
+        (
+            Span { outputs, padding, inputs: end - start },
+            start * self.input_step,
+            first * self.output_step,
+        )
     }
 }

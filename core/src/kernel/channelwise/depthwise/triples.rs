@@ -81,12 +81,15 @@ impl<'a> Filters<'a> for Triples<'a> {
         grid: &Grid,
         cells: &mut [i16],
     ) -> Result<(), Fault> {
-        pixels.visit_with(0, &grid.places(pixels), 0, |from, to| {
-            for (lane, &x) in chunk::<4, _>(source, from)?.iter().enumerate() {
-                *cells.get_mut(to + lane * grid.channel_step)? = x.into();
-            }
-            Some(())
-        })
+        cfg_select! {
+            dsp => super::dsp::gather(source, pixels, grid, cells),
+            _ => pixels.visit_with(0, &grid.places(pixels), 0, |from, to| {
+                for (lane, &x) in chunk::<4, _>(source, from)?.iter().enumerate() {
+                    *cells.get_mut(to + lane * grid.channel_step)? = x.into();
+                }
+                Some(())
+            }),
+        }
     }
 
     fn convolve(
@@ -96,33 +99,70 @@ impl<'a> Filters<'a> for Triples<'a> {
         walk: &Walk,
         target: &mut [i8],
     ) -> Result<(), Fault> {
-        // The first cell of each triple, in the order of the weights.
+        let weights = self.weights.get(channels.start * self.triples..channels.end * self.triples);
+        let (channels, weights) = self.channels.get(channels).zip(weights).ok_or(Fault::Data)?;
         let Lattice { rows, columns, row_step, .. } = walk.taps;
-        let triples = Lattice {
-            rows: columns.div_ceil(3),
-            columns: rows,
-            row_step: 3,
-            column_step: row_step,
+        let strips = columns.div_ceil(3);
+        let triples = match rows {
+            1 => Lattice { rows, columns: strips, row_step, column_step: 3 },
+            _ => Lattice { rows: strips, columns: rows, row_step: 3, column_step: row_step },
         };
-        for (lane, index) in channels.enumerate() {
-            let channel = self.channels.get(index).ok_or(Fault::Data)?;
-            let weights = self.weights.get(index * self.triples..(index + 1) * self.triples);
-            let weights = weights.ok_or(Fault::Data)?;
-            let multiplier =
-                Multiplier { mantissa: channel.mantissa, exponent: channel.exponent as i8 };
-            let plane = lane * walk.channel_step;
-            walk.pixels.visit_with(lane, &walk.windows, plane, |pixel, window| {
-                let (mut sum, mut weights) = (channel.bias, weights.iter());
-                let add = |cell| {
-                    let (&[x, y, z], &[a, b, _, c]) = (chunk(cells, cell)?, weights.next()?);
-                    let product = |x: i16, w: i8| i32::from(x) * i32::from(w);
-                    sum = sum.wrapping_add(product(x, a) + product(y, b) + product(z, c));
-                    Some(())
-                };
-                triples.visit(window, add).ok()?;
-                *target.get_mut(pixel)? = self.narrowing.apply(multiplier.apply(sum));
+        let group = Group { channels, weights, triples };
+
+        #[cfg(dsp)]
+        if channels.iter().all(super::dsp::can_scale) {
+            let Narrowing { zero_point, min, max } = self.narrowing;
+            super::dsp::convolve(&group, cells, walk, zero_point, target)?;
+            if (min, max) == (i8::MIN, i8::MAX) {
+                return Ok(());
+            }
+            return walk.pixels.visit(0, |pixel| {
+                let outputs = target.get_mut(pixel..pixel + channels.len())?;
+                outputs.iter_mut().for_each(|output| *output = min.max(*output).min(max));
                 Some(())
-            })?;
+            });
+        }
+        group.convolve(cells, walk, self.narrowing, target)
+    }
+}
+
+/// The filters of up to four channels.
+pub(super) struct Group<'a> {
+    pub(super) channels: &'a [Channel],
+    pub(super) weights: &'a [[i8; 4]],
+    /// The first cell of each triple of a window, in the order of the weights.
+    pub(super) triples: Lattice,
+}
+
+impl Group<'_> {
+    #[inline(never)]
+    fn convolve(
+        &self,
+        cells: &[i16],
+        walk: &Walk,
+        narrowing: Narrowing,
+        target: &mut [i8],
+    ) -> Result<(), Fault> {
+        for (lane, &Channel { bias, mantissa, exponent }) in self.channels.iter().enumerate() {
+            let weights = self.weights.get(lane * self.triples.count()..).ok_or(Fault::Data)?;
+            let multiplier = Multiplier { mantissa, exponent: exponent as i8 };
+            walk.pixels.visit_with(
+                lane,
+                &walk.windows,
+                lane * walk.channel_step,
+                |pixel, window| {
+                    let (mut sum, mut weights) = (bias, weights.iter());
+                    let add = |cell| {
+                        let (&[x, y, z], &[a, b, _, c]) = (chunk(cells, cell)?, weights.next()?);
+                        let product = |x: i16, w: i8| i32::from(x) * i32::from(w);
+                        sum = sum.wrapping_add(product(x, a) + product(y, b) + product(z, c));
+                        Some(())
+                    };
+                    self.triples.visit(window, add).ok()?;
+                    *target.get_mut(pixel)? = narrowing.apply(multiplier.apply(sum));
+                    Some(())
+                },
+            )?;
         }
         Ok(())
     }

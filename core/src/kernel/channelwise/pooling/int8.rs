@@ -1,11 +1,12 @@
 //! Pooling in int8, which works on the stored bytes.
 
-use zerocopy::transmute;
-
-use super::super::lattice::{Lattice, chunk};
-use super::Poolable;
+use super::super::lattice::Lattice;
+use super::{Poolable, fold, tuned};
 use crate::kernel::Fault;
 use crate::kernel::requantise::Narrowing;
+
+/// The channels whose sums are held at once.
+pub(in super::super) const BLOCK: usize = 16;
 
 impl Poolable for i8 {
     type Bounds = Narrowing;
@@ -13,25 +14,14 @@ impl Poolable for i8 {
     fn maxima(
         source: &[i8],
         cells: &Lattice,
-        Narrowing { min, max, .. }: Narrowing,
+        bounds: Narrowing,
         target: &mut [i8],
     ) -> Result<(), Fault> {
-        let (fours, rest) = target.as_chunks_mut();
-        for (four, target) in fours.iter_mut().enumerate() {
-            let [mut a, mut b, mut c, mut d] = [min; 4];
-            cells.visit(4 * four, |cell| {
-                let &[w, x, y, z] = chunk(source, cell)?;
-                (a, b, c, d) = (a.max(w), b.max(x), c.max(y), d.max(z));
-                Some(())
-            })?;
-            *target = [a.min(max), b.min(max), c.min(max), d.min(max)];
-        }
-        for (channel, target) in (4 * fours.len()..).zip(rest) {
-            let mut best = min;
-            cells.visit(channel, |cell| source.get(cell).map(|&x| best = best.max(x)))?;
-            *target = best.min(max);
-        }
-        Ok(())
+        let done = tuned::maxima(source, cells, bounds, target);
+        let (source, target) = rest(source, target, done);
+        let (min, max) = (i32::from(bounds.min), i32::from(bounds.max));
+        let greater = |best: i32, x: i8| best.max(x.into());
+        fold::<4, _, _, _>(source, cells, min, greater, |best| best.min(max) as i8, target)
     }
 
     fn averages(
@@ -62,38 +52,27 @@ pub(in super::super) fn map_sums(
     target: &mut [i8],
     finish: impl Fn(i32) -> i8,
 ) -> Result<(), Fault> {
-    let mut block = [0; 16];
-    for (index, target) in target.chunks_mut(block.len()).enumerate() {
-        let source = source.get(index * block.len()..).unwrap_or_default();
-        sum(source, cells, block.get_mut(..target.len()).ok_or(Fault::Buffer)?)?;
-        target.iter_mut().zip(&block).for_each(|(target, &sum)| *target = finish(sum));
+    let mut sums = [0; BLOCK];
+    for (block, target) in target.chunks_mut(BLOCK).enumerate() {
+        sum(source.get(block * BLOCK..).unwrap_or_default(), cells, target.len(), &mut sums)?;
+        target.iter_mut().zip(&sums).for_each(|(target, &sum)| *target = finish(sum));
     }
     Ok(())
 }
 
-/// The sums of the cells, for as many channels as `sums` has.
-fn sum(source: &[i8], cells: &Lattice, sums: &mut [i32]) -> Result<(), Fault> {
-    // Made unsigned, this many bytes add up within the halves of a word.
-    const MOST_CELLS: usize = u16::MAX as usize / u8::MAX as usize;
-    let count = cells.count();
-    let paired = if count <= MOST_CELLS { sums.len() / 4 * 4 } else { 0 };
-    let (fours, rest) = sums.split_at_mut(paired);
-    for (four, sums) in fours.as_chunks_mut().0.iter_mut().enumerate() {
-        let (mut even, mut odd) = (0, 0);
-        cells.visit(4 * four, |cell| {
-            let word: u32 = transmute!(*chunk::<4, _>(source, cell)?);
-            let word = word ^ 0x8080_8080;
-            (even, odd) = (even + (word & 0x00FF_00FF), odd + (word >> 8 & 0x00FF_00FF));
-            Some(())
-        })?;
-        let signed = |half: u32| half as i32 - 128 * count as i32;
-        *sums =
-            [signed(even & 0xFFFF), signed(odd & 0xFFFF), signed(even >> 16), signed(odd >> 16)];
-    }
-    for (channel, target) in (paired..).zip(rest) {
-        let mut sum = 0_i32;
-        cells.visit(channel, |cell| source.get(cell).map(|&x| sum = sum.wrapping_add(x.into())))?;
-        *target = sum;
-    }
-    Ok(())
+#[inline(never)]
+fn sum(
+    source: &[i8],
+    cells: &Lattice,
+    channels: usize,
+    sums: &mut [i32; BLOCK],
+) -> Result<(), Fault> {
+    let done = tuned::sums(source, cells, sums).min(channels);
+    let (source, sums) = rest(source, sums.get_mut(..channels).ok_or(Fault::Buffer)?, done);
+    fold::<4, _, _, _>(source, cells, 0_i32, |sum, x| sum.wrapping_add(x.into()), |sum| sum, sums)
+}
+
+/// The channels that a tuned loop has left.
+fn rest<'s, 't, T>(source: &'s [i8], target: &'t mut [T], done: usize) -> (&'s [i8], &'t mut [T]) {
+    (source.get(done..).unwrap_or_default(), target.get_mut(done..).unwrap_or_default())
 }

@@ -2,12 +2,31 @@
 
 mod float;
 pub(super) mod int8;
+#[cfg(dsp)]
+#[cfg_attr(helium, path = "helium.rs")]
+#[cfg_attr(not(helium), path = "dsp.rs")]
+mod tuned;
+
+/// Each function gives how many channels it did, and leaves the rest to portable code.
+#[cfg(not(dsp))]
+mod tuned {
+    use super::Lattice;
+    use crate::kernel::requantise::Narrowing;
+
+    pub(super) fn maxima(_: &[i8], _: &Lattice, _: Narrowing, _: &mut [i8]) -> usize {
+        0
+    }
+
+    pub(super) fn sums(_: &[i8], _: &Lattice, _: &mut [i32]) -> usize {
+        0
+    }
+}
 
 use core::ops::Range;
 
 use serde::de::DeserializeOwned;
 
-use super::lattice::Lattice;
+use super::lattice::{Lattice, chunk, each_lane};
 use crate::kernel::{Buffer, Fault, Layer, Memory, Routine, Work};
 use crate::layer::{Pool, Pooling, Sweep};
 use crate::tensor::{Element, Layout, Map, Shape};
@@ -40,6 +59,37 @@ pub(crate) trait Poolable: Element {
         bounds: Self::Bounds,
         target: &mut [Self],
     ) -> Result<(), Fault>;
+}
+
+/// Combines each channel's cells in order. Channels go `N` at a time, to share the loop's cost.
+#[inline(always)]
+fn fold<const N: usize, T: Copy, Total: Copy, U>(
+    source: &[T],
+    cells: &Lattice,
+    start: Total,
+    combine: impl Fn(Total, T) -> Total,
+    finish: impl Fn(Total) -> U,
+    target: &mut [U],
+) -> Result<(), Fault> {
+    let (groups, rest) = target.as_chunks_mut::<N>();
+    for (group, target) in groups.iter_mut().enumerate() {
+        let mut totals = [start; N];
+        cells.visit(N * group, |cell| {
+            let values = chunk::<N, _>(source, cell)?;
+            each_lane::<N>(|lane| {
+                let total = totals.get_mut(lane)?;
+                values.get(lane).map(|&value| *total = combine(*total, value))
+            })
+        })?;
+        target.iter_mut().zip(&totals).for_each(|(target, &total)| *target = finish(total));
+    }
+    for (channel, target) in (N * groups.len()..).zip(rest) {
+        let mut total = start;
+        cells
+            .visit(channel, |cell| source.get(cell).map(|&value| total = combine(total, value)))?;
+        *target = finish(total);
+    }
+    Ok(())
 }
 
 /// A pooling that is known to suit its channel-last input.

@@ -1,0 +1,19 @@
+//! What the Helium loops share.
+
+/// `asm!` that may use every vector register and `lr`, which counts low-overhead loops.
+///
+/// The predicate register cannot be named, so each use has a function to itself that is never
+/// inlined. That also keeps the compiler, which does not see through assembler macros, from
+/// placing a short branch across one.
+macro_rules! helium {
+    ($($arguments:tt)*) => {
+        core::arch::asm!(
+            $($arguments)*
+            out("lr") _,
+            out("q0") _, out("q1") _, out("q2") _, out("q3") _,
+            out("q4") _, out("q5") _, out("q6") _, out("q7") _,
+        )
+    };
+}
+
+pub(super) use helium;

@@ -1,0 +1,18 @@
+//! Int8 Mean, where whole rows can be added up.
+
+use tazzina::kernel::MEAN_I8;
+use tazzina::kernel::channelwise::mean::term_step;
+use tazzina::layer::Reduce;
+
+use super::super::{Lowered, general};
+use crate::Result;
+use crate::graph::{Graph, Node};
+
+pub fn lower(graph: &Graph, node: &Node, op: &Reduce) -> Result<Option<Lowered>> {
+    if term_step(op, &graph[node.inputs[0]].shape).is_none_or(|step| step < 4) {
+        return Ok(None);
+    }
+    // The parameters are those of any int8 reduction.
+    let parameters = general::lower(graph, node)?.parameters;
+    Ok(Some(Lowered { parameters, ..Lowered::new(MEAN_I8, &())? }))
+}
