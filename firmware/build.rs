@@ -29,7 +29,11 @@ fn main() -> io::Result<()> {
 
     let out = PathBuf::from(env::var_os("OUT_DIR").unwrap_or_default());
     fs::write(out.join("settings.rs"), settings)?;
-    fs::write(out.join("memory.x"), format!("MEMORY {{\n{memory}}}\n{}", include_str!("areas.x")))?;
+    let mut script = format!("MEMORY {{\n{memory}}}\n{}", include_str!("areas.x"));
+    if cfg!(feature = "rp2040") {
+        script += include_str!("src/adapter/rp2040.x");
+    }
+    fs::write(out.join("memory.x"), script)?;
     println!("cargo::rustc-link-search={}", out.display());
     println!("cargo::rustc-link-arg=--nmagic");
     println!("cargo::rustc-link-arg=-Tlink.x");

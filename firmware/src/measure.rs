@@ -37,6 +37,7 @@ fn application(flash: &[u8], arena: &mut [u8], measured: &mut Measurement) -> Re
 }
 
 /// Runs one inference, for as long as `wanted` asks for more of its layers.
+#[inline(never)]
 pub fn layers(
     runner: &mut Runner<'_>,
     mut wanted: impl FnMut(usize, LayerTrace) -> bool,

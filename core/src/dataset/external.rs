@@ -4,17 +4,20 @@ use embedded_storage::nor_flash::ReadNorFlash;
 
 use super::{DatasetError, Split};
 use crate::Error;
-use crate::image::{Checksum, Directory, Header, SectionTag};
+use crate::image::{self, Checksum, Directory, Entry, Header, Image, SectionTag};
 
 /// Bytes that are read at once. The header and the directory must fit: some 45 sections do.
 const PAGE_BYTES: usize = 256;
+
+/// More than there are kinds of section.
+const MAX_LOADED_SECTIONS: usize = 16;
 
 /// The largest [`ReadNorFlash::READ_SIZE`] that can be served.
 const MAX_READ_SIZE: usize = 64;
 
 /// An image on flash that is not mapped into memory, such as an SPI chip.
 ///
-/// Like an [`Image`](crate::Image), it was whole and matched its checksum when it was opened.
+/// Like an [`Image`], it was whole and matched its checksum when it was opened.
 #[derive(Debug)]
 pub struct ExternalImage<F> {
     flash: F,
@@ -66,6 +69,24 @@ impl<F: ReadNorFlash> ExternalImage<F> {
         Split::at(&mut self.flash, self.address + start..self.address + end)
     }
 
+    /// Copies all but the splits to `ram`, as an image from which the model can run.
+    pub fn load<'r>(&mut self, ram: &'r mut [u8]) -> Result<Image<'r>, DatasetError> {
+        let mut page = [0; PAGE_BYTES];
+        let directory = self.directory(&mut page)?;
+        let wanted = || directory.sections().filter(|(tag, _)| *tag != SectionTag::SPLIT);
+        let mut entries = heapless::Vec::<_, MAX_LOADED_SECTIONS>::new();
+        for (tag, range) in wanted() {
+            entries.push(Entry { tag, length: range.len() }).map_err(|_| Error::Directory)?;
+        }
+        let (mut sources, mut read) = (wanted().map(|(_, range)| range.start), Ok(()));
+        let copy = image::write(ram, &entries, |_, section| {
+            let address = self.address + sources.next().ok_or(Error::Directory)?;
+            read = read.and_then(|()| read_at(&mut self.flash, address, section));
+            Ok(())
+        })?;
+        read.and(Image::open(copy).map_err(Into::into))
+    }
+
     /// Gives the flash back.
     pub fn release(self) -> F {
         self.flash
@@ -73,14 +94,21 @@ impl<F: ReadNorFlash> ExternalImage<F> {
 
     fn locate(&mut self, number: usize) -> Result<Range<usize>, DatasetError> {
         let mut page = [0; PAGE_BYTES];
-        let start = read_page(&mut self.flash, self.address, self.header.length, &mut page)?;
+        let sections = self.directory(&mut page)?.sections();
+        let mut splits = sections.filter(|(tag, _)| *tag == SectionTag::SPLIT);
+        Ok(splits.nth(number).ok_or(DatasetError::NoSuchSplit)?.1)
+    }
+
+    fn directory<'p>(
+        &mut self,
+        page: &'p mut [u8; PAGE_BYTES],
+    ) -> Result<Directory<'p>, DatasetError> {
+        let start = read_page(&mut self.flash, self.address, self.header.length, page)?;
         // Another chip, or other contents, would not have had its length checked.
         if Header::parse(start)? != self.header {
             return Err(Error::Checksum.into());
         }
-        let sections = Directory::parse(start)?.sections();
-        let mut splits = sections.filter(|(tag, _)| *tag == SectionTag::SPLIT);
-        Ok(splits.nth(number).ok_or(DatasetError::NoSuchSplit)?.1)
+        Ok(Directory::parse(start)?)
     }
 }
 

@@ -20,6 +20,7 @@ fn crc(body: &[u8]) -> [u8; 4] {
 }
 
 /// Frames a message. Gives `None` if it is too long.
+#[inline(never)] // Its buffer must not stay on the stack during inference.
 pub fn encode<'b>(
     sequence: u16,
     message: &impl Serialize,

@@ -1,7 +1,7 @@
 //! All that differs between boards, and all that needs `unsafe`. A cargo feature picks the adapter.
 
 pub mod cpu;
-mod register;
+pub mod register;
 
 use embedded_hal::digital::OutputPin;
 
@@ -9,6 +9,24 @@ cfg_select! {
     any(feature = "mps2", feature = "an505", feature = "an547") => {
         mod mps;
         pub use mps::Board;
+    }
+    feature = "ast1030" => {
+        mod ast1030;
+        pub use ast1030::Board;
+    }
+    any(feature = "nrf51", feature = "nrf52840") => {
+        mod flash;
+        mod nrf;
+        pub use nrf::Board;
+    }
+    feature = "rp2040" => {
+        mod flash;
+        mod rp2040;
+        pub use rp2040::Board;
+    }
+    feature = "stm32f405" => {
+        mod stm32f405;
+        pub use stm32f405::Board;
     }
     feature = "saboteur" => {
         mod mps;
@@ -27,7 +45,7 @@ pub trait Adapter: Sized {
     /// High during inference.
     type BusyPin: OutputPin;
 
-    /// What holds the slots, or the external chip. It is `()` on a board with neither.
+    /// A `MappedFlash` for slots, an `(SpiDevice, DelayNs)` for an external chip, or `()`.
     type Flash;
 
     /// The interrupt that a received byte makes pending. It only wakes the core, and is never

@@ -3,6 +3,7 @@
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 use tazzina::image::ALIGNMENT;
+use tazzina::link::GUARD_BYTES;
 
 use crate::Result;
 
@@ -80,6 +81,9 @@ impl Memory {
                     refuse!("memory.{name} overlaps memory.{other_name}");
                 }
             }
+        }
+        if self.arena.size as usize <= 2 * GUARD_BYTES {
+            refuse!("memory.arena must be larger than its guards, of {GUARD_BYTES} bytes each");
         }
         Ok(())
     }

@@ -112,6 +112,9 @@ impl Board {
                 .quoting(line + 1, text.lines().nth(line).unwrap_or_default())
         })?;
         board.memory.check()?;
+        if board.slots.is_some() && board.external_flash.is_some() {
+            refuse!("a board has slots or external_flash, not both");
+        }
         if let Some(Slots { page }) = board.slots {
             let memory::Region { address, size } = board.memory.image;
             if page == 0 || address % page != 0 || size / 2 % page != 0 || size / 2 == page {
@@ -159,6 +162,6 @@ impl Board {
 
     /// The largest arena that a model can have.
     pub fn arena_room(&self) -> usize {
-        (self.memory.arena.size as usize).saturating_sub(2 * GUARD_BYTES)
+        self.memory.arena.size as usize - 2 * GUARD_BYTES
     }
 }

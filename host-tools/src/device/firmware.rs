@@ -6,6 +6,7 @@ use tazzina::Model;
 use tazzina::kernel::{self, Kernel};
 
 use super::cargo::{Job, Target};
+use super::carried;
 use crate::Result;
 use crate::board::Board;
 
@@ -17,9 +18,6 @@ pub fn server(board: &Board) -> Result<Vec<u8>> {
     let mut job = job(board, "serve")?;
     if let Some(names) = &board.kernels {
         job.settings.push(kernel_list(names.iter().map(|name| known(name)))?);
-    }
-    if board.slots.is_some() {
-        job.arguments.push("--features=slots".into());
     }
     if let Some(key) = board.key {
         job.arguments.push("--features=signing".into());
@@ -43,10 +41,17 @@ fn job(board: &Board, program: &'static str) -> Result<Job> {
             "give its file an `adapter`; docs/boards.md lists them"
         );
     };
+    expect_adapter(adapter)?;
+    let features = [
+        Some(adapter.as_str()),
+        board.slots.map(|_| "slots"),
+        board.external_flash.map(|_| "external"),
+    ];
+    let features = features.into_iter().flatten().map(|name| format!("--features={name}"));
     Ok(Job {
         package: "firmware",
         target: Target::of(board.core),
-        arguments: vec![format!("--bin={program}"), format!("--features={adapter}")],
+        arguments: features.chain([format!("--bin={program}")]).collect(),
         settings: vec![
             ("DEFMT_LOG", "info".into()),
             ("TAZZINA_BOARD", board.name.chars().take(NAME_CHARS).collect()),
@@ -55,6 +60,22 @@ fn job(board: &Board, program: &'static str) -> Result<Job> {
         ],
         product: program,
     })
+}
+
+/// Adapters are features in the firmware's manifest.
+fn expect_adapter(name: &str) -> Result<()> {
+    let (_, manifest) = carried::FILES
+        .iter()
+        .find(|(path, _)| *path == "firmware/Cargo.toml")
+        .expect("it is carried");
+    let manifest: toml::Table = toml::from_slice(manifest).expect("cargo reads it too");
+    let features = manifest["features"].as_table().expect("cargo reads it too");
+    if features.contains_key(name) {
+        return Ok(());
+    }
+    Err(error!("the board file names the adapter {name:?}, and there is none")
+        .suggest(name, features.keys().map(String::as_str))
+        .help("docs/boards.md lists the adapters, and says how to add one"))
 }
 
 fn kernel_list<'a>(names: impl Iterator<Item = Result<&'a str>>) -> Result<(&'static str, String)> {

@@ -34,6 +34,12 @@ impl ImageArea {
         // holder of `self` could write to it.
         unsafe { &*image() }
     }
+
+    /// For a board whose image area is RAM.
+    pub fn into_ram(self) -> &'static mut [u8] {
+        // SAFETY: as above, and `self` was the only way to it.
+        unsafe { &mut *image() }
+    }
 }
 
 /// The image area and the arena, the first time that it is called.

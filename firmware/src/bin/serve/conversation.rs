@@ -52,6 +52,7 @@ impl Conversation {
     }
 
     /// Waits for a frame, and deals with it unless it is a new request.
+    #[inline(never)]
     fn listen(&mut self) {
         while !self.receiver.push(cpu::wait_for_byte()) {}
         let (sequence, request) = self.receiver.frame();

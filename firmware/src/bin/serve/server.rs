@@ -1,4 +1,9 @@
 //! What each request does.
+//!
+//! Much here is never inlined, so that its locals are not on the stack under a kernel's. The
+//! micro:bit has under 4 KiB for everything but the arena.
+
+use core::ops::Range;
 
 use embedded_hal::digital::OutputPin;
 use tazzina::dataset::{self, DatasetError};
@@ -34,6 +39,7 @@ pub struct Server<'s, W> {
 }
 
 impl<'s, W: Whole> Server<'s, W> {
+    #[inline(never)]
     pub fn new(hardware: &'s mut Hardware, image: Result<(Image<'s>, W), DatasetError>) -> Self {
         let model = match &image {
             Ok((mapped, _)) => Model::open(mapped, KERNELS).map_err(Into::into),
@@ -43,6 +49,7 @@ impl<'s, W: Whole> Server<'s, W> {
         Self { hardware, image, model }
     }
 
+    #[inline(never)]
     pub fn answer<'p>(&mut self, request: Request<'_>, page: &'p mut Page) -> Reply<'p> {
         if request == Request::Hello {
             return Reply::Hello(self.hello());
@@ -91,15 +98,7 @@ impl<'s, W: Whole> Server<'s, W> {
                     busy(pin, || measure::layers(runner, wanted))?;
                 }
                 Request::Classify { split, first, count } => {
-                    let input = model.inputs().next().ok_or(Error::NoSuchPort { index: 0 })?;
-                    let mut split = whole.split(split)?.with_dtype(input.dtype)?;
-                    for index in first..first.saturating_add(count) {
-                        show_life();
-                        let prediction = busy(pin, || dataset::predict(runner, &mut split, index))?;
-                        if !page.push(&prediction.class) {
-                            break;
-                        }
-                    }
+                    classify(runner, whole, split, first..first.saturating_add(count), pin, page)?;
                 }
                 Request::Hello | Request::Measure | Request::Update(_) => {}
             }
@@ -107,6 +106,7 @@ impl<'s, W: Whole> Server<'s, W> {
         })
     }
 
+    #[inline(never)]
     fn hello(&self) -> Hello<'static> {
         let header = self.image.as_ref().ok().and_then(|(_, whole)| whole.header());
         match (header, &self.model) {
@@ -131,6 +131,7 @@ impl<'s, W: Whole> Server<'s, W> {
     }
 }
 
+#[inline(never)]
 fn write_input(
     runner: &mut Runner<'_>,
     input: usize,
@@ -141,6 +142,26 @@ fn write_input(
     let (needed, found) = (offset.saturating_add(bytes.len()), input.len());
     let part = input.get_mut(offset..needed).ok_or(Error::BufferTooSmall { needed, found })?;
     part.copy_from_slice(bytes);
+    Ok(())
+}
+
+#[inline(never)]
+fn classify(
+    runner: &mut Runner<'_>,
+    image: &mut impl Whole,
+    split: usize,
+    examples: Range<usize>,
+    pin: &mut BusyPin,
+    page: &mut Page,
+) -> Result<(), DatasetError> {
+    let input = runner.model().inputs().next().ok_or(Error::NoSuchPort { index: 0 })?;
+    let mut split = image.split(split)?.with_dtype(input.dtype)?;
+    for index in examples {
+        show_life();
+        if !page.push(&busy(pin, || dataset::predict(runner, &mut split, index))?.class) {
+            break;
+        }
+    }
     Ok(())
 }
 

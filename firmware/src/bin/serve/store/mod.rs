@@ -12,6 +12,10 @@ cfg_select! {
         mod slots;
         pub use slots::Slotted as Chosen;
     }
+    feature = "external" => {
+        mod external;
+        pub use external::External as Chosen;
+    }
     _ => {
         mod mapped;
         pub use mapped::Mapped as Chosen;
