@@ -15,7 +15,6 @@ impl Project {
         let project = Self(Path::new(env!("CARGO_TARGET_TMPDIR")).join(folder));
         copy_folder(&repository().join(folder), &project.0);
         fs::copy(repository().join("Cargo.lock"), project.0.join("Cargo.lock")).unwrap();
-        project.edit("Cargo.toml", "\"../../..", &format!("\"{}", repository().display()));
         project
     }
 
@@ -43,11 +42,15 @@ impl Project {
     }
 }
 
+/// Paths that lead up to the repository become absolute.
 fn copy_folder(from: &Path, to: &Path) {
     fs::create_dir_all(to).unwrap();
     for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
         let (from, to) = (entry.path(), to.join(entry.file_name()));
-        if from.is_file() {
+        if let Ok(text) = fs::read_to_string(&from) {
+            fs::write(to, text.replace("\"../../..", &format!("\"{}", repository().display())))
+                .unwrap();
+        } else if from.is_file() {
             fs::copy(from, to).unwrap();
         } else if entry.file_name() != "target" {
             copy_folder(&from, &to);

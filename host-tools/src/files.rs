@@ -1,7 +1,8 @@
 //! Reading files within limits, and writing them whole or not at all.
 
+use std::cell::RefCell;
 use std::fs::{self, File};
-use std::io::{Read, Write};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -16,9 +17,27 @@ pub const MAX_FILE_BYTES: u64 = 1 << 31;
 /// The most that the tensors of one compressed file may unpack to.
 pub const MAX_UNPACKED_BYTES: u64 = 1 << 30;
 
+thread_local! {
+    static OPENED: RefCell<Option<Vec<PathBuf>>> = const { RefCell::new(None) };
+}
+
+/// The result of `work`, and the files that it [`open`]ed. One file may name others, so a build
+/// script has no other way to know them all.
+pub fn watching<T>(work: impl FnOnce() -> T) -> (T, Vec<PathBuf>) {
+    OPENED.set(Some(Vec::new()));
+    (work(), OPENED.take().unwrap_or_default())
+}
+
+/// Opens one of the user's files for reading.
+pub fn open(path: &Path) -> io::Result<File> {
+    let file = File::open(path)?;
+    OPENED.with_borrow_mut(|opened| opened.iter_mut().for_each(|all| all.push(path.to_owned())));
+    Ok(file)
+}
+
 /// A file's bytes.
 pub fn read(path: &Path) -> Result<Vec<u8>> {
-    let file = File::open(path).in_file(path)?;
+    let file = open(path).in_file(path)?;
     let length = file.metadata().in_file(path)?.len();
     if length > MAX_FILE_BYTES {
         return Err(

@@ -6,7 +6,7 @@ mod runner;
 pub mod stored;
 
 pub use classes::Classes;
-pub use runner::{Progress, Runner};
+pub use runner::{Bookmark, Progress, Runner};
 
 use serde::{Deserialize, Serialize};
 

@@ -5,6 +5,7 @@ use crate::Error;
 use crate::image::expect_aligned;
 use crate::kernel::{Job, Memory};
 use crate::tensor::{DType, Element, TensorError, TensorView};
+use crate::wire::Reader;
 
 /// How far [`Runner::step`] got.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,6 +29,16 @@ pub struct Runner<'r> {
     arena: &'r mut [u8],
     cursor: Cursor<'r>,
     /// Units of the layer at `cursor` that are finished.
+    units_done: usize,
+}
+
+/// How far a runner has got, for the C interface, which cannot keep one between calls.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Bookmark {
+    layer: usize,
+    record_offset: usize,
+    data_offset: usize,
     units_done: usize,
 }
 
@@ -89,6 +100,29 @@ impl<'r> Runner<'r> {
         let done = next.is_at_end();
         (self.cursor, self.units_done) = (if done { self.model.first } else { next }, 0);
         Ok(if done { Progress::Done } else { Progress::LayerDone })
+    }
+
+    #[doc(hidden)]
+    pub fn bookmark(&self) -> Bookmark {
+        let (first, Cursor { index, records, data }) = (self.model.first, self.cursor);
+        Bookmark {
+            layer: index,
+            record_offset: first.records.rest().len() - records.rest().len(),
+            data_offset: first.data.len() - data.len(),
+            units_done: self.units_done,
+        }
+    }
+
+    /// Goes on from where another runner of this model was.
+    #[doc(hidden)]
+    pub fn resume(&mut self, bookmark: Bookmark) {
+        let Cursor { records, data, .. } = self.model.first;
+        self.cursor = Cursor {
+            index: bookmark.layer,
+            records: Reader::new(records.rest().get(bookmark.record_offset..).unwrap_or_default()),
+            data: data.get(bookmark.data_offset..).unwrap_or_default(),
+        };
+        self.units_done = bookmark.units_done;
     }
 
     /// An output, whatever its type.

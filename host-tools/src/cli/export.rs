@@ -1,8 +1,33 @@
-use crate::Result;
+use std::path::PathBuf;
 
+use crate::export::c::{Export, FloatAbi};
+use crate::target::Core;
+use crate::{Result, files};
+
+/// Writes a static library, its C header, and each image as a C array
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "Example:\n  tazzina export kws.bin --core cortex-m4 -o tazzina/")]
+pub struct Args {
+    /// The images; the library gets the kernels that they need
+    #[arg(required = true, value_name = "IMAGE")]
+    images: Vec<PathBuf>,
+    /// The core to compile for
+    #[arg(long)]
+    core: Core,
+    /// The program's -mfloat-abi [default: hard, if the core can have an FPU]
+    #[arg(long, value_name = "ABI")]
+    float_abi: Option<FloatAbi>,
+    /// Includes every kernel, for models that arrive later
+    #[arg(long)]
+    all_kernels: bool,
+    /// The folder to write to
+    #[arg(short, value_name = "DIR")]
+    out: PathBuf,
+}
 
-pub fn run(_args: Args) -> Result<()> {
-    refuse!("this command is not built yet")
+pub fn run(Args { images, core, float_abi, all_kernels, out }: Args) -> Result<()> {
+    let written = Export { images, core, float_abi, all_kernels }.files()?;
+    files::write_folder(&out, &written)?;
+    written.iter().for_each(|(name, _)| say!("{}", out.join(name).display()));
+    Ok(())
 }

@@ -5,6 +5,7 @@ use tazzina::tensor::{DType, Scalar};
 
 use super::device_args::DeviceArgs;
 use crate::Result;
+use crate::data::picture;
 use crate::engine::Engine;
 use crate::error::Context;
 use crate::formats::tensors;
@@ -52,6 +53,15 @@ pub fn run(args: Args) -> Result<()> {
 
 /// An array for each input, in its type.
 fn read_inputs(path: &Path, ports: &[Port]) -> Result<Vec<Tensor>> {
+    if picture::is_named(path) {
+        let [port] = ports else {
+            refuse!(
+                "a picture is one input, and the model has {}", ports.len();
+                "save an .npz with an array for each"
+            );
+        };
+        return Ok(vec![picture::read(path, port.dtype, port.shape)?]);
+    }
     let arrays = tensors::read(path)?;
     let names: Vec<_> = arrays.iter().map(|(name, _)| name.as_str()).collect();
     let is_lone = arrays.len() == 1 && ports.len() == 1;

@@ -96,7 +96,11 @@ impl Job {
                 cargo.env_remove(name);
             }
         }
-        let flags = cpu.map(|cpu| format!("-Ctarget-cpu={cpu}")).unwrap_or_default();
+        let mut flags = cpu.map(|cpu| format!("-Ctarget-cpu={cpu}")).unwrap_or_default();
+        if matches!(cpu, Some(Core::CortexM4 | Core::CortexM33)) && !triple.ends_with("hf") {
+            // Naming these cores turns their FPU on, and this one may have none.
+            flags += "\x1f-Ctarget-feature=-fpregs";
+        }
         cargo.env("CARGO_ENCODED_RUSTFLAGS", flags).env("TAZZINA_BUILD", self.id().to_string());
         let output = output_of(cargo.envs(self.settings.iter().cloned()))?;
         if !output.status.success() {

@@ -1,1 +1,63 @@
+//! Images in a user's own firmware: a library for C, and a module for Rust.
 
+pub mod c;
+mod library;
+mod rust;
+
+use tazzina::dict::DictView;
+use tazzina::image::SectionTag;
+use tazzina::tensor::{DType, Shape};
+use tazzina::{Image, Model, kernel};
+
+use crate::Result;
+use crate::compile::notes;
+use crate::data::stored;
+use crate::names::SafeNames;
+
+/// What generated source says of an image.
+struct Facts {
+    arena_bytes: usize,
+    /// The names of the kernels' constants.
+    kernels: Vec<&'static str>,
+    arrays: Vec<Array>,
+}
+
+/// An input, an output, a tensor, or one example of a split.
+struct Array {
+    /// The start of its constants' names, such as `INPUT_0` or `TENSOR_GAIN`.
+    label: String,
+    name: String,
+    dtype: DType,
+    shape: Shape,
+}
+
+impl Facts {
+    fn of(image: &Image) -> Result<Self> {
+        let has = |tag| image.section(tag).is_ok();
+        let mut facts = Self { arena_bytes: 0, kernels: Vec::new(), arrays: Vec::new() };
+        let mut labels = SafeNames::default();
+        let mut add = |label: String, name: &str, dtype, shape| {
+            let (label, name) = (labels.name(&label).to_uppercase(), name.to_owned());
+            facts.arrays.push(Array { label, name, dtype, shape });
+        };
+        if has(SectionTag::MODEL) {
+            let model = Model::open(image, kernel::ALL)?;
+            facts.arena_bytes = model.arena_bytes();
+            facts.kernels = notes::kernels(&model).iter().filter_map(|id| id.name()).collect();
+            let inputs = model.inputs().enumerate().map(|port| ("INPUT", port));
+            let outputs = model.outputs().enumerate().map(|port| ("OUTPUT", port));
+            for (kind, (index, port)) in inputs.chain(outputs) {
+                add(format!("{kind}_{index}"), port.name, port.dtype, port.shape);
+            }
+        }
+        if has(SectionTag::TENSORS) {
+            for (key, tensor) in DictView::open(image)?.iter() {
+                add(format!("TENSOR_{key}"), key, tensor.dtype(), *tensor.shape());
+            }
+        }
+        for split in stored::list(image)? {
+            add(format!("EXAMPLE_{}", split.name), &split.name, split.dtype, split.shape);
+        }
+        Ok(facts)
+    }
+}

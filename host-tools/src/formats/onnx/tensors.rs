@@ -1,7 +1,6 @@
 //! Stored tensors, in the model's file or in others beside it.
 
 use std::collections::HashSet;
-use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::path::{Component, Path, PathBuf};
 
@@ -83,7 +82,7 @@ impl<'m> Store<'m> {
         }
 
         let path = self.locate(location)?;
-        let mut file = File::open(&path).at(|| format!("{location:?}"))?;
+        let mut file = crate::files::open(&path).at(|| format!("{location:?}"))?;
         let size = file.metadata()?.len() as usize;
         if offset.saturating_add(length) > size {
             refuse!("{location:?} has {size} bytes, too few for {length} from byte {offset} on";

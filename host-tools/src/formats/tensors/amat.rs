@@ -1,6 +1,5 @@
 //! PLearn's `.amat`: a matrix as text, one example a line, perhaps gzipped.
 
-use std::fs::File;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::ops::Range;
 use std::path::Path;
@@ -44,7 +43,7 @@ pub fn read(path: &Path) -> Result<NamedTensors> {
 /// As [`read`], rounding each number to `T`.
 pub fn read_as<T: FastFloat + Element>(path: &Path) -> Result<NamedTensors> {
     let parse = || {
-        let mut file = BufReader::with_capacity(1 << 16, File::open(path)?);
+        let mut file = BufReader::with_capacity(1 << 16, files::open(path)?);
         let packed_bytes = file.get_ref().metadata()?.len();
         let start = file.fill_buf()?;
         if let Some(error) = files::wrong_kind(start) {

@@ -1,0 +1,131 @@
+//! The files of `tazzina export`: a header, a library, and a C array for each image.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use tazzina::kernel::{self, Kernel};
+
+pub use super::library::FloatAbi;
+use super::{Array, Facts, library};
+use crate::Result;
+use crate::error::Context;
+use crate::image_file::ImageFile;
+use crate::names::SafeNames;
+use crate::target::Core;
+
+const INTERFACE: &str = include_str!("../../carried/firmware/c/tazzina.h");
+
+/// An array of these has the alignment of an image or an arena.
+const WORD_BYTES: usize = size_of::<u64>();
+
+pub struct Export {
+    pub images: Vec<PathBuf>,
+    pub core: Core,
+    pub float_abi: Option<FloatAbi>,
+    /// Whether the library has even the kernels that these images do not need.
+    pub all_kernels: bool,
+}
+
+struct Named {
+    /// From the file's name, and fit for an identifier once it has a prefix.
+    name: String,
+    file: ImageFile,
+    facts: Facts,
+}
+
+impl Export {
+    /// The names and bytes of the files.
+    pub fn files(&self) -> Result<Vec<(String, Vec<u8>)>> {
+        let target = library::target(self.core, self.float_abi)?;
+        let mut names = SafeNames::default();
+        let named = |path: &PathBuf| {
+            let name = names.name(&path.file_stem().unwrap_or_default().to_string_lossy());
+            let file = ImageFile::read(path)?;
+            Ok(Named { name, facts: Facts::of(&file.image()).in_file(path)?, file })
+        };
+        let images = self.images.iter().map(named).collect::<Result<Vec<_>>>()?;
+
+        let kernels: BTreeSet<_> = if self.all_kernels {
+            kernel::ALL.iter().map(Kernel::id).filter_map(|id| id.name()).collect()
+        } else {
+            images.iter().flat_map(|image| image.facts.kernels.iter().copied()).collect()
+        };
+        let kernels = Vec::from_iter(kernels).join(" ");
+        let mut files = vec![
+            ("tazzina.h".to_owned(), self.header(&images, target.triple).into()),
+            ("libtazzina.a".to_owned(), library::build(target, kernels)?),
+        ];
+        files.extend(images.iter().map(|it| (format!("{}_image.c", it.name), it.array().into())));
+        Ok(files)
+    }
+
+    fn header(&self, images: &[Named], triple: &str) -> String {
+        let arena_bytes = images.iter().map(|image| image.facts.arena_bytes).max().unwrap_or(0);
+        // C has no empty arrays.
+        let arena_words = arena_bytes.div_ceil(WORD_BYTES).max(1);
+        let declarations = String::from_iter(images.iter().map(Named::declarations));
+        let (core, abi) = (self.core, if triple.ends_with("hf") { "hard" } else { "soft" });
+        format!(
+            r#"{INTERFACE}
+/* The images that `tazzina export` was given. The library is for the {core}, {abi} float ABI. */
+
+#ifndef TAZZINA_IMAGES_H
+#define TAZZINA_IMAGES_H
+
+#ifdef __cplusplus
+extern "C" {{
+#endif
+
+/* An arena that serves each of them in turn: static uint64_t arena[TAZZINA_ARENA_WORDS]; */
+#define TAZZINA_ARENA_BYTES {arena_bytes}
+#define TAZZINA_ARENA_WORDS {arena_words}
+{declarations}
+#ifdef __cplusplus
+}}
+#endif
+
+#endif
+"#
+        )
+    }
+}
+
+impl Named {
+    fn declarations(&self) -> String {
+        let (name, bytes) = (&self.name, self.file.bytes().len());
+        let (prefix, words) = (format!("TAZZINA_{}", name.to_uppercase()), bytes / WORD_BYTES);
+        let is_port =
+            |array: &&Array| ["INPUT", "OUTPUT"].iter().any(|s| array.label.starts_with(s));
+        let ports = self.facts.arrays.iter().filter(is_port).map(|port| {
+            let Array { label, dtype, shape, .. } = port;
+            let (elements, bytes) = (shape.elements(), shape.elements() * dtype.size());
+            format!(
+                "#define {prefix}_{label}_ELEMENTS {elements} /* {dtype} {shape} */\n\
+                 #define {prefix}_{label}_BYTES {bytes}\n"
+            )
+        });
+        format!(
+            "\nextern const uint64_t tazzina_{name}_image[{words}];\n\
+             #define {prefix}_IMAGE_BYTES {bytes}\n\
+             #define {prefix}_ARENA_BYTES {}\n{}",
+            self.facts.arena_bytes,
+            String::from_iter(ports)
+        )
+    }
+
+    fn array(&self) -> String {
+        let (words, _) = self.file.bytes().as_chunks::<WORD_BYTES>();
+        let line = |words: &[_]| {
+            let words = words.iter().map(|&word| format!(" {:#018x},", u64::from_le_bytes(word)));
+            format!("   {}\n", String::from_iter(words))
+        };
+        format!(
+            "/* Made by `tazzina export`: an image, as little-endian words. */\n\n\
+             #include \"tazzina.h\"\n\n\
+             const uint64_t tazzina_{}_image[{}] = {{\n{}}};\n",
+            self.name,
+            words.len(),
+            String::from_iter(words.chunks(4).map(line))
+        )
+    }
+}

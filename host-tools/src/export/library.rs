@@ -1,0 +1,78 @@
+//! The static library: `firmware/c` as one object, in which only the header's names are visible.
+
+use clap::ValueEnum;
+use object::build::elf::Builder;
+use object::elf::STB_LOCAL;
+
+use crate::device::cargo::{Job, Target};
+use crate::target::Core;
+use crate::{Error, Result};
+
+/// GNU ld warns when only some objects have the note, and its plugins may abort on newer bitcode.
+const UNWANTED_SECTIONS: [&str; 3] = [".note.GNU-stack", ".llvmbc", ".llvmcmd"];
+
+/// How floats are passed and computed. Each is the `-mfloat-abi` of the same name.
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum FloatAbi {
+    /// With the FPU, and in its registers
+    Hard,
+    /// Without the FPU; this links with -mfloat-abi=softfp too
+    Soft,
+}
+
+pub fn target(core: Core, abi: Option<FloatAbi>) -> Result<Target> {
+    let usual = Target::of(core);
+    match (usual.triple.strip_suffix("hf"), abi) {
+        (None, Some(FloatAbi::Hard)) => refuse!("a {core} has no FPU"; "give --float-abi soft"),
+        // Helium works in the FPU's registers. Without them, an M55 has the instructions of an M33.
+        (Some(triple), Some(FloatAbi::Soft)) if core == Core::CortexM55 => {
+            Ok(Target { triple, cpu: Some(Core::CortexM33) })
+        }
+        (Some(triple), Some(FloatAbi::Soft)) => Ok(Target { triple, ..usual }),
+        _ => Ok(usual),
+    }
+}
+
+/// The bytes of the library. `kernels` is the names of their constants, parted by spaces.
+pub fn build(target: Target, kernels: String) -> Result<Vec<u8>> {
+    let job = Job {
+        package: "firmware/c",
+        target,
+        arguments: Vec::new(),
+        settings: vec![("TAZZINA_KERNELS", kernels)],
+        product: "tazzina-c",
+    };
+    let linked = job.run("the C library")?;
+    let mut builder = Builder::read32(&*linked).map_err(Error::new)?;
+    let mut visible = Vec::new();
+    for symbol in builder.symbols.iter_mut().filter(|symbol| symbol.section.is_some()) {
+        if symbol.name.starts_with(b"tazzina_") && symbol.st_bind() != STB_LOCAL {
+            visible.push([&*symbol.name, b"\0"].concat());
+        } else {
+            symbol.set_st_info(STB_LOCAL, symbol.st_type());
+        }
+    }
+    for section in builder.sections.iter_mut() {
+        section.delete = UNWANTED_SECTIONS.iter().any(|name| *section.name == *name.as_bytes());
+    }
+    let mut object = Vec::new();
+    builder.write(&mut object).map_err(Error::new)?;
+    Ok(archive(&object, &visible))
+}
+
+/// A GNU archive of one object. Its index is a count, where the member with each symbol starts,
+/// and the symbols' names, each of which ends in a NUL.
+fn archive(object: &[u8], symbols: &[Vec<u8>]) -> Vec<u8> {
+    const MAGIC: &[u8] = b"!<arch>\n";
+    let index = |offset: usize| {
+        let [count, offset] = [symbols.len(), offset].map(|number| (number as u32).to_be_bytes());
+        member("/", &[&count[..], &offset.repeat(symbols.len()), &symbols.concat()].concat())
+    };
+    [MAGIC, &index(MAGIC.len() + index(0).len()), &member("tazzina.o/", object)].concat()
+}
+
+/// With no date and no owner, and padded to an even length.
+fn member(name: &str, bytes: &[u8]) -> Vec<u8> {
+    let header = format!("{name:16}{0:<12}{0:<6}{0:<6}{1:<8}{2:<10}`\n", 0, 644, bytes.len());
+    [header.as_bytes(), bytes, &b"\n"[..bytes.len() % 2]].concat()
+}
