@@ -18,7 +18,6 @@ mod wiring;
 mod write;
 
 pub use net::from_net;
-#[cfg(test)]
 pub use types::LAYERS;
 pub use write::{write, write_net};
 
