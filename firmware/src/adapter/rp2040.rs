@@ -29,7 +29,16 @@ impl Adapter for Board {
         let mut chip = pac::Peripherals::take().unwrap();
         let (resets, mut watchdog) = (&mut chip.RESETS, Watchdog::new(chip.WATCHDOG));
         let (crystal, system, usb) = (chip.XOSC, chip.PLL_SYS, chip.PLL_USB);
-        let clocks = clocks::init_clocks_and_plls(CRYSTAL_HZ, crystal, chip.CLOCKS, system, usb, resets, &mut watchdog).unwrap();
+        let clocks = clocks::init_clocks_and_plls(
+            CRYSTAL_HZ,
+            crystal,
+            chip.CLOCKS,
+            system,
+            usb,
+            resets,
+            &mut watchdog,
+        )
+        .unwrap();
         let pins = Pins::new(chip.IO_BANK0, chip.PADS_BANK0, Sio::new(chip.SIO).gpio_bank0, resets);
 
         let wires = (pins.gpio0.into_function(), pins.gpio1.into_function());

@@ -25,7 +25,9 @@ impl<const PAGE: usize> Programmer for Nvmc<PAGE> {
     unsafe fn program(start: *mut u8, bytes: &[u8]) {
         for (index, &word) in bytes.as_chunks().0.iter().enumerate() {
             // SAFETY: the caller vouches for these words.
-            let store = || unsafe { start.cast::<u32>().add(index).write_volatile(u32::from_le_bytes(word)) };
+            let store = || unsafe {
+                start.cast::<u32>().add(index).write_volatile(u32::from_le_bytes(word))
+            };
             allowing(WRITE, store);
         }
     }

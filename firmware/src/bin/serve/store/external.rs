@@ -1,8 +1,8 @@
 use embedded_storage::nor_flash::{ErrorType, ReadNorFlash};
+use tazzina::Image;
 use tazzina::dataset::{DatasetError, ExternalImage, Split};
 use tazzina::image::Header;
 use tazzina::spi_nor::SpiNor;
-use tazzina::Image;
 use tazzina_firmware::adapter::{Adapter, Board, cpu};
 
 use super::{Store, Whole};
