@@ -3,7 +3,6 @@
 use serde::{Deserialize, Serialize};
 use zerocopy::{FromBytes, Immutable};
 
-use super::rows;
 use crate::kernel::{Fault, Layer};
 
 /// Element `i` takes entry `i / run % entries`.
@@ -30,28 +29,26 @@ impl<'a, E: FromBytes + Immutable> Cycle<'a, E> {
     }
 
     /// Changes `values`, the elements from number `start` on, each with its entry.
-    #[inline]
-    pub(super) fn apply<V: Copy>(&self, start: usize, values: &mut [V], f: impl Fn(V, &E) -> V) {
-        let skipped = (start / self.run.max(1)).checked_rem(self.entries.len()).unwrap_or(0);
-        let mut entries = self.entries.get(skipped..).unwrap_or_default().iter();
-        let mut next_entry = || {
-            entries.next().or_else(|| {
-                entries = self.entries.iter();
-                entries.next()
-            })
-        };
-        if self.run == 1 {
-            for value in values {
-                let Some(entry) = next_entry() else { return };
-                *value = f(*value, entry);
+    #[inline(never)] // On their own, the loops keep everything in registers.
+    pub(super) fn apply<V: Copy>(
+        &self,
+        start: usize,
+        mut values: &mut [V],
+        f: impl Fn(V, &E) -> V,
+    ) {
+        let (all, run) = (self.entries, self.run.max(1));
+        let mut entries = all.get(start / run % all.len().max(1)..).unwrap_or_default();
+        let mut left_in_run = run - start % run;
+        while let ([entry, later @ ..], [_, ..]) = (entries, &*values) {
+            let count = values.len().min(if run == 1 { entries.len() } else { left_in_run });
+            let now = values.split_off_mut(..count).unwrap_or_default();
+            if run == 1 {
+                now.iter_mut().zip(entries).for_each(|(value, entry)| *value = f(*value, entry));
+                entries = all;
+            } else {
+                now.iter_mut().for_each(|value| *value = f(*value, entry));
+                (entries, left_in_run) = (if later.is_empty() { all } else { later }, run);
             }
-            return;
-        }
-        let mut rest = values;
-        for (_, columns) in rows(start..start + rest.len(), self.run) {
-            let run = rest.split_off_mut(..columns.len());
-            let (Some(run), Some(entry)) = (run, next_entry()) else { return };
-            run.iter_mut().for_each(|value| *value = f(*value, entry));
         }
     }
 }

@@ -2,7 +2,8 @@
 
 use core::ops::Range;
 
-use super::{Walk, copy, part, part_mut, rows};
+use super::walk::{Run, Walk};
+use super::{copy, part, part_mut, rows};
 use crate::kernel::{Buffer, Fault, Layer, Memory, Routine, Work};
 use crate::layer::Gather;
 use crate::tensor::{Element, Shape};
@@ -50,13 +51,21 @@ impl<T: Element> Routine for Move<T> {
                 continue;
             }
             let (source, target) = memory.split(self.input, self.output)?;
-            for (from, to) in from.at_most(count).positions().zip(to.positions()) {
-                *target.get_mut(to).ok_or(Fault::Buffer)? =
-                    *source.get(from).ok_or(Fault::Buffer)?;
-            }
+            copy_spaced(source, from.at_most(count), target, to).ok_or(Fault::Buffer)?;
         }
         Ok(())
     }
+}
+
+#[inline(never)] // On its own, the loop keeps everything in registers.
+fn copy_spaced<T: Copy>(source: &[T], from: Run, target: &mut [T], to: Run) -> Option<()> {
+    let (mut read, mut written) = (from.start, to.start);
+    for _ in 0..from.axis.length {
+        *target.get_mut(written)? = *source.get(read)?;
+        read = read.wrapping_add_signed(from.axis.stride);
+        written = written.wrapping_add_signed(to.axis.stride);
+    }
+    Some(())
 }
 
 pub(super) struct Gathering<T> {

@@ -76,20 +76,23 @@ impl Routine for Float {
         let Self { beta, log, .. } = *self;
         for index in units {
             let mut lane = self.lanes.take(memory, index)?;
-            let (mut greatest, mut sum) = (f32::NEG_INFINITY, 0.0);
+            let mut greatest = f32::NEG_INFINITY;
+            // The sum less the greatest's 1, in which small powers would be lost.
+            let (mut ties, mut rest) = (-1.0, 0.0);
             lane.each(|x| {
                 *x *= beta;
                 greatest = if *x > greatest { *x } else { greatest };
             });
             lane.each(|x| {
                 let power = exp(*x - greatest);
-                sum += power;
+                *(if *x == greatest { &mut ties } else { &mut rest }) += power;
                 *x = if log { *x - greatest } else { power };
             });
             if log {
-                let log_sum = libm::logf(sum);
+                let log_sum = libm::log1pf(ties + rest);
                 lane.each(|x| *x -= log_sum);
             } else {
+                let sum = 1.0 + ties + rest;
                 lane.each(|x| *x /= sum);
             }
         }

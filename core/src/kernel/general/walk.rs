@@ -134,12 +134,8 @@ impl Run {
     }
 
     #[inline]
-    pub(super) fn positions(self) -> impl Iterator<Item = usize> {
-        (0..self.axis.length).map(move |index| self.start.wrapping_add(self.axis.distance(index)))
-    }
-
-    #[inline]
     pub(super) fn values<T: Copy>(self, buffer: &[T]) -> impl Iterator<Item = T> {
-        self.positions().map_while(|position| buffer.get(position).copied())
+        let position = move |index| self.start.wrapping_add(self.axis.distance(index));
+        (0..self.axis.length).map_while(move |index| buffer.get(position(index)).copied())
     }
 }

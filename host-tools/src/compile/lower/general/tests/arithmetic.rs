@@ -121,6 +121,10 @@ fn softmax_along_every_axis() {
     let masked = Array::floats(&[3], &[f32::NEG_INFINITY, 1000.0, -1e30]);
     let op = Op::Softmax(Softmax { axis: 0, beta: 1.0, log: false });
     check(op, &[&masked], FLOAT, 0.0, |at| (at[0] == 1).into());
+
+    let op = Op::Softmax(Softmax { axis: 0, beta: 1.0, log: true });
+    let nearly_sure = run(op, &[&Array::floats(&[2], &[0.0, -20.0])], FLOAT).reals[0];
+    assert!((nearly_sure / (-20_f64).exp() + 1.0).abs() < 1e-6, "{nearly_sure}");
 }
 
 #[test]
