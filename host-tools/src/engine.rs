@@ -28,7 +28,7 @@ pub struct Host<'a> {
 
 impl<'a> Host<'a> {
     pub fn new(model: Model<'a>) -> Self {
-        Self { model, arena: AlignedBytes::zeroed(model.arena_bytes()) }
+        Self { model, arena: AlignedBytes::default() }
     }
 
     /// As [`Engine::infer`], showing `observe` the index and output of each layer.
@@ -37,6 +37,9 @@ impl<'a> Host<'a> {
         inputs: &[Tensor],
         mut observe: impl FnMut(usize, &[u8]),
     ) -> Result<Vec<Tensor>> {
+        if self.arena.is_empty() {
+            self.arena = AlignedBytes::arena(&self.model)?;
+        }
         let mut runner = self.model.runner(&mut self.arena)?;
         for (index, input) in inputs.iter().enumerate() {
             runner.input_bytes(index)?.copy_from_slice(input.bytes());

@@ -77,11 +77,14 @@ pub(crate) fn near_miss<'a>(
     word: &str,
     candidates: impl IntoIterator<Item = &'a str>,
 ) -> Option<&'a str> {
-    let word = word.to_lowercase();
+    // Comparing two names takes time and memory for each pair of their letters.
+    const LONGEST: usize = 100;
+    let word = Some(word).filter(|word| word.len() <= LONGEST)?.to_lowercase();
+    let most = word.len().div_ceil(3);
+    let candidates = candidates.into_iter().filter(|it| it.len().abs_diff(word.len()) <= most);
     let distance = |candidate: &str| strsim::damerau_levenshtein(&word, &candidate.to_lowercase());
-    let (distance, nearest) =
-        candidates.into_iter().map(|candidate| (distance(candidate), candidate)).min()?;
-    (distance <= word.len().div_ceil(3)).then_some(nearest)
+    let (distance, nearest) = candidates.map(|candidate| (distance(candidate), candidate)).min()?;
+    (distance <= most).then_some(nearest)
 }
 
 impl fmt::Display for Error {
@@ -119,6 +122,7 @@ macro_rules! from_messages {
 }
 
 from_messages!(
+    std::collections::TryReserveError,
     std::io::Error,
     tazzina::net::LayerError,
     tazzina::net::NetError,

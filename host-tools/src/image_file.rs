@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use tazzina::image::{self, Entry, SectionTag};
+use tazzina::image::{self, Entry, Header, SectionTag};
 use tazzina::{Image, Model, kernel};
 
 use crate::error::Context;
@@ -18,9 +18,12 @@ pub struct ImageFile(AlignedBytes);
 
 impl ImageFile {
     pub fn read(path: &Path) -> Result<Self> {
-        Self::from_bytes(&files::read(path)?)
-            .help("make an image with `tazzina build`")
-            .in_file(path)
+        let bytes = files::read(path)?;
+        let help = match Header::parse(&bytes) {
+            Ok(_) => "copy the file again, or build it again",
+            Err(_) => "make an image with `tazzina build`",
+        };
+        Self::from_bytes(&bytes).help(help).in_file(path)
     }
 
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {

@@ -23,6 +23,19 @@ impl AlignedBytes {
         Self { words: vec![0; length.div_ceil(size_of::<u64>())], length }
     }
 
+    /// An arena for `model`. A few bytes of a file can ask for more memory than there is.
+    pub fn arena(model: &tazzina::Model<'_>) -> Result<Self> {
+        let (length, mut trial) = (model.arena_bytes(), Vec::<u8>::new());
+        if trial.try_reserve_exact(length).is_err() {
+            refuse!(
+                "the model needs {length} bytes of RAM, and this computer has too little free";
+                "give it a smaller input with --input-shape"
+            );
+        }
+        drop(std::hint::black_box(trial));
+        Ok(Self::zeroed(length))
+    }
+
     /// The next `length` bytes. Memory grows as they arrive, so a false length costs nothing.
     pub fn read(reader: &mut dyn Read, length: usize) -> io::Result<Self> {
         const PIECE: usize = 1 << 18;

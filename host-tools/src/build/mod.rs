@@ -232,9 +232,6 @@ impl Build {
             self.model.as_ref().map(|model| self.compile(model, board.as_ref())).transpose()?;
         let mut sections =
             compiled.as_ref().map(|compiled| compiled.sections.clone()).unwrap_or_default();
-        if let Some(compiled) = &compiled {
-            sections.extend(deploy::self_test(&compiled.image()?.model()?)?);
-        }
         if !self.tensors.is_empty() {
             sections.push(tensors::section(&self.tensors, self.cast)?);
         }
@@ -276,9 +273,11 @@ impl Build {
                 .transpose()?,
             ..self.options.clone()
         };
-        let compiled = compile::compile(graph, &options).in_file(&path)?;
+        let mut compiled = compile::compile(graph, &options).in_file(&path)?;
         compiled.fidelity.iter().try_for_each(|fidelity| self.judge(fidelity)).in_file(&path)?;
         board.iter().try_for_each(|board| fit::expect_arena(board, &compiled)).in_file(&path)?;
+        let self_test = compiled.image().and_then(|image| deploy::self_test(&image.model()?));
+        compiled.sections.extend(self_test.in_file(&path)?);
         Ok(compiled)
     }
 

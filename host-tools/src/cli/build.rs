@@ -132,7 +132,12 @@ pub fn run(args: Args) -> Result<()> {
         board: args.board,
         signing: args.sign.map(|key| (key, args.sequence)),
     };
-    let built = build.run()?;
+    let (built, inputs) = files::watching(|| build.run());
+    let (built, out) = (built?, args.out.canonicalize().ok());
+    let is_input = out.is_some() && inputs.iter().any(|input| input.canonicalize().ok() == out);
+    if is_input && !data::stored::is_image(&args.out) {
+        refuse!("{} is one of the inputs", args.out.display(); "give -o another name");
+    }
     let (board, mut contents) = (built.board.as_ref(), Contents::default());
     contents.add(args.address.or(board.map(Board::image_address)).unwrap_or(0), built.bytes())?;
     files::write(&args.out, &format.encode(&contents, board)?)?;

@@ -65,7 +65,12 @@ pub fn splits(folder: &Path) -> Result<Vec<(String, PathBuf)>> {
 /// A subfolder of pictures for each class, in order of name; or pictures alone, with no labels.
 pub fn pictures(folder: &Path) -> Result<Examples> {
     let in_folder = |folder: &Path| -> Result<Vec<_>> {
-        Ok(entries(folder)?.into_iter().filter(|path| picture::is_named(path)).collect())
+        let all = entries(folder)?.into_iter();
+        let (pictures, others): (Vec<_>, Vec<_>) = all.partition(|path| picture::is_named(path));
+        if let Some(other) = others.iter().find(|path| picture::is_named_foreign(path)) {
+            log::warn!("{} and its like are left out: save them as PNG or JPEG", other.display());
+        }
+        Ok(pictures)
     };
     let mut classes: Vec<_> = entries(folder)?.into_iter().filter(|path| path.is_dir()).collect();
     // Folders that are numbers go in their order, so that 10 is not class 2.

@@ -161,12 +161,11 @@ impl Examples {
         } else if tensors::is_named(path) {
             arrays::examples(tensors::read(path)?, usize::from(tensors::is_ndict(path)))
         } else {
-            Err(files::wrong_kind(&files::read(path)?).unwrap_or_else(|| {
-                error!("this is not the name of a file of examples").help(
-                    "give an .amat, .amat.gz, .npy, .npz or .ndict.tar.gz file, an image, \
-                     a Shapeset folder, or a folder of pictures by class",
-                )
-            }))
+            files::reader(path)?;
+            Err(error!("this is not the name of a file of examples").help(
+                "give an .amat, .amat.gz, .npy, .npz or .ndict.tar.gz file, an image, \
+                 a Shapeset folder, or a folder of pictures by class",
+            ))
         };
         Ok(Self { origin: path.to_owned(), ..examples.in_file(path)? })
     }

@@ -1,7 +1,5 @@
 //! Picture files, as a model's input.
 
-use std::fs::File;
-use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
 use image::imageops::FilterType;
@@ -17,6 +15,7 @@ const SUFFIXES: [&str; 8] = [".png", ".jpg", ".jpeg", ".bmp", ".pbm", ".pgm", ".
 
 /// The most pixels in a picture: 100 million is more than cameras give.
 const MAX_PIXELS: u64 = 100_000_000;
+const MAX_SIDE: u32 = 1 << 16;
 
 impl From<ImageError> for Error {
     fn from(error: ImageError) -> Self {
@@ -27,6 +26,12 @@ impl From<ImageError> for Error {
 /// Whether the file's name is that of a picture.
 pub fn is_named(path: &Path) -> bool {
     SUFFIXES.iter().any(|suffix| files::has_suffix(path, suffix))
+}
+
+/// Whether the file's name is that of a picture in a format that is not read.
+pub fn is_named_foreign(path: &Path) -> bool {
+    let suffixes = [".avif", ".gif", ".heic", ".tif", ".tiff", ".webp"];
+    suffixes.iter().any(|suffix| files::has_suffix(path, suffix))
 }
 
 /// A picture stretched to the size of an input, with its channels (grey, RGB or RGBA) and layout.
@@ -91,14 +96,14 @@ pub(super) fn natural_shape(paths: &[PathBuf]) -> Result<Shape> {
 }
 
 fn open(path: &Path) -> Result<impl ImageDecoder + use<>> {
-    let mut file = BufReader::new(File::open(path)?);
-    if let Some(error) = files::wrong_kind(file.fill_buf()?) {
-        return Err(error);
-    }
-    let mut decoder = ImageReader::new(file).with_guessed_format()?.into_decoder()?;
+    let mut decoder =
+        ImageReader::new(files::reader(path)?).with_guessed_format()?.into_decoder()?;
     let (width, height) = decoder.dimensions();
-    if u64::from(width) * u64::from(height) > MAX_PIXELS {
-        refuse!("the picture is {width}x{height}, and the limit is {MAX_PIXELS} pixels");
+    if u64::from(width) * u64::from(height) > MAX_PIXELS || width.max(height) > MAX_SIDE {
+        refuse!(
+            "the picture is {width}x{height}, and the limit is {MAX_PIXELS} pixels, {MAX_SIDE} a side";
+            "scale it down"
+        );
     }
     let mut limits = Limits::default();
     limits.reserve(decoder.total_bytes())?;

@@ -24,7 +24,7 @@ pub fn self_test(model: &Model<'_>) -> Result<Option<Section>> {
         log::warn!("the model is too slow for a self-test, so `tazzina update` cannot send it");
         return Ok(None);
     }
-    let mut arena = AlignedBytes::zeroed(model.arena_bytes());
+    let mut arena = AlignedBytes::arena(model)?;
     let test = SelfTest::record(&mut model.runner(&mut arena)?, 1)?;
     Ok(Some((SectionTag::SELF_TEST, postcard::to_stdvec(&test)?)))
 }

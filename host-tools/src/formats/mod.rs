@@ -4,6 +4,7 @@ pub mod caffe;
 pub mod catalogue;
 mod import;
 mod onnx;
+mod protobuf;
 pub mod tensors;
 mod tflite;
 
@@ -50,7 +51,7 @@ pub fn is_model(path: &Path) -> bool {
 /// Reads a model, in the format that its extension names.
 pub fn read_model(path: &Path, source: &Source) -> Result<Graph> {
     let Some(read) = model_reader(path) else {
-        crate::files::read(path)?;
+        crate::files::reader(path)?;
         let help =
             "give a .prototxt (with --weights for its .caffemodel), an .onnx or a .tflite file";
         return Err(error!("this is not the name of a model").in_file(path).help(help));

@@ -22,6 +22,8 @@ use crate::Result;
 use crate::names::UniqueNames;
 use crate::tensor::Tensor;
 
+const MAX_NODES: usize = 1 << 17;
+
 /// A value of one graph.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ValueId(usize);
@@ -171,6 +173,9 @@ impl Graph {
         let shape = op.output_shape(&shapes, self.layout)?;
         if shapes.iter().chain([&shape]).any(|shape| shape.elements() == 0) {
             refuse!("a layer's inputs and output cannot be empty");
+        }
+        if self.nodes.len() >= MAX_NODES {
+            refuse!("the model has more than the limit of {MAX_NODES} layers");
         }
         let output = self.value(shape, self[inputs[0]].encoding);
         let name = self.names.unique(name);

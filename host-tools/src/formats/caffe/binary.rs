@@ -3,9 +3,12 @@
 use prost::Message;
 use tazzina::tensor::Shape;
 
+use crate::Result;
 use crate::formats::import::shape_of;
+use crate::formats::protobuf::{self, FLAT, Nesting};
 use crate::tensor::Tensor;
-use crate::{Result, files};
+
+static NET: Nesting = Nesting(&[(2, &FLAT), (100, &FLAT)]);
 
 #[derive(Message)]
 pub struct Net {
@@ -92,10 +95,7 @@ impl Blob {
 
 /// A caffemodel's layers, in either form, with their blobs.
 pub fn layers(bytes: &[u8]) -> Result<Vec<(String, Vec<Blob>)>> {
-    if bytes.starts_with(b"\x89HDF") {
-        refuse!("this is an HDF5 snapshot, not a binary caffemodel";
-            "load it in Caffe and call net.save(\"NAME.caffemodel\"), or copy its arrays to an .npz with h5py");
-    }
+    protobuf::expect_few_parts(bytes, &NET)?;
     let net: Net = decode(bytes, "caffemodel")?;
     if net.v1_layers.iter().any(|layer| layer.v0_layer.is_some()) {
         refuse!("this caffemodel is in Caffe's oldest format, V0";
@@ -119,9 +119,6 @@ pub fn mean(bytes: &[u8]) -> Result<Tensor> {
 }
 
 fn decode<M: Message + Default>(bytes: &[u8], kind: &str) -> Result<M> {
-    if let Some(error) = files::wrong_kind(bytes) {
-        return Err(error);
-    }
     M::decode(bytes).map_err(|cause| {
         error!("this is not a whole {kind} ({cause})")
             .help("if it was cut short or damaged, fetch it again")

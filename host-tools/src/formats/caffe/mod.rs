@@ -34,14 +34,13 @@ use blobs::{Blobs, Supply};
 use block::Document;
 use wiring::Wiring;
 
+const MAX_PROTOTXT_BYTES: u64 = 1 << 27;
+
 /// A net without its weights may have as many constants as a file of this size.
 const ROOM_FOR_MADE_UP_BLOBS: usize = 1 << 23;
 
 pub fn read(path: &Path, source: &Source) -> Result<Graph> {
-    let text = files::read_text(path)?;
-    if let Some(error) = files::wrong_kind(text.as_bytes()) {
-        return Err(error);
-    }
+    let text = files::read_text_within(path, MAX_PROTOTXT_BYTES)?;
     let supply = || match &source.weights {
         None => Ok(Supply::Nothing),
         Some(path) if tensors::is_named(path) => tensors::read(path).map(Supply::Tensors),

@@ -48,7 +48,7 @@ impl Inliner<'_> {
         let call = Call::new(&node, function, self.calls);
         for mut inner in function.nodes.iter().cloned() {
             call.bind(&mut inner);
-            let Some(rest) = self.spare_bytes.checked_sub(inner.encoded_len()) else {
+            let Some(rest) = self.spare_bytes.checked_sub(inner.encoded_len().max(8)) else {
                 refuse!("the calls of its functions add more than {MAX_BYTES} bytes of nodes";
                     "inline them with onnx.inliner.inline_local_functions");
             };

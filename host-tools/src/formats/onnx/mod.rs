@@ -32,8 +32,8 @@ use prost::Message;
 use prost::bytes::Bytes;
 
 use self::reader::Reader;
-use super::Source;
 use super::import::{self, Builder};
+use super::{Source, protobuf};
 use crate::error::Context;
 use crate::graph::Graph;
 use crate::{Result, files};
@@ -43,7 +43,7 @@ const FIRST_OPSET: i64 = 8;
 
 pub fn read(path: &Path, source: &Source) -> Result<Graph> {
     let file = Bytes::from(files::read(path)?);
-    let (graph, opset) = parse(&file).map_err(|error| files::wrong_kind(&file).unwrap_or(error))?;
+    let (graph, opset) = parse(&file)?;
     let outputs = outputs(&graph, source)?;
     let steps = reader::plan(&graph.nodes, &outputs)?;
 
@@ -66,6 +66,7 @@ pub fn read(path: &Path, source: &Source) -> Result<Graph> {
 /// The model's graph, and the version of the standard operators.
 fn parse(file: &Bytes) -> Result<(proto::Graph, i64)> {
     const HELP: &str = "copy the file again, or export the model again";
+    protobuf::expect_few_parts(file, &proto::MODEL)?;
     let model = proto::Model::decode(file.clone()).map_err(|cause| {
         error!("this is not an ONNX model, or it is cut short or damaged: {cause}").help(HELP)
     })?;

@@ -3,6 +3,15 @@
 use prost::Message;
 use prost::bytes::Bytes;
 
+use crate::formats::protobuf::{FLAT, Nesting};
+
+pub static MODEL: Nesting =
+    Nesting(&[(7, &GRAPH), (25, &Nesting(&[(7, &NODE), (11, &ATTRIBUTE)]))]);
+static GRAPH: Nesting = Nesting(&[(1, &NODE), (5, &FLAT), (11, &PORT), (12, &PORT)]);
+static NODE: Nesting = Nesting(&[(5, &ATTRIBUTE)]);
+static ATTRIBUTE: Nesting = Nesting(&[(5, &FLAT), (6, &GRAPH)]);
+static PORT: Nesting = Nesting(&[(2, &Nesting(&[(1, &Nesting(&[(2, &FLAT)]))]))]);
+
 #[derive(Clone, Message)]
 pub struct Model {
     #[prost(message, optional, tag = "7")]

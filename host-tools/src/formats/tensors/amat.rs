@@ -5,14 +5,13 @@ use std::ops::Range;
 use std::path::Path;
 
 use fast_float2::FastFloat;
-use flate2::Compression;
-use flate2::bufread::MultiGzDecoder;
-use flate2::write::GzEncoder;
 use tazzina::dataset::shapeset;
 use tazzina::tensor::{DType, Element, MAX_ELEMENTS, Shape};
 use zerocopy::IntoBytes;
 
+use super::gzip;
 use crate::error::Context;
+use crate::files::MAX_FILE_BYTES;
 use crate::tensor::{AlignedBytes, NamedTensors, Tensor};
 use crate::{Result, files};
 
@@ -23,12 +22,6 @@ const KEYS: [&str; 3] = ["x", "y", "weight"];
 pub const SHAPESET_TARGETS: usize = 7;
 
 const MAX_LINE_BYTES: usize = 1 << 24;
-
-/// Shapeset, which is as repetitive as data gets, unpacks to about 110 times its size.
-const MAX_GZIP_RATIO: u64 = 500;
-
-/// Text up to this long is read however well it packed.
-const FREE_TEXT_BYTES: u64 = 1 << 24;
 
 /// Whether the file's name is that of an amat.
 pub fn is_named(path: &Path) -> bool {
@@ -43,18 +36,11 @@ pub fn read(path: &Path) -> Result<NamedTensors> {
 /// As [`read`], rounding each number to `T`.
 pub fn read_as<T: FastFloat + Element>(path: &Path) -> Result<NamedTensors> {
     let parse = || {
-        let mut file = BufReader::with_capacity(1 << 16, files::open(path)?);
-        let packed_bytes = file.get_ref().metadata()?.len();
-        let start = file.fill_buf()?;
-        if let Some(error) = files::wrong_kind(start) {
-            return Err(error);
-        }
-        let matrix = if start.starts_with(&[0x1f, 0x8b]) {
-            let limit = FREE_TEXT_BYTES + packed_bytes.saturating_mul(MAX_GZIP_RATIO);
-            let text = BufReader::with_capacity(1 << 16, MultiGzDecoder::new(file));
-            Matrix::<T>::parse(text, limit.min(files::MAX_FILE_BYTES))
+        let mut file = files::reader(path)?;
+        let matrix = if file.fill_buf()?.starts_with(gzip::MAGIC) {
+            Matrix::<T>::parse(BufReader::with_capacity(1 << 16, gzip::Text::new(file)))
         } else {
-            Matrix::parse(file, files::MAX_FILE_BYTES)
+            Matrix::parse(file)
         };
         matrix?.into_tensors()
     };
@@ -76,17 +62,17 @@ struct Matrix<T> {
 }
 
 impl<T: FastFloat + Element> Matrix<T> {
-    fn parse(text: impl BufRead, max_bytes: u64) -> Result<Self> {
+    fn parse(text: impl BufRead) -> Result<Self> {
         let (mut matrix, mut buffer) = (Self::default(), Vec::new());
-        let mut text = text.take(max_bytes + 1);
+        let mut text = text.take(MAX_FILE_BYTES + 1);
         for number in 1.. {
             buffer.clear();
             let place = || format!("line {number}");
             let line = (&mut text).take(MAX_LINE_BYTES as u64 + 1).read_until(b'\n', &mut buffer);
-            match line.at(place).help("the file is damaged or cut short: fetch it again")? {
+            match line.map_err(gzip::explained).at(place)? {
                 _ if text.limit() == 0 => refuse!(
-                    "the text is longer than the limit of {max_bytes} bytes";
-                    "unpack the file, or split it"
+                    "the text is longer than the limit of {MAX_FILE_BYTES} bytes";
+                    "split the file"
                 ),
                 0 => break,
                 1..=MAX_LINE_BYTES => {}
@@ -298,13 +284,7 @@ pub fn encode(tensors: &NamedTensors) -> Result<Vec<u8>> {
 
 /// The bytes that a file of this name has for `text`: gzipped, if it ends in `.gz`.
 pub fn pack(path: &Path, text: Vec<u8>) -> Result<Vec<u8>> {
-    if !files::has_suffix(path, ".gz") {
-        return Ok(text);
-    }
-    // The fastest setting also stays well inside `MAX_GZIP_RATIO`, whatever the text.
-    let mut packer = GzEncoder::new(Vec::new(), Compression::fast());
-    packer.write_all(&text)?;
-    Ok(packer.finish()?)
+    if files::has_suffix(path, ".gz") { Ok(gzip::pack(&text)?) } else { Ok(text) }
 }
 
 #[cfg(test)]
@@ -316,7 +296,7 @@ mod tests {
     use crate::compile::testing::seeded;
 
     fn parsed(text: &[u8]) -> Result<NamedTensors> {
-        Matrix::<f64>::parse(text, files::MAX_FILE_BYTES)?.into_tensors()
+        Matrix::<f64>::parse(text)?.into_tensors()
     }
 
     proptest! {

@@ -1,6 +1,7 @@
 //! Files of named tensors. A file's extension names its format.
 
 pub mod amat;
+mod gzip;
 mod image;
 mod merge;
 mod ndict;
@@ -10,6 +11,7 @@ mod safetensors;
 mod text;
 
 use std::collections::HashSet;
+use std::io::BufRead;
 use std::path::Path;
 
 pub use merge::{Prefixed, section};
@@ -72,10 +74,7 @@ pub fn read(path: &Path) -> Result<NamedTensors> {
 }
 
 fn decode(path: &Path) -> Result<NamedTensors> {
-    let whole = || {
-        let bytes = files::read(path)?;
-        files::wrong_kind(&bytes).map_or(Ok(bytes), Err)
-    };
+    let whole = || files::read(path);
     match Format::of(path) {
         Ok(Format::Amat) => amat::read(path),
         Ok(Format::Image) => image::read(&whole()?),
@@ -87,10 +86,8 @@ fn decode(path: &Path) -> Result<NamedTensors> {
         Ok(Format::Npz) => npz::read(&whole()?),
         Ok(Format::Safetensors) => safetensors::read(&whole()?),
         // An image may have any name.
-        Err(unknown) => match whole()? {
-            bytes if Header::parse(&bytes).is_ok() => image::read(&bytes),
-            _ => Err(unknown),
-        },
+        Err(_) if Header::parse(files::reader(path)?.fill_buf()?).is_ok() => image::read(&whole()?),
+        Err(unknown) => Err(unknown),
     }
 }
 

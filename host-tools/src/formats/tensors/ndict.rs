@@ -7,9 +7,9 @@ use flate2::Compression;
 use flate2::bufread::MultiGzDecoder;
 use flate2::write::GzEncoder;
 
-use super::npz;
+use super::{gzip, npz};
 use crate::error::Context;
-use crate::files::MAX_UNPACKED_BYTES;
+use crate::files::{MAX_TEXT_BYTES, MAX_UNPACKED_BYTES};
 use crate::tensor::{AlignedBytes, NamedTensors};
 use crate::{Error, Result};
 
@@ -20,7 +20,7 @@ const NAMES: &str = "names.txt";
 const MAX_OTHER_BYTES: u64 = 1 << 27;
 
 pub fn read(bytes: &[u8]) -> Result<NamedTensors> {
-    if !bytes.starts_with(&[0x1f, 0x8b]) {
+    if !bytes.starts_with(gzip::MAGIC) {
         refuse!("this is not a gzip file"; "an ndict is a gzipped tar of {ARRAYS} and {NAMES}");
     }
     let (arrays, names) = members(bytes)?;
@@ -42,9 +42,9 @@ pub fn read(bytes: &[u8]) -> Result<NamedTensors> {
 }
 
 /// The bytes of the arrays and of the names, wherever in the tar they are.
-fn members(gzip: &[u8]) -> Result<(AlignedBytes, AlignedBytes)> {
+fn members(packed: &[u8]) -> Result<(AlignedBytes, AlignedBytes)> {
     let allowance = Cell::new(MAX_OTHER_BYTES);
-    let mut tar = tar::Archive::new(Rationed(MultiGzDecoder::new(gzip), &allowance));
+    let mut tar = tar::Archive::new(Rationed(MultiGzDecoder::new(packed), &allowance));
     let (mut arrays, mut names) = (None, None);
     for entry in tar.entries().map_err(unreadable)? {
         let mut entry = entry.map_err(unreadable)?;
@@ -52,7 +52,7 @@ fn members(gzip: &[u8]) -> Result<(AlignedBytes, AlignedBytes)> {
         let (found, limit, extra) = match path.rsplit('/').next() {
             _ if !entry.header().entry_type().is_file() => continue,
             Some(ARRAYS) => (&mut arrays, MAX_UNPACKED_BYTES, entry.size()),
-            Some(NAMES) => (&mut names, MAX_OTHER_BYTES, 0),
+            Some(NAMES) => (&mut names, MAX_TEXT_BYTES, 0),
             _ => continue,
         };
         let size = entry.size();

@@ -98,7 +98,12 @@ impl<'a> Table<'a> {
     }
 
     pub fn tables(&self, id: usize) -> Result<Vec<Self>> {
+        // Any number of offsets may lead to one table, so the file's size is no limit.
+        const MOST: usize = 1 << 18;
         let (start, offsets) = self.vector(id, 4)?;
+        if offsets.len() / 4 > MOST {
+            refuse!("the model has more than the limit of {MOST} operators, tensors or buffers");
+        }
         (start..start + offsets.len())
             .step_by(4)
             .map(|offset| Self::behind(self.file, offset))

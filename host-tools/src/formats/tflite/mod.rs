@@ -23,7 +23,7 @@ use crate::{Result, files};
 
 pub fn read(path: &Path, source: &Source) -> Result<Graph> {
     let file = files::read(path)?;
-    let model = Model::parse(&file).map_err(|error| files::wrong_kind(&file).unwrap_or(error))?;
+    let model = Model::parse(&file)?;
     let outputs = outputs(&model, source)?;
     let operations =
         import::needed(&model.operations, &outputs, |step| (&step.inputs, &step.outputs));
