@@ -1,7 +1,7 @@
 //! Two images in NOR flash, so that a model can be replaced while the power may fail.
 //!
 //! A new image goes into the spare slot, and the current one stays usable meanwhile. One small
-//! record then switches over, after the new image has passed every check. `docs/deploy.md`
+//! record then switches over, after the new image has passed every check. `docs/slots.md`
 //! specifies what is stored.
 //!
 //! ```

@@ -1,14 +1,15 @@
 //! ```text
-//! 0        4       8            12               16        17             18   20
-//! | "SLOT" | CRC-32 | generation | first checksum | current | has previous | 0 0 |
+//! 0        4        8            12               16        17             18         64
+//! | "SLOT" | CRC-32 | generation | first checksum | current | has previous | reserved |
 //! ```
 //! The two record pages take turns, so the last good record outlives a failed attempt at the next.
+//! Reserved bytes are written as zeros and ignored when read, so that later releases can use them.
 
 use zerocopy::little_endian::U32;
-use zerocopy::{FromBytes, Immutable, IntoBytes};
+use zerocopy::{FromBytes, Immutable, IntoBytes, transmute};
 
 use super::SlotError;
-use super::area::{Area, BLOCK, ERASED, MappedFlash, Slot};
+use super::area::{Area, MappedFlash, Slot};
 use crate::image::Checksum;
 
 const MAGIC: [u8; 4] = *b"SLOT";
@@ -29,7 +30,7 @@ struct Body {
     first_checksum: U32,
     current: u8,
     has_previous: u8,
-    reserved: [u8; 2],
+    reserved: [u8; 46],
 }
 
 impl Body {
@@ -75,13 +76,11 @@ impl Journal {
             first_checksum: record.first_checksum.into(),
             current: record.current.map_or(NO_SLOT, |slot| slot as u8),
             has_previous: record.has_previous.into(),
-            reserved: [0; 2],
+            reserved: [0; _],
         };
-        let (mut block, offset) = ([ERASED; BLOCK], area.record_start(next.page));
-        let stored = Stored { magic: MAGIC, crc: body.crc(), body };
-        block.iter_mut().zip(stored.as_bytes()).for_each(|(byte, stored)| *byte = *stored);
+        let offset = area.record_start(next.page);
         area.erase_page(offset)?;
-        area.write(offset, &block)?;
+        area.write(offset, &transmute!(Stored { magic: MAGIC, crc: body.crc(), body }))?;
         *self = next;
         Ok(())
     }

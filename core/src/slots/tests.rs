@@ -227,21 +227,31 @@ fn the_previous_image_stands_in_for_one_that_has_decayed() {
     assert_eq!(running(&Slots::open(flash).unwrap()), Some(1));
 }
 
-#[test]
-fn a_record_has_the_specified_bytes() {
-    let mut first = adding(1);
-    first[4..8].copy_from_slice(&[0x11, 0x22, 0x33, 0x44]);
-    let mut flash = StrictFlash::holding(&first);
-    flash.bytes.0[BYTES / 2..][..first.len()].copy_from_slice(&adding(2));
-    // Worked out from `docs/deploy.md`, with zlib's CRC. It names the second slot.
-    let record = b"SLOT\x0F\xDA\x5F\x70\x07\0\0\0\x11\x22\x33\x44\x01\0\0\0";
-    flash.bytes.0[BYTES - PAGE..][..20].copy_from_slice(record);
-    let mut slots = Slots::open(flash).unwrap();
-    assert_eq!(running(&slots), Some(2));
+/// Flash that was put together from `docs/slots.md`, with zlib's CRC and OpenSSL's signatures. It
+/// must never change. The second slot's image is current, and the first slot's is the previous one.
+const FROZEN: &[u8; BYTES] = include_bytes!("../../tests/frozen-slots.bin");
 
-    slots.begin(&first[..Header::SIZE]).unwrap();
-    let record = b"SLOT\x7E\x45\xCB\x02\x08\0\0\0\x11\x22\x33\x44\x01\0\0\0\xFF";
-    assert_eq!(&slots.release().mapped()[BYTES / 2 - PAGE..][..21], record);
+#[test]
+fn frozen_slots_open_and_roll_back() {
+    let mut slots = flashed(FROZEN);
+    assert!(FROZEN[BYTES / 2..].starts_with(slots.current().unwrap().bytes()));
+    slots.roll_back(&[], &mut []).unwrap();
+    let slots = restart(slots);
+    assert!(FROZEN.starts_with(slots.current().unwrap().bytes()));
+
+    // The sample's generation is the last before they wrap round.
+    let start = b"SLOT\xF6\xF0\x2E\xF6\0\0\0\0\xF0\x02\xB1\x00\0\x01";
+    assert_eq!(slots.release().mapped()[4 * PAGE..][..64], [&start[..], &[0; 46]].concat());
+}
+
+#[test]
+fn a_later_release_may_use_the_reserved_bytes() {
+    let mut flash = *FROZEN;
+    let record = &mut flash[BYTES - PAGE..][..64];
+    record[18..].fill(7);
+    let crc = image::Checksum::crc().checksum(&record[8..]);
+    record[4..8].copy_from_slice(&crc.to_le_bytes());
+    assert!(FROZEN[BYTES / 2..].starts_with(flashed(&flash).current().unwrap().bytes()));
 }
 
 #[cfg(feature = "signing")]
@@ -287,6 +297,16 @@ mod signed {
             assert_eq!(update(&mut slots, &image), Err(why.into()));
             assert_eq!(running(&open(slots.release())), Some(1));
         }
+    }
+
+    #[test]
+    fn frozen_signatures_hold() {
+        // The public key of RFC 8032's first test.
+        let halves = [0xd75a980182b10ab7d54bfed3c964073a_u128, 0x0ee172f3daa62325af021a68f707511a];
+        let key = PublicKey(zerocopy::transmute!(halves.map(u128::to_be_bytes)));
+        let mut slots = Slots::open_signed(StrictFlash::holding(FROZEN), key).unwrap();
+        let older = SlotError::Older { offered: 1, running: 1 << 40 };
+        assert_eq!(slots.roll_back(&[], &mut []), Err(older));
     }
 
     #[test]

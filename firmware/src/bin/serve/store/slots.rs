@@ -19,7 +19,8 @@ impl Slotted {
             feature = "signing" => Slots::open_signed(flash, tazzina_firmware::settings::KEY),
             _ => Slots::open(flash),
         };
-        Self(slots.ok().expect("memory.image does not suit the chip's pages"))
+        let Ok(slots) = slots else { panic!("memory.image does not suit the chip's pages") };
+        Self(slots)
     }
 
     fn perform(&mut self, step: Update<'_>, arena: &mut Arena) -> Result<(), SlotError> {
