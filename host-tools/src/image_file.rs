@@ -5,6 +5,7 @@ use std::path::Path;
 use tazzina::image::{self, Entry, Header, SectionTag};
 use tazzina::{Image, Model, kernel};
 
+use crate::deploy::format::Format;
 use crate::error::Context;
 use crate::tensor::AlignedBytes;
 use crate::{Result, files};
@@ -21,6 +22,9 @@ impl ImageFile {
         let bytes = files::read(path)?;
         let help = match Header::parse(&bytes) {
             Ok(_) => "copy the file again, or build it again",
+            Err(_) if Format::of(path) != Format::Raw => {
+                "such a file is for other flashers; make a .bin with `tazzina build`"
+            }
             Err(_) => "make an image with `tazzina build`",
         };
         Self::from_bytes(&bytes).help(help).in_file(path)

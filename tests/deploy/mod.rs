@@ -1,1 +1,73 @@
+//! From an image to a board: the flashers' files, `flash`, `update`, signing and external flash.
 
+mod files;
+mod flash;
+mod keys;
+
+use std::process::Command;
+
+use crate::support::{Sandbox, expect_exit};
+
+/// Where the micro:bit's image area starts, and the bytes in each of its slots.
+const AREA: usize = 0x2_4000;
+const SLOT: usize = 56 << 10;
+
+/// The demo's network and examples, with its image for the micro:bit as `shapes.bin`, and the
+/// frozen keys.
+fn workshop() -> Sandbox {
+    let sandbox = Sandbox::with_files_of("tests/deploy/frozen");
+    sandbox.run("demo --board microbit --host -o .");
+    sandbox
+}
+
+/// Builds the demo's network with more arguments.
+#[track_caller]
+fn build(sandbox: &Sandbox, arguments: &str) -> String {
+    let model = "shapes.prototxt --weights shapes.ndict.tar.gz --calibrate train.amat";
+    sandbox.run(&format!("build {model} --input-type u8 --scale 0.00392157 {arguments}")).stdout
+}
+
+/// Runs another program in the sandbox, and gives what it prints.
+#[track_caller]
+fn tool(sandbox: &Sandbox, line: &str) -> String {
+    let words: Vec<_> = line.split_whitespace().collect();
+    let mut command = Command::new(words[0]);
+    let printed = expect_exit(command.args(&words[1..]).current_dir(sandbox.path("")), 0);
+    assert_eq!(printed.stderr, "", "{line}");
+    printed.stdout
+}
+
+/// Flash from `start` on, as srecord reads it from an Intel HEX file. Gaps are erased.
+#[track_caller]
+fn read_hex(sandbox: &Sandbox, file: &str, start: usize) -> Vec<u8> {
+    let moved = format!("{file} -intel -offset - {start}");
+    tool(
+        sandbox,
+        &format!("srec_cat {moved} -fill 0xFF 0 -maximum-address {moved} -o out -binary"),
+    );
+    sandbox.read("out")
+}
+
+/// The family, the first address and the flash from there on, by Microsoft's description of UF2.
+fn read_uf2(file: &[u8]) -> (Option<u32>, usize, Vec<u8>) {
+    let (blocks, []) = file.as_chunks::<512>() else { panic!("a block is cut short") };
+    let word = |block: &[u8; 512], index: usize| u32::from_le_bytes(block.as_chunks().0[index]);
+    let [flags, start, family] = [2, 3, 7].map(|index| word(&blocks[0], index));
+    let mut flash = Vec::new();
+    for (block, number) in blocks.iter().zip(0..) {
+        let (address, count) = (word(block, 3), blocks.len() as u32);
+        let head = [0x0A32_4655, 0x9E5D_5157, flags, address, 256, number, count, family];
+        assert_eq!(std::array::from_fn(|index| word(block, index)), head);
+        assert_eq!((word(block, 127), address % 256, flags & !0x2000), (0x0AB1_6F30, 0, 0));
+        assert!((address - start) as usize >= flash.len());
+        flash.resize((address - start) as usize, 0xFF);
+        flash.extend(&block[32..][..256]);
+    }
+    ((flags != 0).then_some(family), start as usize, flash)
+}
+
+/// `bytes`, and erased flash up to a multiple of `boundary`.
+fn padded(mut bytes: Vec<u8>, boundary: usize) -> Vec<u8> {
+    bytes.resize(bytes.len().next_multiple_of(boundary), 0xFF);
+    bytes
+}

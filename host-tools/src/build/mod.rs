@@ -226,8 +226,15 @@ impl Build {
         if self.model.is_none() && self.tensors.is_empty() && self.data.sources.is_empty() {
             refuse!("there is nothing to put in the image"; "give a model, --tensors or --data");
         }
-        let board = self.board.as_ref().map(Board::find).transpose()?;
+        let mut board = self.board.as_ref().map(Board::find).transpose()?;
         let signer = self.signing.as_ref().map(|(key, n)| Signer::read(key, *n)).transpose()?;
+        if let Some(signer) = &signer
+            && let Some(own) =
+                board.take_if(|it| it.adapter.is_some() && it.external_flash.is_none())
+        {
+            // Firmware that checks signatures may leave less RAM for the model.
+            board = Some(own.with_key(signer.public_key())?);
+        }
         let compiled =
             self.model.as_ref().map(|model| self.compile(model, board.as_ref())).transpose()?;
         let mut sections =

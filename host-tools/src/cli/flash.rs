@@ -1,5 +1,7 @@
 use std::path::PathBuf;
 
+use tazzina::image::SectionTag;
+
 use crate::board::Board;
 use crate::deploy::contents::Contents;
 use crate::deploy::flasher::Flasher;
@@ -40,7 +42,7 @@ pub struct Args {
     /// Writes a .bin, .hex, .uf2 or .elf file, and programs nothing
     #[arg(short, value_name = "FILE", group = "way")]
     out: Option<PathBuf>,
-    /// Shows what would be done
+    /// Checks the files and shows what would be done, without building or writing anything
     #[arg(long)]
     dry_run: bool,
 }
@@ -55,18 +57,26 @@ pub fn run(args: Args) -> Result<()> {
         expect_usable(&board, &image).in_file(path).map(|()| image)
     };
     let image = args.image.as_ref().map(read).transpose()?;
+    let is_signed =
+        image.as_ref().is_some_and(|it| it.image().section(SectionTag::SIGNATURE).is_ok());
+    if is_signed && args.key.is_none() && args.firmware.is_none() && !args.image_only {
+        log::warn!("the image is signed, but without --key the firmware will take any image");
+    }
     let contents = || args.contents(&board, image.as_ref());
 
     let steps = if let Some(path) = &args.out {
+        let bytes = Format::of(path).encode(&contents()?, Some(&board))?;
         if !args.dry_run {
-            files::write(path, &Format::of(path).encode(&contents()?, Some(&board))?)?;
+            files::write(path, &bytes)?;
         }
         vec![format!("write {}", path.display())]
     } else {
         let flasher = args.flasher(&board)?;
-        if !args.dry_run {
+        if args.dry_run {
+            contents()?;
+        } else {
             flasher.expect_ready(&board)?;
-            flasher.write(&board, contents()?)?;
+            flasher.write(&board, &contents()?)?;
         }
         flasher.plan()
     };
@@ -86,10 +96,13 @@ impl Args {
     fn flasher(&self, board: &Board) -> Result<Flasher> {
         let flasher = match &self.drive {
             Some(folder) => Flasher::drive(board, folder)?,
-            None if self.probe.is_some() || self.image_only => {
-                Flasher::probe(board, self.probe.as_deref())?
-            }
-            None => Flasher::find(board)?,
+            None if self.probe.is_some() => Flasher::probe(board, self.probe.as_deref())?,
+            None => match Flasher::find(board)? {
+                found if self.image_only && found.erases_everything() => {
+                    Flasher::probe(board, None)?
+                }
+                found => found,
+            },
         };
         if self.image_only && flasher.erases_everything() {
             refuse!(
@@ -102,11 +115,11 @@ impl Args {
 
     fn contents(&self, board: &Board, image: Option<&ImageFile>) -> Result<Contents> {
         let mut contents = match &self.firmware {
-            Some(path) => Contents::of_program(files::read(path)?).in_file(path)?,
-            None if self.image_only => Contents::default(),
-            None => Contents::of_program(device::firmware::server(board)?)?,
+            Some(path) => Contents::of_program(files::read(path)?, board).in_file(path)?,
+            None if self.image_only || self.dry_run => Contents::default(),
+            None => Contents::of_program(device::firmware::server(board)?, board)?,
         };
-        image.iter().try_for_each(|image| contents.add(board.image_address(), image.bytes()))?;
+        image.iter().try_for_each(|image| contents.install(board, image.bytes()))?;
         Ok(contents)
     }
 }
@@ -120,6 +133,9 @@ fn expect_usable(board: &Board, image: &ImageFile) -> Result<()> {
     }
     if let Some(Err(why)) = board.key.map(|key| key.verify(&image.image())) {
         refuse!("{why}"; "build it with --sign and the secret half of that key");
+    }
+    if image.image().section(SectionTag::MODEL).is_ok() {
+        image.model()?;
     }
     device::expect_fit(board, image)
 }

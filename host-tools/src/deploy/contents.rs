@@ -3,6 +3,7 @@
 use tazzina::image::ALIGNMENT;
 
 use crate::Result;
+use crate::board::Board;
 use crate::device::elf;
 
 pub(super) const ERASED: u8 = 0xFF;
@@ -33,30 +34,43 @@ pub struct Contents {
 }
 
 impl Contents {
-    pub fn of_program(elf: Vec<u8>) -> Result<Self> {
+    /// A firmware's ELF, which must leave the board's image area alone.
+    pub fn of_program(elf: Vec<u8>, board: &Board) -> Result<Self> {
         let run = |(address, bytes): (u32, &[u8])| Run { address, bytes: bytes.to_vec() };
         let runs = elf::loaded(&elf)?.into_iter().map(run).collect();
         let contents = Self { program: Some((elf, runs)), data: Vec::new() };
         if contents.runs().windows(2).any(|pair| pair[0].end() > u64::from(pair[1].address)) {
             refuse!("the firmware loads two sections at one address");
         }
+        let area = board.memory.image;
+        let intrudes =
+            |it: &&Run| u64::from(it.address.max(area.address)) < it.end().min(area.end());
+        if let Some(run) = contents.runs().into_iter().find(intrudes) {
+            refuse!(
+                "the firmware takes up {:#x} to {:#x}, and the image area is {:#x} to {:#x}",
+                run.address, run.end(), area.address, area.end();
+                "link the firmware for the board's memory.program, or move its memory.image"
+            );
+        }
         Ok(contents)
     }
 
+    /// Adds an image that fits the board, and blanks the slots' records. Otherwise flashing the
+    /// first slot's image again would change nothing, and an update would go on running.
+    pub fn install(&mut self, board: &Board, image: &[u8]) -> Result<()> {
+        self.add(board.image_address(), image)?;
+        let (Some(slots), area) = (board.slots, board.memory.image) else { return Ok(()) };
+        let pages = [area.size / 2, area.size].map(|end| area.address + (end - slots.page));
+        pages.into_iter().try_for_each(|page| self.add(page, &vec![ERASED; slots.page as usize]))
+    }
+
+    /// Adds bytes where there are none yet.
     pub fn add(&mut self, address: u32, bytes: &[u8]) -> Result<()> {
         let run = Run { address, bytes: bytes.to_vec() };
         if !(address as usize).is_multiple_of(ALIGNMENT) || run.end() > 1 << 32 {
             refuse!(
                 "an image of {} bytes cannot be at {address:#x}", bytes.len();
                 "give an address that is a multiple of {ALIGNMENT}, with room below 4 GiB"
-            );
-        }
-        let overlaps = |it: &&Run| u64::from(it.address.max(address)) < it.end().min(run.end());
-        if let Some(other) = self.runs().into_iter().find(overlaps) {
-            refuse!(
-                "the firmware takes up {:#x} to {:#x}, and the image area needs {address:#x} to {:#x}",
-                other.address, other.end(), run.end();
-                "link the firmware for the board's memory.program, or move its memory.image"
             );
         }
         self.data.push(run);

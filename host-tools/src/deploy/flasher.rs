@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, iter};
 
-use super::contents::{Contents, ERASED};
+use super::contents::Contents;
 use super::format::Format;
 use crate::Result;
 use crate::board::Board;
@@ -30,7 +30,8 @@ impl Flasher {
         let Some(chip) = &board.chip else {
             refuse!(
                 "the board {} names no chip for probe-rs", board.name;
-                "write a file for another flasher with -o, or give the board's file a `chip`"
+                "write a file for another flasher with -o, or give the board's file a `chip`{}",
+                or_by_drive(board)
             );
         };
         let probe = selector.into_iter().flat_map(|selector| ["--probe", selector]);
@@ -87,17 +88,16 @@ impl Flasher {
         Ok(())
     }
 
-    pub fn write(&self, board: &Board, mut contents: Contents) -> Result<()> {
-        forget_updates(board, &mut contents)?;
+    pub fn write(&self, board: &Board, contents: &Contents) -> Result<()> {
         match self {
             Self::Probe(target) => {
                 let mut file = tempfile::Builder::new().suffix(".hex").tempfile()?;
-                file.write_all(&Format::Hex.encode(&contents, Some(board))?)?;
+                file.write_all(&Format::Hex.encode(contents, Some(board))?)?;
                 let path = file.path().to_string_lossy();
                 probe_steps(target, &path).iter().try_for_each(|step| run_probe(board, step))
             }
             Self::Drive(path) => {
-                let bytes = Format::of(path).encode(&contents, Some(board))?;
+                let bytes = Format::of(path).encode(contents, Some(board))?;
                 copy(path, &bytes).help("connect the board again, and repeat").in_file(path)
             }
         }
@@ -106,7 +106,8 @@ impl Flasher {
 
 fn probe_steps<'a>(target: &'a [String], file: &'a str) -> [Vec<&'a str>; 2] {
     let step = |action| iter::once(action).chain(target.iter().map(String::as_str));
-    [step("download").chain(["--binary-format", "hex", file]).collect(), step("reset").collect()]
+    let download = step("download").chain(["--verify", "--binary-format", "hex", file]);
+    [download.collect(), step("reset").collect()]
 }
 
 fn run_probe(board: &Board, step: &[&str]) -> Result<()> {
@@ -132,15 +133,4 @@ fn copy(path: &Path, bytes: &[u8]) -> io::Result<()> {
     // The board restarts on the last block, and takes its drive away.
     _ = file.sync_all();
     Ok(())
-}
-
-/// Blanks the slots' records. Otherwise flashing the first slot's image again would change
-/// nothing, and an update in the second slot would go on running.
-fn forget_updates(board: &Board, contents: &mut Contents) -> Result<()> {
-    let (Some(slots), area) = (board.slots, board.memory.image) else { return Ok(()) };
-    if contents.runs().iter().all(|run| run.address != area.address) {
-        return Ok(());
-    }
-    let pages = [area.size / 2, area.size].map(|end| area.address + (end - slots.page));
-    pages.into_iter().try_for_each(|page| contents.add(page, &vec![ERASED; slots.page as usize]))
 }

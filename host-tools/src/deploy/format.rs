@@ -82,7 +82,13 @@ fn uf2(contents: &Contents, family: Option<u32>) -> Vec<u8> {
     // The RP2040's boot ROM goes wrong if any sector but the last is only partly written.
     const SECTOR: u64 = 4096;
 
-    let runs = contents.joined(SECTOR);
+    let mut runs = contents.joined(SECTOR);
+    for run in &mut runs {
+        // It also skips a block that does not start at a multiple of its length.
+        let lead = run.address % PAYLOAD as u32;
+        run.bytes.splice(..0, vec![ERASED; lead as usize]);
+        run.address -= lead;
+    }
     let pieces = runs.iter().flat_map(|run| {
         let address = |index| run.address + (index * PAYLOAD) as u32;
         run.bytes.chunks(PAYLOAD).enumerate().map(move |(index, bytes)| (address(index), bytes))

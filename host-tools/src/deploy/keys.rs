@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use ed25519_dalek::{Signer as _, SigningKey};
+use ed25519_dalek::{Signer as _, SigningKey, VerifyingKey};
 use tazzina::image::{Header, SectionTag};
 use tazzina::signing::{self, PublicKey};
 use tempfile::NamedTempFile;
@@ -39,7 +39,13 @@ fn create(path: &Path, label: &str, key: [u8; 32]) -> Result<()> {
 }
 
 pub fn read_public(path: &Path) -> Result<PublicKey> {
-    read(path, PUBLIC).map(PublicKey)
+    let key = read(path, PUBLIC)?;
+    // Firmware with such a key could never take an image.
+    if !VerifyingKey::from_bytes(&key).is_ok_and(|key| !key.is_weak()) {
+        let error = error!("the key is damaged: nothing can be signed for it");
+        return Err(error.in_file(path).help("copy it again from where `tazzina keygen` wrote it"));
+    }
+    Ok(PublicKey(key))
 }
 
 fn read(path: &Path, wanted: &str) -> Result<[u8; 32]> {
@@ -52,6 +58,13 @@ fn read(path: &Path, wanted: &str) -> Result<[u8; 32]> {
             .help("give the secret one, whose name lacks the .pub"),
         [SECRET, _] if wanted == PUBLIC => error!("this is a secret key, which no board may hold")
             .help("give the public one, whose name ends in .pub"),
+        [SECRET | PUBLIC, ..] => {
+            error!("the key is damaged: its label needs 64 hex digits after it")
+                .help("copy it again from where `tazzina keygen` wrote it")
+        }
+        [label, ..] if label.starts_with("tazzina-") => {
+            error!("this kind of key needs a newer tazzina").help("update tazzina")
+        }
         _ => error!("this is not a tazzina key").help("make a pair with `tazzina keygen`"),
     };
     Err(error.in_file(path))
@@ -71,6 +84,10 @@ impl Signer {
             log::warn!("others can read {}; make it private with `chmod 600`", path.display());
         }
         Ok(Self { key, sequence })
+    }
+
+    pub fn public_key(&self) -> PublicKey {
+        PublicKey(self.key.verifying_key().to_bytes())
     }
 
     /// The signature's section, with zeros for the signature. It must come last in an image.

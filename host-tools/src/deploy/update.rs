@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use tazzina::SelfTest;
 use tazzina::image::Header;
 use tazzina::link::{CHUNK_BYTES, Reply, Request, Update};
 
@@ -15,6 +16,9 @@ use crate::progress::{self, count};
 /// Refuses an image that the device has said it cannot take, before it gives up its previous one.
 pub fn expect_suited(device: &Identity, image: &ImageFile) -> Result<()> {
     let (name, model) = (&device.board, image.model()?);
+    if SelfTest::open(&image.image()).is_err() {
+        refuse!("the image has no self-test, which an update needs"; "use `tazzina flash`");
+    }
     let needs = [
         ("flash", image.bytes().len(), device.image_room),
         ("RAM", model.arena_bytes(), device.arena_room),

@@ -49,7 +49,7 @@ pub fn expect_fit(board: &Board, image: &ImageFile) -> Result<()> {
     let name = &board.name;
     for (what, needed, room) in [
         ("flash", image.bytes().len(), board.image_room()),
-        ("RAM", image.model()?.arena_bytes(), board.arena_room()),
+        ("RAM", image.model().map_or(0, |model| model.arena_bytes()), board.arena_room()),
     ] {
         if needed > room {
             refuse!(

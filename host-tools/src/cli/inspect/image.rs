@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 use tazzina::dict::{DictView, Tensors};
-use tazzina::image::{FORMAT_VERSION, SectionTag};
+use tazzina::image::{FORMAT_VERSION, Header, SectionTag};
 use tazzina::model::Classes;
 use tazzina::tensor::{DType, Shape};
 
@@ -17,6 +17,10 @@ use crate::progress::{count, printable};
 pub struct Report {
     format_version: u32,
     image_bytes: usize,
+    /// In hex, as `update` names an image.
+    checksum: String,
+    /// Only a signed image has one.
+    sequence: Option<u64>,
     sections: Vec<Section>,
     #[serde(flatten)]
     model: Option<model::Report>,
@@ -55,9 +59,12 @@ impl Report {
             bytes: bytes.len(),
         };
         let dictionary = has(SectionTag::TENSORS).then(|| DictView::open(&image)).transpose()?;
+        let signature = image.section(SectionTag::SIGNATURE).ok();
         Ok(Self {
             format_version: FORMAT_VERSION.into(),
             image_bytes: image.bytes().len(),
+            checksum: format!("{:08x}", Header::parse(image.bytes())?.checksum),
+            sequence: signature.and_then(<[u8]>::first_chunk).copied().map(u64::from_le_bytes),
             sections: image.sections().map(section).collect(),
             model: has(SectionTag::MODEL).then(|| model::Report::packed(file)).transpose()?,
             classes: Classes::open(&image)?.iter().map(str::to_owned).collect(),
@@ -77,6 +84,8 @@ impl Report {
             self.format_version,
             count(self.image_bytes)
         );
+        let signed = self.sequence.map(|number| format!(", signed with sequence number {number}"));
+        say!("checksum {}{}", self.checksum, signed.unwrap_or_default());
         if let Some(model) = &self.model {
             say!("");
             model.print();
