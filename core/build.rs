@@ -1,4 +1,4 @@
-//! Sets `cfg(dsp)` and `cfg(helium)`, for which stable Rust shows no `target_feature`.
+//! Sets `cfg(thumb2)`, `cfg(dsp)` and `cfg(helium)`, for which stable Rust shows no `target_feature`.
 
 use std::env;
 
@@ -13,8 +13,11 @@ fn main() {
         || target.starts_with("thumbv7em")
         || matches!(cpu, Some("cortex-m33" | "cortex-m35p"));
 
+    let thumb2 =
+        ["thumbv7m", "thumbv7em", "thumbv8m.main"].iter().any(|name| target.starts_with(name));
+
     println!("cargo::rerun-if-changed=build.rs");
-    for (name, present) in [("dsp", dsp), ("helium", helium)] {
+    for (name, present) in [("thumb2", thumb2), ("dsp", dsp), ("helium", helium)] {
         println!("cargo::rustc-check-cfg=cfg({name})");
         if present {
             println!("cargo::rustc-cfg={name}");

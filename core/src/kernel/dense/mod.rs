@@ -13,6 +13,8 @@ mod geometry;
 mod inner_product;
 pub mod packing;
 mod pooled;
+#[cfg(thumb2)]
+mod thumb2;
 
 pub use convolver::Scratch;
 pub use deconvolution::Phase;
@@ -66,4 +68,8 @@ kernels! {
     16 INNER_PRODUCT_I8 = Multiplying<i8>, &rows::PACKING;
     /// Inner product in int8, packed as for [`CONVOLUTION_I8_PAIRED`].
     17 INNER_PRODUCT_I8_PAIRED = Multiplying<i8>, &paired::PACKING;
+    /// Inner product in int8, packed as for [`CONVOLUTION_I8_FUSED`].
+    18 INNER_PRODUCT_I8_FUSED = Multiplying<i8>, &fused::SIGNED_SINGLY;
+    /// Inner product in int8, packed as for [`CONVOLUTION_I8_RELU`].
+    19 INNER_PRODUCT_I8_RELU = Multiplying<i8>, &fused::RECTIFIED_SINGLY;
 }

@@ -10,6 +10,8 @@ use zerocopy::{FromBytes, IntoBytes};
 
 use super::rows::{self, Channels};
 use super::{Packing, Product};
+#[cfg(thumb2)]
+use crate::kernel::dense::thumb2::tile_sums;
 
 pub static PACKING: Packing<i8> = Packing { quantum: 4, words: rows::words, widen: None, multiply };
 
@@ -37,13 +39,14 @@ const SAFE_QUADS: usize = 127;
 
 /// The sums of a pair of channels, as they are accumulated.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Sums {
-    pub(super) even: i32,
+pub(in super::super) struct Sums {
+    pub(in super::super) even: i32,
     /// `256 * odd + even`.
-    pub(super) both: i32,
+    pub(in super::super) both: i32,
 }
 
 impl Sums {
+    #[cfg(not(thumb2))]
     #[inline(always)]
     pub(super) fn add(&mut self, [v, w]: [i16; 2], [x, y]: [i16; 2]) {
         let dot = |v: i32, w: i32| (v * i32::from(x)).wrapping_add(w * i32::from(y));
@@ -73,7 +76,7 @@ fn tiles(channels: &mut Channels<'_>) -> Option<()> {
         for (quads, inputs) in
             tile.chunks(SAFE_QUADS).zip(channels.patch.as_chunks().0.chunks(SAFE_QUADS))
         {
-            let [low, high] = sums(quads, inputs);
+            let [low, high] = tile_sums(quads, inputs);
             let parts = [low.even, low.odd() >> 8, high.even, high.odd() >> 8];
             totals
                 .iter_mut()
@@ -85,7 +88,9 @@ fn tiles(channels: &mut Channels<'_>) -> Option<()> {
     Some(())
 }
 
-fn sums(quads: &[Quad], inputs: &[[i8; 4]]) -> [Sums; 2] {
+/// The sums of a tile's two pairs of channels, over as many quads as both slices have.
+#[cfg(not(thumb2))]
+pub(super) fn tile_sums(quads: &[Quad], inputs: &[[i8; 4]]) -> [Sums; 2] {
     let (mut low, mut high) = (Sums::default(), Sums::default());
     for (&[[a, b], [c, d]], &[w, x, y, z]) in quads.iter().zip(inputs) {
         let (first, second) = ([w.into(), y.into()], [x.into(), z.into()]);

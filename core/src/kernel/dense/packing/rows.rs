@@ -5,6 +5,8 @@
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
 use super::{Packing, Product, Size};
+#[cfg(dsp)]
+use crate::kernel::dense::thumb2::row_sums;
 use crate::kernel::requantise::{Multiplier, Narrowing};
 
 pub static PACKING: Packing<i8> = Packing { quantum: 4, words, widen: None, multiply };
@@ -45,13 +47,26 @@ impl Channels<'_> {
 
     /// Computes all that are left, whose weights are rows.
     pub(super) fn rows(&mut self) -> Option<()> {
-        while !self.output.is_empty() {
-            let row = self.weights.split_off(..self.patch.len())?;
-            let products = row.iter().zip(self.patch).map(|(&w, &x)| i32::from(w) * i32::from(x));
-            self.finish(&[products.fold(0, i32::wrapping_add)])?;
+        while self.output.len() >= 2 {
+            let rows = self.weights.split_off(..2 * self.patch.len())?;
+            self.finish(&row_sums::<2>(rows, self.patch)?)?;
         }
-        Some(())
+        match self.output {
+            [] => Some(()),
+            _ => self.finish(&row_sums::<1>(self.weights, self.patch)?),
+        }
     }
+}
+
+/// The dot products of the first `ROWS` rows with a patch.
+#[cfg(not(dsp))]
+fn row_sums<const ROWS: usize>(mut rows: &[i8], patch: &[i8]) -> Option<[i32; ROWS]> {
+    let mut sums = [0; ROWS];
+    for sum in &mut sums {
+        let products = rows.split_off(..patch.len())?.iter().zip(patch);
+        *sum = products.map(|(&w, &x)| i32::from(w) * i32::from(x)).fold(0, i32::wrapping_add);
+    }
+    Some(sums)
 }
 
 /// Has `compute` write each pixel's channels.

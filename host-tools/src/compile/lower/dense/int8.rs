@@ -1,15 +1,18 @@
 //! Chooses a packing for int8 filters, and packs those that need no proof.
 
+use tazzina::kernel::dense::packing::Int8Ends;
+use tazzina::kernel::dense::packing::fused::{RECTIFIED, RECTIFIED_SINGLY, SIGNED, SIGNED_SINGLY};
 use tazzina::kernel::dense::packing::paired::{self, TILE};
 use tazzina::kernel::dense::packing::rows::{self, Scaling};
-use tazzina::kernel::dense::packing::{Int8Ends, fused as packings};
 use tazzina::kernel::requantise::{Multiplier, Narrowing};
-use tazzina::layer::Op;
 use zerocopy::IntoBytes;
 
 use super::operator::Kind;
 use super::{Form, Packed, Piece, fused};
 use crate::graph::{Graph, Node};
+
+/// What an inner product may take for speed, beyond a tenth more than its weights and biases.
+const SPARE_BYTES: usize = 384;
 
 /// One output channel: `multiplier * (bias + weights · x)`, where `x` is the stored bytes.
 #[derive(Clone)]
@@ -28,21 +31,9 @@ pub struct Layer<'a> {
 }
 
 impl<'a> Layer<'a> {
-    pub fn new(
-        graph: &Graph,
-        node: &Node,
-        values: &'a [i8],
-        scales: &[f32],
-        biases: &'a [i32],
-    ) -> Self {
+    pub fn new(graph: &Graph, node: &Node, values: &'a [i8], biases: &'a [i32]) -> Self {
         let [from, to] = [node.inputs[0], node.output].map(|value| graph[value].encoding.affine());
-        let product = |scale: f32| match (node.op, scales) {
-            // TFLite Micro rounds this one product to float.
-            (Op::InnerProduct(_), [_]) => f64::from(from.scale * scale),
-            _ => f64::from(from.scale) * f64::from(scale),
-        };
-        let multiplier = |&scale| Multiplier::new(product(scale) / f64::from(to.scale));
-        let multipliers = scales.iter().cycle().take(biases.len()).map(multiplier).collect();
+        let multipliers = graph.multipliers(node).expect("its weights are int8");
         let output = Narrowing::new(to, node.clamp);
         let ends = Int8Ends { input_zero_point: from.zero_point as i8, output };
         Self { values, biases, multipliers, ends }
@@ -51,18 +42,27 @@ impl<'a> Layer<'a> {
     /// Packs the pieces in the fastest way that gives the exact results for all of them.
     pub fn pack(&self, pieces: &[Piece], kind: Kind) -> Packed<i8> {
         let matrices: Vec<_> = pieces.iter().map(|piece| self.filters(piece)).collect();
-        let narrowing = self.ends.output;
-        let attempt = |form: Form, packing, pack: &dyn Fn(&[Filter]) -> Option<Vec<u8>>| {
-            form.kernel(kind)?;
-            let data = matrices.iter().map(|filters| pack(filters)).collect::<Option<Vec<_>>>()?;
-            Some(Packed { form, packing, ends: self.ends, data: data.concat() })
+        let attempt = |form, packing, pack: fn(&[Filter], Narrowing) -> Option<Vec<u8>>| {
+            let data = matrices.iter().map(|filters| pack(filters, self.ends.output));
+            let data = data.collect::<Option<Vec<_>>>()?.concat();
+            Some(Packed { form, packing, ends: self.ends, data })
         };
-        attempt(Form::Rectified, &packings::RECTIFIED, &|rows| fused::rectified(rows, narrowing))
-            .or_else(|| {
-                attempt(Form::Signed, &packings::SIGNED, &|rows| fused::signed(rows, narrowing))
-            })
-            .or_else(|| attempt(Form::Paired, &paired::PACKING, &pack_paired))
-            .or_else(|| attempt(Form::Rows, &rows::PACKING, &|rows| Some(pack_rows(rows))))
+        let (rectified, signed) = match kind {
+            Kind::InnerProduct => (&RECTIFIED_SINGLY, &SIGNED_SINGLY),
+            _ => (&RECTIFIED, &SIGNED),
+        };
+        // A fused tile is larger than its channels' rows. In a convolution that hardly counts.
+        let compact = self.values.len() + size_of_val(self.biases);
+        let largest = if kind == Kind::InnerProduct {
+            compact + compact / 10 + SPARE_BYTES
+        } else {
+            usize::MAX
+        };
+        attempt(Form::Rectified, rectified, fused::rectified)
+            .or_else(|| attempt(Form::Signed, signed, fused::signed))
+            .filter(|packed| packed.data.len() <= largest)
+            .or_else(|| attempt(Form::Paired, &paired::PACKING, |rows, _| pack_paired(rows)))
+            .or_else(|| attempt(Form::Rows, &rows::PACKING, |rows, _| Some(pack_rows(rows))))
             .expect("rows suit every layer")
     }
 

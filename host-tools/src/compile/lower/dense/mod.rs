@@ -65,8 +65,8 @@ enum Form {
 }
 
 impl Form {
-    fn kernel(self, kind: Kind) -> Option<Kernel> {
-        Some(match (kind, self) {
+    fn kernel(self, kind: Kind) -> Kernel {
+        match (kind, self) {
             (Kind::Convolution, Self::Float) => kernel::CONVOLUTION_F32,
             (Kind::Convolution, Self::Rows) => kernel::CONVOLUTION_I8,
             (Kind::Convolution, Self::Paired) => kernel::CONVOLUTION_I8_PAIRED,
@@ -85,8 +85,9 @@ impl Form {
             (Kind::InnerProduct, Self::Float) => kernel::INNER_PRODUCT_F32,
             (Kind::InnerProduct, Self::Rows) => kernel::INNER_PRODUCT_I8,
             (Kind::InnerProduct, Self::Paired) => kernel::INNER_PRODUCT_I8_PAIRED,
-            (Kind::InnerProduct, Self::Signed | Self::Rectified) => return None,
-        })
+            (Kind::InnerProduct, Self::Signed) => kernel::INNER_PRODUCT_I8_FUSED,
+            (Kind::InnerProduct, Self::Rectified) => kernel::INNER_PRODUCT_I8_RELU,
+        }
     }
 }
 
@@ -98,8 +99,8 @@ pub fn lower(graph: &Graph, node: &Node, _tuning: Tuning) -> Result<Option<Lower
         Weights::Float { values, bias } => {
             operator.lower(float::pack(values, bias, &pieces, node.clamp))
         }
-        Weights::Int8 { values, scales, bias } => {
-            let layer = int8::Layer::new(graph, node, values, scales, bias);
+        Weights::Int8 { values, bias, .. } => {
+            let layer = int8::Layer::new(graph, node, values, bias);
             operator.lower(layer.pack(&pieces, operator.kind()))
         }
     }

@@ -122,7 +122,7 @@ impl Operator {
 
     pub fn lower<T: Number<Ends: Serialize>>(&self, packed: Packed<T>) -> Result<Lowered> {
         let Packed { form, packing, ends, data } = packed;
-        let kernel = form.kernel(self.kind()).expect("the packing was chosen for this operator");
+        let kernel = form.kernel(self.kind());
         let (lowered, scratch, lead) = match *self {
             Self::Convolution { op, from, to } => {
                 let geometry = Geometry::new(&op.window, op.groups, &from, &to);

@@ -99,6 +99,10 @@ impl Case {
         let results: Vec<_> = sums.iter().map(|sum| sum.clamp(clamp.min, clamp.max)).collect();
         let expected =
             pooled(op, &shape, Tensor::new(&[results.len()], &results).unwrap(), Encoding::FLOAT);
+        // The average of an empty window is a NaN, whose sign depends on the processor.
+        if expected.view().values::<f32>().unwrap().iter().any(|x| x.is_nan()) {
+            return Self::float(random);
+        }
         let (input, weights) =
             (Tensor::new(&shape, &input).unwrap(), Weights::Float { values, bias });
         Self { op, input, expected, weights, clamp, encodings: [Encoding::FLOAT; 2] }

@@ -7,7 +7,10 @@ use std::collections::BTreeSet;
 
 use tazzina::kernel::{self, KernelId};
 
+use crate::board::Board;
 use crate::compile::testing::{Random, image_as_is, run_in_steps};
+use crate::device::Device;
+use crate::engine::Engine;
 use crate::image_file::ImageFile;
 use cases::Case;
 
@@ -39,4 +42,31 @@ fn every_kernel_matches_the_reference_in_place_and_in_steps() {
         seen.insert(kernel);
     }
     assert_eq!(seen, family());
+}
+
+/// The cases side by side in one image, between guard bytes.
+fn check_on(board: &str) {
+    let cases = random_cases(2, 600);
+    let (board, mut seen) = (Board::find(board).unwrap(), BTreeSet::new());
+    for cases in cases.chunks(100) {
+        let image = image_as_is(cases::graph(cases), Some(board.core));
+        let inputs: Vec<_> = cases.iter().map(|case| case.input.clone()).collect();
+        let outputs = Device::emulated(&board, &image).unwrap().infer(&inputs).unwrap();
+        for ((case, output), kernel) in cases.iter().zip(outputs).zip(kernels(&image)) {
+            let Case { op, input, expected, .. } = case;
+            assert!(output == *expected, "{kernel}, {op:?} on {}", input.shape());
+            seen.insert(kernel);
+        }
+    }
+    assert_eq!(seen, family());
+}
+
+#[test]
+fn every_kernel_matches_the_reference_on_a_cortex_m4() {
+    check_on("mps2-an386");
+}
+
+#[test]
+fn every_kernel_matches_the_reference_on_a_cortex_m3() {
+    check_on("mps2-an385");
 }

@@ -1,0 +1,180 @@
+@ Every tile of a fused matrix, for one or two pixels at a time. r0 points to a `Frame`.
+@
+@ r0       the patches, and then the output        r6-r9        the first pixel's sums
+@ r1       the filters                             r10-r12, lr  the second pixel's
+@ r2-r5    operands                                sp           a copy of the frame
+@
+@ That is every register. So the loop over the depth has no counter: it is unrolled, entered in the
+@ middle, and left at an address that the frame gives.
+
+@ Does `operation` to a channel of each pixel.
+.macro each operation, first, second, operands:vararg
+    \operation \first, \operands
+    .if {pixels} == 2
+    \operation \second, \operands
+    .endif
+.endm
+
+.macro step index, advance
+    .if {pixels} == 2
+    pair_step \index, \advance
+    .else
+    single_step \index, \advance
+    .endif
+.endm
+
+.macro scale x, mantissa, addend
+    .if {rectified}
+    scale_down \x, \mantissa, \addend
+    .else
+    scale_rounded \x, \mantissa, \addend
+    .endif
+.endm
+
+@ Loads r2-r5 from the filters.
+.macro load_four instruction, at, size
+    \instruction r2, [r1, #\at]
+    \instruction r3, [r1, #\at + \size]
+    \instruction r4, [r1, #\at + 2 * \size]
+    \instruction r5, [r1, #\at + 3 * \size]
+.endm
+
+@ Leaves 256 times the odd channel's sum in `both`. A signed tile then doubles and biases both.
+.macro separate even, both, even_bias, odd_bias
+    sub     \both, \even
+    .if !{rectified}
+    add     \even, \even_bias, \even, lsl #1
+    add     \both, \odd_bias, \both, asr #7
+    .endif
+.endm
+
+.macro narrow x, shift
+    asr     \x, \shift
+    ssat    \x, #8, \x
+.endm
+
+@ Starts a sum: at its bias, which follows the last tile's scales, or at zero.
+.macro start sum, channel
+    .if {rectified}
+    ldr     \sum, [r1, #4 + {scales_bytes} + 4 * \channel]
+    .else
+    mov     \sum, #0
+    .endif
+.endm
+
+    push    {{r6, r7}}
+    ldm     r0, {{r0-r10}}
+    adr     r11, 2f
+    adr     r12, 3f
+    sub     r12, r11
+    mla     r2, r2, r12, r11            @ From a number of steps to an address.
+    push    {{r0-r10}}
+    ldr     r2, [sp, #{left}]
+    b       7f
+
+    .balign 4                           @ `adr` is only right in code that is aligned as assembled.
+2:  step 0
+3:  .set .Lindex, 1
+    .rept {unroll} - 2
+    step .Lindex
+    .set .Lindex, .Lindex + 1
+    .endr
+    step .Lindex, !
+    ldr     r2, [sp, #{end}]
+    cmp     r0, r2
+    bne     2b
+
+    @ r1 is at the tile's last weights.
+    .if {rectified}
+    .set .Lscales, 4
+    .else
+    .set .Lscales, 20
+    load_four ldr, 4, 4
+    .endif
+    separate r6, r7, r2, r3
+    separate r8, r9, r4, r5
+    .if {pixels} == 2
+    separate r10, r11, r2, r3
+    separate r12, lr, r4, r5
+    .endif
+    load_four ldr, .Lscales, 4
+    each scale, r6, r10, r2, r3
+    each scale, r7, r11, r4, r5
+    load_four ldr, (.Lscales + 16), 4
+    each scale, r8, r12, r2, r3
+    each scale, r9, lr, r4, r5
+    load_four ldrb, (.Lscales + 32), 1
+    ldr     r0, [sp, #{output}]
+    each narrow, r6, r10, r2
+    each narrow, r7, r11, r3
+    each narrow, r8, r12, r4
+    each narrow, r9, lr, r5
+
+    @ The second pixel goes first, so that the first overwrites it if it is not a real one.
+    ldr     r3, [sp, #{last}]
+    .if {pixels} == 2
+    ldr     r2, [sp, #{step}]
+    add     r2, r0
+    adds    r0, #4
+    strb    r10, [r2]
+    strb    r11, [r2, #1]
+    strb    r12, [r2, #2]
+    strb    lr, [r2, #3]
+    .else
+    adds    r0, #4
+    .endif
+    cmp     r0, r3
+    strb    r6, [r0, #-4]
+    strb    r7, [r0, #-3]
+    strb    r8, [r0, #-2]
+    strb    r9, [r0, #-1]
+    bhi     5f
+
+4:  @ The next tile, whose output is at r0.
+    str     r0, [sp, #{output}]
+    ldr     r0, [sp, #{patches}]
+    ldr     r2, [sp, #{hop}]
+    ldr     r3, [sp, #{entry}]
+    each start, r6, r10, 0
+    each start, r7, r11, 1
+    each start, r8, r12, 2
+    each start, r9, lr, 3
+    add     r1, r2
+    mov     pc, r3
+
+5:  @ Fewer than four channels are left. If there are any, one more tile ends with them.
+    subs    r2, r0, #4
+    mov     r0, r3
+    cmp     r2, r3
+    bne     4b
+
+    @ The next pixels.
+    ldr     r2, [sp, #{left}]
+    ldr     r4, [sp, #{step}]
+    ldr     r5, [sp, #{patch_bytes}]
+    ldr     r6, [sp, #{patches}]
+    ldr     r7, [sp, #{end}]
+    add     r3, r3, r4, lsl #{pixels} - 1
+    add     r6, r5
+    add     r7, r5
+    subs    r2, #{pixels}
+    str     r2, [sp, #{left}]
+    str     r3, [sp, #{last}]
+    str     r6, [sp, #{patches}]
+    str     r7, [sp, #{end}]
+    ble     8f
+7:  ldr     r0, [sp, #{last}]
+    ldr     r3, [sp, #{span}]
+    ldr     r1, [sp, #{filters}]
+    subs    r0, r3
+    subs    r2, #1
+    bne     4b
+    str     r2, [sp, #{step}]           @ A lone pixel's partner is stored in its place.
+    b       4b
+
+8:  add     sp, #{frame_bytes}
+    pop     {{r6, r7}}
+
+.irp name, each, step, scale, load_four, separate, narrow, start
+.purgem \name
+.endr
