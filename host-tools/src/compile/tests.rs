@@ -225,10 +225,13 @@ fn a_channel_a_hundred_times_the_others_is_equalised() {
             .relu()
             .by_channel(Binary::Div, &gains);
         let graph = net.convolve(8, groups, 3, 1).relu().classify(8);
-        let int8 = compile(graph.clone(), &calibrating(net.random.tensor(&[64, 6, 6, 3]))).unwrap();
+        // Enough examples that the new inputs stay within the calibrated ranges.
+        let examples = net.random.tensor(&[400, 6, 6, 3]);
+        let int8 = compile(graph.clone(), &calibrating(examples)).unwrap();
         let error = error_on_new_inputs(&graph, &int8);
-        assert!(error < 0.04, "{groups} groups, gain {gain}: {error}");
-        assert!(int8.fidelity.unwrap().remedies.contains(&"channel equalisation"));
+        let fidelity = int8.fidelity.unwrap();
+        assert!(error < 0.04, "{groups} groups, gain {gain}: {error}\n{fidelity}");
+        assert!(fidelity.remedies.contains(&"channel equalisation"));
     }
 }
 

@@ -3,6 +3,8 @@
 use std::collections::{HashMap, HashSet};
 use std::fmt;
 
+use tazzina::layer::Op;
+
 use super::calibration::{Calibration, Observations};
 use super::probe::Probe;
 use crate::Result;
@@ -140,7 +142,9 @@ pub(super) fn worst_layers(
         })?;
     }
     let error = |value: &ValueId| errors.get(value).copied().unwrap_or(0.0);
-    let added = float.nodes.iter().map(|node| {
+    let computing =
+        float.nodes.iter().filter(|node| !matches!(node.op, Op::Permute(_) | Op::Reshape(_)));
+    let added = computing.map(|node| {
         (node.name.clone(), error(&node.output) - node.inputs.iter().map(error).fold(0.0, f64::max))
     });
     let mut layers: Vec<_> = added.filter(|&(_, added)| added >= 5e-5).collect();

@@ -13,12 +13,14 @@ mod weights;
 
 use std::collections::HashSet;
 
+use tazzina::layer::{Clamp, Op, Pool, Pooling, Reduce, Reduction};
+
 pub use fidelity::Fidelity;
 pub use histogram::Range;
 
 use crate::Result;
 use crate::data::Examples;
-use crate::graph::{Graph, Node, Port, Weights};
+use crate::graph::{Encoding, Graph, Node, Port, Weights};
 use calibration::{Calibration, Observations};
 
 /// How many examples decide between two ways of quantising.
@@ -60,6 +62,7 @@ pub fn quantise(
     }
     let (data, keep_float) =
         (&Calibration::new(examples, graph)?, &layers_named(graph, keep_float)?);
+    average_by_reduction(graph)?;
     let trial = data.spread(TRIAL_EXAMPLES);
     let attempt = |float: &Graph, seen: &Observations, recipe| {
         let int8 = assign::int8(float, seen, keep_float, recipe)?;
@@ -102,6 +105,25 @@ pub fn quantise(
         input_ranges: ranges(&float.inputs),
         output_ranges: ranges(&float.outputs),
     }))
+}
+
+/// An average over a whole map spans far less than the map does. Pooling would have to keep the
+/// map's scale, and a mean can have its own.
+fn average_by_reduction(graph: &mut Graph) -> Result<()> {
+    for index in 0..graph.nodes.len() {
+        let node = &graph.nodes[index];
+        let (input, output) = (&graph[node.inputs[0]], &graph[node.output]);
+        if let Op::Pooling(Pooling { pool: Pool::Average | Pool::PaddedAverage, window, .. }) =
+            node.op
+            && [window.rows.size, window.columns.size] == input.shape[1..3]
+            && output.shape[1..3] == [1, 1]
+            && !window.is_padded()
+            && (output.encoding, node.clamp) == (Encoding::FLOAT, Clamp::NONE)
+        {
+            graph.nodes[index].op = Op::Reduce(Reduce::new(Reduction::Mean, [1, 2])?);
+        }
+    }
+    Ok(())
 }
 
 fn layers_named(graph: &Graph, names: &[String]) -> Result<HashSet<String>> {
