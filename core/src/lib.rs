@@ -15,6 +15,9 @@
 //!     runner.best_class(0)
 //! }
 //! ```
+//!
+//! What is documented here keeps working in every later release. Hidden items serve only the
+//! project's own tool and firmware, and may change.
 
 #![cfg_attr(not(test), no_std)]
 
@@ -26,6 +29,7 @@ pub mod dict;
 mod error;
 pub mod image;
 pub mod kernel;
+#[doc(hidden)]
 pub mod layer;
 pub mod link;
 pub mod model;

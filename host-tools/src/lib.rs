@@ -1,4 +1,14 @@
 //! Turns trained networks, tensors and datasets into checked flash images for Cortex-M.
+//!
+//! [`Build`] does what `tazzina build` does. In a build script, [`Build::embed`] also writes the
+//! image into the firmware, with constants for its arena, shapes and kernels:
+//!
+//! ```no_run
+//! tazzina_tools::Build::new().model("kws.tflite").board("nrf52840-dk").embed("kws")?;
+//! # Ok::<(), tazzina_tools::Error>(())
+//! ```
+
+#![warn(missing_docs)]
 
 #[macro_use]
 mod error;

@@ -31,7 +31,7 @@ struct Fields {
 pub struct Header {
     /// Bytes in the whole image.
     pub length: usize,
-    /// What [`Checksum`] must give for it.
+    /// The CRC-32 of all that follows this number.
     pub checksum: u32,
 }
 
@@ -61,6 +61,7 @@ impl Header {
     }
 
     /// Writes the header that makes all of `image` an image.
+    #[doc(hidden)]
     pub fn seal(image: &mut [u8]) -> Result<(), Error> {
         let found = image.len();
         let short = Error::BufferTooSmall { needed: Self::SIZE, found };

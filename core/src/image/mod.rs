@@ -4,9 +4,14 @@ mod directory;
 mod header;
 mod write;
 
-pub use directory::{Directory, Entry, SectionTag};
-pub use header::{Checksum, FORMAT_VERSION, Header};
-pub use write::{length_of, write};
+pub use directory::SectionTag;
+pub use header::{FORMAT_VERSION, Header};
+#[doc(hidden)]
+pub use {
+    directory::{Directory, Entry},
+    header::Checksum,
+    write::{length_of, write},
+};
 
 use crate::Error;
 

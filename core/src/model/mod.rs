@@ -22,6 +22,7 @@ const MALFORMED: Error = Error::Section(SectionTag::MODEL);
 /// An input or an output of a model, as its source file declares it.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
 pub struct Port<'a> {
     /// Its name.
     pub name: &'a str,
@@ -35,7 +36,18 @@ pub struct Port<'a> {
     pub offset: usize,
 }
 
-impl Port<'_> {
+impl<'a> Port<'a> {
+    #[doc(hidden)]
+    pub fn new(
+        name: &'a str,
+        dtype: DType,
+        shape: Shape,
+        quantisation: Option<Quantisation>,
+        offset: usize,
+    ) -> Self {
+        Self { name, dtype, shape, quantisation, offset }
+    }
+
     /// Where it lies in the arena.
     pub fn range(&self) -> core::ops::Range<usize> {
         self.offset..self.offset.saturating_add(self.shape.elements() * self.dtype.size())

@@ -45,6 +45,8 @@ mod kind;
 mod layer;
 mod maps;
 
+#[doc(inline)]
+pub use crate::layer::Pair;
 pub use activation::{Dropout, Elu, Exp, Log, Power, Relu, Threshold};
 pub use arithmetic::{BatchNorm, Bias, Eltwise, InnerProduct, Operation, PRelu, Scale};
 pub use axes::{

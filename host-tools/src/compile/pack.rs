@@ -52,13 +52,7 @@ pub fn model_section(graph: &Graph, plan: &Plan) -> Result<Vec<u8>> {
 
 fn port<'g>(graph: &Graph, plan: &Plan, port: &'g graph::Port) -> Port<'g> {
     let graph::Value { shape, encoding, .. } = graph[port.value];
-    Port {
-        name: &port.name,
-        dtype: encoding.dtype,
-        shape,
-        quantisation: encoding.quantisation,
-        offset: plan.offset(port.value),
-    }
+    Port::new(&port.name, encoding.dtype, shape, encoding.quantisation, plan.offset(port.value))
 }
 
 /// The constants that layers take as inputs, each stored once.
