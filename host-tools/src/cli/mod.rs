@@ -39,7 +39,7 @@ use clap::Parser;
 #[command(name = "tazzina", version)]
 enum Command {
     Demo(demo::Args),
-    Build(build::Args),
+    Build(Box<build::Args>),
     Inspect(inspect::Args),
     Convert(convert::Args),
     Run(run::Args),
@@ -64,7 +64,7 @@ pub fn main() -> ExitCode {
     crate::files::tidy_when_interrupted();
     let result = match Command::parse() {
         Command::Demo(args) => demo::run(args),
-        Command::Build(args) => build::run(args),
+        Command::Build(args) => build::run(*args),
         Command::Inspect(args) => inspect::run(args),
         Command::Convert(args) => convert::run(args),
         Command::Run(args) => run::run(args),

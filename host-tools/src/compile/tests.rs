@@ -231,7 +231,7 @@ fn a_channel_a_hundred_times_the_others_is_equalised() {
         let error = error_on_new_inputs(&graph, &int8);
         let fidelity = int8.fidelity.unwrap();
         assert!(error < 0.04, "{groups} groups, gain {gain}: {error}\n{fidelity}");
-        assert!(fidelity.remedies.contains(&"channel equalisation"));
+        assert!(fidelity.remedies.iter().any(|remedy| remedy.name == "channel equalisation"));
     }
 }
 

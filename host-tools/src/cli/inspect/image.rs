@@ -1,7 +1,7 @@
 //! What `inspect` says of an image.
 
 use serde::Serialize;
-use tazzina::dict::{DictView, Tensors};
+use tazzina::dict::DictView;
 use tazzina::image::{FORMAT_VERSION, Header, SectionTag};
 use tazzina::model::Classes;
 use tazzina::tensor::{DType, Shape};
@@ -61,7 +61,7 @@ impl Report {
         let dictionary = has(SectionTag::TENSORS).then(|| DictView::open(&image)).transpose()?;
         let signature = image.section(SectionTag::SIGNATURE).ok();
         Ok(Self {
-            format_version: FORMAT_VERSION.into(),
+            format_version: FORMAT_VERSION,
             image_bytes: image.bytes().len(),
             checksum: format!("{:08x}", Header::parse(image.bytes())?.checksum),
             sequence: signature.and_then(<[u8]>::first_chunk).copied().map(u64::from_le_bytes),

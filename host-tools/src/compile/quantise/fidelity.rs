@@ -24,9 +24,17 @@ pub struct Fidelity {
     pub agreeing: Option<usize>,
     /// The outputs' error as a share of their size, averaged over the examples.
     pub output_error: f64,
-    pub remedies: Vec<&'static str>,
+    pub remedies: Vec<Remedy>,
     /// The layers that add the most to that share, with what they add.
     pub worst_layers: Vec<(String, f64)>,
+}
+
+/// A remedy that was kept, and what it did to the output error on a sample of the data.
+#[derive(Clone, Debug)]
+pub struct Remedy {
+    pub name: &'static str,
+    pub error_before: f64,
+    pub error_after: f64,
 }
 
 impl Fidelity {
@@ -97,8 +105,9 @@ impl fmt::Display for Fidelity {
             let layers: Vec<_> = self.worst_layers.iter().map(layer).collect();
             write!(f, "\n  worst layers  {}", layers.join(", "))?;
         }
-        if !self.remedies.is_empty() {
-            write!(f, "\n  helped by     {}", self.remedies.join(", "))?;
+        for Remedy { name, error_before, error_after } in &self.remedies {
+            let [before, after] = [error_before, error_after].map(|error| 100.0 * error);
+            write!(f, "\n  helped by     {name}: error from {before:.2}% to {after:.2}%")?;
         }
         Ok(())
     }

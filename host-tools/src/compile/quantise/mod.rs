@@ -22,6 +22,7 @@ use crate::Result;
 use crate::data::Examples;
 use crate::graph::{Encoding, Graph, Node, Port, Weights};
 use calibration::{Calibration, Observations};
+use fidelity::Remedy;
 
 /// How many examples decide between two ways of quantising.
 const TRIAL_EXAMPLES: usize = 64;
@@ -73,11 +74,10 @@ pub fn quantise(
     let mut seen = data.observe(&float)?;
     let mut best = attempt(&float, &seen, recipe)?;
     let mut improves = |name, next: (f64, Graph)| {
-        log::debug!("{name}: output error {:.5}, from {:.5}", next.0, best.0);
         let is_better = next.0 < best.0 * WORTHWHILE;
         if is_better {
+            remedies.push(Remedy { name, error_before: best.0, error_after: next.0 });
             best = next;
-            remedies.push(name);
         }
         is_better
     };

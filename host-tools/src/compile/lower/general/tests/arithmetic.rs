@@ -36,7 +36,8 @@ fn output_for(op: Op, x: &Array) -> Option<Encoding> {
 #[test]
 fn every_function_on_ordinary_and_extreme_values() {
     let (scale, shift) = (0.5, 2.5);
-    let functions: [(Function, fn(f64) -> f64); 19] = [
+    type Formula = fn(f64) -> f64;
+    let functions: [(Function, Formula); 19] = [
         (Function::Clamp(Clamp::RELU6), |x| x.clamp(0.0, 6.0)),
         (Function::LeakyRelu { slope: -0.25 }, |x| if x > 0.0 { x } else { -0.25 * x }),
         (Function::Elu { alpha: 2.0 }, |x| if x > 0.0 { x } else { 2.0 * x.exp_m1() }),
@@ -71,7 +72,8 @@ fn every_function_on_ordinary_and_extreme_values() {
 
 #[test]
 fn every_binary_operator_broadcasts_either_input() {
-    let operators: [(Binary, fn(f64, f64) -> f64); 11] = [
+    type Formula = fn(f64, f64) -> f64;
+    let operators: [(Binary, Formula); 11] = [
         (Binary::Add, |a, b| a + b),
         (Binary::Sub, |a, b| a - b),
         (Binary::Mul, |a, b| a * b),
