@@ -33,7 +33,7 @@ pub struct Board {
     pub drive: Option<String>,
     /// The family that its UF2 files name, if that drive takes those.
     pub uf2_family: Option<u32>,
-    /// The kernels that its firmware links, if not all.
+    /// The kernels that its firmware links, if not all, beside those of the image that it comes with.
     pub kernels: Option<Vec<String>>,
     pub memory: Memory,
     pub slots: Option<Slots>,

@@ -68,7 +68,11 @@ impl DeviceArgs {
         }
         let board = Board::find(self.qemu.as_ref().expect("clap asks for a device"))?;
         board.emulation()?;
-        device::boot(&board, firmware.map_or_else(|| device::firmware::server(&board), Ok)?, None)
+        device::boot(
+            &board,
+            firmware.map_or_else(|| device::firmware::server(&board, None), Ok)?,
+            None,
+        )
     }
 
     /// The ELF that `--firmware` names.

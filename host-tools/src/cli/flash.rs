@@ -117,7 +117,7 @@ impl Args {
         let mut contents = match &self.firmware {
             Some(path) => Contents::of_program(files::read(path)?, board).in_file(path)?,
             None if self.image_only || self.dry_run => Contents::default(),
-            None => Contents::of_program(device::firmware::server(board)?, board)?,
+            None => Contents::of_program(device::firmware::server(board, image)?, board)?,
         };
         image.iter().try_for_each(|image| contents.install(board, image.bytes()))?;
         Ok(contents)

@@ -34,7 +34,7 @@ pub fn expect_suited(device: &Identity, image: &ImageFile) -> Result<()> {
         "" => Ok(()),
         names => refuse!(
             "the {name}'s firmware lacks the kernels {names}";
-            "add them to the `kernels` of its board file, and use `tazzina flash`"
+            "put the image on with `tazzina flash`, which builds firmware that has them"
         ),
     }
 }

@@ -96,7 +96,9 @@ impl Job {
                 cargo.env_remove(name);
             }
         }
-        let mut flags = cpu.map(|cpu| format!("-Ctarget-cpu={cpu}")).unwrap_or_default();
+        // Signatures need SHA-512, which otherwise unrolls into 27 KB.
+        let mut flags = String::from(r#"--cfg=sha2_backend_soft="compact""#);
+        flags.extend(cpu.map(|cpu| format!("\x1f-Ctarget-cpu={cpu}")));
         if matches!(cpu, Some(Core::CortexM4 | Core::CortexM33)) && !triple.ends_with("hf") {
             // Naming these cores turns their FPU on, and this one may have none.
             flags += "\x1f-Ctarget-feature=-fpregs";

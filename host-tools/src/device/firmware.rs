@@ -9,15 +9,18 @@ use super::cargo::{Job, Target};
 use super::carried;
 use crate::Result;
 use crate::board::Board;
+use crate::image_file::ImageFile;
 
 /// The most of a board's name that its firmware repeats.
 const NAME_CHARS: usize = 32;
 
-/// The ELF of the firmware that serves the host.
-pub fn server(board: &Board) -> Result<Vec<u8>> {
+/// The ELF of the firmware that serves the host. It has the board's kernels, and those of `image`.
+pub fn server(board: &Board, image: Option<&ImageFile>) -> Result<Vec<u8>> {
     let mut job = job(board, "serve")?;
     if let Some(names) = &board.kernels {
-        job.settings.push(kernel_list(names.iter().map(|name| known(name)))?);
+        let model = image.and_then(|image| image.model().ok());
+        let listed = names.iter().map(|name| known(name));
+        job.settings.push(kernel_list(listed.chain(model.iter().flat_map(needed)))?);
     }
     if let Some(key) = board.key {
         job.arguments.push("--features=signing".into());
@@ -29,8 +32,7 @@ pub fn server(board: &Board) -> Result<Vec<u8>> {
 /// The ELF of the program that times one inference, with only the kernels that `model` needs.
 pub fn benchmark(board: &Board, model: &Model<'_>) -> Result<Vec<u8>> {
     let mut job = job(board, "bench")?;
-    let names = model.footprints().filter_map(|layer| layer.kernel.name());
-    job.settings.push(kernel_list(names.map(Ok))?);
+    job.settings.push(kernel_list(needed(model))?);
     job.run(&format!("the benchmark for {}", board.name))
 }
 
@@ -81,6 +83,10 @@ fn expect_adapter(name: &str) -> Result<()> {
 fn kernel_list<'a>(names: impl Iterator<Item = Result<&'a str>>) -> Result<(&'static str, String)> {
     let names = names.collect::<Result<BTreeSet<_>>>()?;
     Ok(("TAZZINA_KERNELS", Vec::from_iter(names).join(" ")))
+}
+
+fn needed<'a>(model: &Model<'_>) -> impl Iterator<Item = Result<&'a str>> {
+    model.footprints().filter_map(|layer| layer.kernel.name()).map(Ok)
 }
 
 fn known(name: &str) -> Result<&str> {

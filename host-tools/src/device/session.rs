@@ -66,7 +66,7 @@ impl Device {
     pub fn emulated_with(board: &Board, image: &ImageFile, elf: Option<Vec<u8>>) -> Result<Self> {
         let unit = Unit::emulated(board)?;
         expect_fit(board, image)?;
-        let elf = elf.map_or_else(|| firmware::server(board), Ok)?;
+        let elf = elf.map_or_else(|| firmware::server(board, Some(image)), Ok)?;
         Self::open(emulate(board, elf, image)?, image, unit)
     }
 
