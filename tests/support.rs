@@ -2,6 +2,7 @@
 
 mod cases;
 mod damage;
+mod emulator;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -11,6 +12,7 @@ use tempfile::TempDir;
 
 pub use cases::{Case, check_cases, read_npz};
 pub use damage::check_damaged;
+pub use emulator::Emulator;
 
 /// The root of the repository.
 pub fn repository() -> PathBuf {

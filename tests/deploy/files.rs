@@ -1,7 +1,7 @@
 //! The files that flashers take, as srecord and binutils read them.
 
 use super::{AREA, SLOT, build, padded, read_hex, read_uf2, tool, workshop};
-use crate::support::Sandbox;
+use crate::support::{Emulator, Sandbox};
 
 /// Flash from the lowest address on, as binutils reads it. Gaps are erased.
 fn objcopy(sandbox: &Sandbox, file: &str) -> Vec<u8> {
@@ -72,6 +72,19 @@ fn every_format_holds_the_same_firmware_and_image() {
 
     sandbox.run("flash shapes.bin --board microbit --firmware firmware.elf -o own.hex");
     assert!(sandbox.read("own.hex") == sandbox.read("all.hex"));
+}
+
+#[test]
+fn qemu_boots_the_combined_files() {
+    let sandbox = workshop();
+    for (file, loader) in
+        [("all.bin", "-kernel "), ("all.elf", "-kernel "), ("all.hex", "-device loader,file=")]
+    {
+        sandbox.run(&format!("flash shapes.bin --board microbit -o {file}"));
+        let mut board = Emulator::new(&sandbox, &format!("-machine microbit {loader}{file}"));
+        board.reset();
+        sandbox.run(&format!("verify shapes.bin --limit 1 --port {}", board.port));
+    }
 }
 
 #[test]

@@ -1,16 +1,24 @@
 //! From an image to a board: the flashers' files, `flash`, `update`, signing and external flash.
 
+mod external;
 mod files;
 mod flash;
 mod keys;
+mod signing;
+mod update;
 
 use std::process::Command;
 
-use crate::support::{Sandbox, expect_exit};
+use tazzina::image::{Directory, Header, SectionTag};
+
+use crate::support::{Emulator, Sandbox, expect_exit};
 
 /// Where the micro:bit's image area starts, and the bytes in each of its slots.
-const AREA: usize = 0x2_4000;
-const SLOT: usize = 56 << 10;
+const AREA: usize = 0x2_8000;
+const SLOT: usize = 48 << 10;
+
+/// The bytes that its flash erases together.
+const PAGE: usize = 1024;
 
 /// The demo's network and examples, with its image for the micro:bit as `shapes.bin`, and the
 /// frozen keys.
@@ -25,6 +33,40 @@ fn workshop() -> Sandbox {
 fn build(sandbox: &Sandbox, arguments: &str) -> String {
     let model = "shapes.prototxt --weights shapes.ndict.tar.gz --calibrate train.amat";
     sandbox.run(&format!("build {model} --input-type u8 --scale 0.00392157 {arguments}")).stdout
+}
+
+/// Builds a model that adds `addend` to the pixels of `x.pgm`, and a table to make it three pages.
+#[track_caller]
+fn build_small(sandbox: &Sandbox, addend: u8, arguments: &str) {
+    let net = format!(
+        "layer {{ name: 'x' type: 'Input' top: 'x' input_param {{ shape {{ dim: [1, 1, 2, 2] }} }} }}
+         layer {{ name: 'y' type: 'Power' bottom: 'x' top: 'y' power_param {{ shift: {addend} }} }}"
+    );
+    sandbox.write("small.prototxt", net);
+    sandbox.write("x.pgm", "P2 2 2 255 1 2 3 4\n");
+    sandbox.write("table.amat", "0.1 0.2 0.3\n".repeat(80));
+    sandbox.run(&format!("build small.prototxt --tensors table.amat {arguments}"));
+}
+
+/// Flips a bit in the last byte of an image's section, and repairs the checksum.
+fn alter(sandbox: &Sandbox, file: &str, tag: SectionTag, altered: &str) {
+    let mut image = sandbox.read(file);
+    let directory = Directory::parse(&image).unwrap();
+    let (_, range) = directory.sections().find(|section| section.0 == tag).unwrap();
+    image[range.end - 1] ^= 1;
+    Header::seal(&mut image).unwrap();
+    sandbox.write(altered, image);
+}
+
+/// A micro:bit that has been programmed by `tazzina flash` with these arguments, and its `--port`.
+#[track_caller]
+fn microbit(sandbox: &Sandbox, arguments: &str) -> (Emulator, String) {
+    sandbox.run(&format!("flash {arguments} -o flashed.bin"));
+    let mut board = Emulator::new(sandbox, "-machine microbit");
+    board.write(0, &sandbox.read("flashed.bin"));
+    board.reset();
+    let port = format!("--port {}", board.port);
+    (board, port)
 }
 
 /// Runs another program in the sandbox, and gives what it prints.
