@@ -31,7 +31,7 @@ impl Lattice {
     }
 
     /// The distance from one step beyond a row to the start of the next.
-    #[cfg(dsp)]
+    #[cfg(thumb2)]
     #[inline]
     pub(super) fn row_skip(&self) -> usize {
         self.row_step.wrapping_sub(self.columns.wrapping_mul(self.column_step))

@@ -4,11 +4,11 @@
 //! and in the order that the inner loop wants. So that loop meets no edges, and the output may
 //! overwrite the input. If one tile covers the map, the layer even runs in place.
 
-#[cfg(dsp)]
-mod dsp;
 #[cfg(helium)]
 mod helium;
 mod lanes;
+#[cfg(thumb2)]
+mod thumb2;
 mod tiling;
 mod triples;
 
@@ -45,7 +45,8 @@ pub(super) trait Filters<'a>: Packing + Sized {
     /// What stands for a real zero.
     fn padding(&self) -> Self::Cell;
 
-    /// Copies a group of adjacent channels from `pixels` of `source` to `cells`.
+    /// Copies a group of adjacent channels from `pixels` of `source` to `cells`. Fails if the last
+    /// pixel has too few.
     fn gather(
         source: &[Self::Value],
         pixels: &Lattice,
@@ -119,53 +120,45 @@ impl<'a, F: Filters<'a>> Depthwise<F> {
         self.tiling.outputs.div_ceil(F::CHANNELS).max(1)
     }
 
-    /// Pads the cells for a new tile, unless the tile before has left the same padding.
-    fn pad(&self, memory: &mut Memory<'_>, index: usize, tile: &Tile) -> Result<(), Fault> {
-        let before = index.checked_sub(1).map(|index| self.tiling.tile(index));
-        if before.is_none_or(|before| (before.rows, before.columns) != (tile.rows, tile.columns)) {
-            // Cells come in multiples of eight, and whole words are quicker to fill.
-            memory.write(self.cells)?.as_chunks_mut().0.fill([self.filters.padding(); 8]);
-        }
-        Ok(())
-    }
-
-    /// Fills the cells with the tile's input for the output `channels`.
+    /// Fills the cells with a tile's input for the output `channels`. Gives the first one's lane.
+    #[inline(never)] // Keeps its locals off the stack while the filters run.
     fn gather(
         &self,
         memory: &mut Memory<'_>,
         tile: &Tile,
         channels: Range<usize>,
-    ) -> Result<(), Fault> {
+    ) -> Result<usize, Fault> {
         let (pixels, grid) = (self.tiling.input_pixels(tile), &self.grid);
-        if pixels.count() == 0 {
-            return Ok(());
-        }
         let (input, cells) = memory.split(self.input, self.cells)?;
+        if channels.start == 0 {
+            // Cells come in multiples of eight, and whole words are quicker to fill.
+            cells.as_chunks_mut().0.fill([self.filters.padding(); 8]);
+        }
+        if pixels.count() == 0 {
+            return Ok(0);
+        }
         let source = input.get(tile.first_input..).ok_or(Fault::Buffer)?;
         let corner = tile.rows.padding * grid.row_step + tile.columns.padding * grid.column_step;
         let cells = cells.get_mut(corner..).ok_or(Fault::Buffer)?;
 
-        // A last group may take in some of the next pixel's channels, which do no harm.
-        let multiplier = (self.tiling.outputs / self.tiling.inputs.max(1)).max(1);
-        if multiplier == 1
-            && pixels.room(source.len()) >= channels.start + F::CHANNELS
-            && let Some(source) = source.get(channels.start..)
+        // A short group takes in some channels before it, or the next pixel's. They do no harm.
+        let Tiling { inputs, outputs, .. } = self.tiling;
+        let first = channels.start.min(inputs.saturating_sub(F::CHANNELS));
+        if inputs == outputs
+            && let Some(source) = source.get(first..)
+            && F::gather(source, &pixels, grid, cells).is_ok()
         {
-            return F::gather(source, &pixels, grid, cells);
+            return Ok(channels.start - first);
         }
+        let (places, multiplier) = (grid.places(&pixels), (outputs / inputs.max(1)).max(1));
         for (lane, channel) in channels.enumerate() {
-            let places = grid.places(&pixels);
-            pixels.visit_with(
-                channel / multiplier,
-                &places,
-                lane * grid.channel_step,
-                |from, to| {
-                    *cells.get_mut(to)? = (*source.get(from)?).into();
-                    Some(())
-                },
-            )?;
+            let copy = |from: usize, to: usize| {
+                *cells.get_mut(to)? = (*source.get(from)?).into();
+                Some(())
+            };
+            pixels.visit_with(channel / multiplier, &places, lane * grid.channel_step, copy)?;
         }
-        Ok(())
+        Ok(0)
     }
 
     fn walk(&self, tile: &Tile) -> Walk {
@@ -203,20 +196,17 @@ impl<'a, F: Filters<'a>> Routine for Depthwise<F> {
     fn run(&self, memory: &mut Memory<'_>, mut units: Range<usize>) -> Result<(), Fault> {
         let (groups, outputs) = (self.groups(), self.tiling.outputs);
         while !units.is_empty() {
-            let (index, first) = (units.start / groups, units.start % groups);
+            let (tile, first) = (self.tiling.tile(units.start / groups), units.start % groups);
             let end = groups.min(first + units.len());
             units.start += end - first;
 
-            let tile = self.tiling.tile(index);
             let output = self.output.part(tile.output.start, tile.output.len())?;
             let walk = self.walk(&tile);
-            if first == 0 {
-                self.pad(memory, index, &tile)?;
-            }
             for group in first..end {
                 let channels = group * F::CHANNELS..outputs.min((group + 1) * F::CHANNELS);
-                self.gather(memory, &tile, channels.clone())?;
+                let lane = self.gather(memory, &tile, channels.clone())?;
                 let (cells, target) = memory.split(self.cells, output)?;
+                let cells = cells.get(lane * walk.channel_step..).ok_or(Fault::Buffer)?;
                 let target = target.get_mut(channels.start..).ok_or(Fault::Buffer)?;
                 self.filters.convolve(channels, cells, &walk, target)?;
             }

@@ -10,9 +10,13 @@ use core::ops::Range;
 
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use super::super::lattice::{Lattice, chunk};
+use super::super::lattice::Lattice;
+#[cfg(not(thumb2))]
+use super::super::lattice::chunk;
 use super::{Filters, Grid, Packing, Tiling, Walk};
-use crate::kernel::requantise::{Multiplier, Narrowing};
+#[cfg(not(thumb2))]
+use crate::kernel::requantise::Multiplier;
+use crate::kernel::requantise::Narrowing;
 use crate::kernel::{Fault, Layer};
 
 /// What turns a channel's sums into outputs.
@@ -21,6 +25,7 @@ use crate::kernel::{Fault, Layer};
 pub struct Channel {
     /// With the input's zero point folded in.
     pub bias: i32,
+    /// At least 2^30.
     pub mantissa: i32,
     pub exponent: i32,
 }
@@ -82,7 +87,7 @@ impl<'a> Filters<'a> for Triples<'a> {
         cells: &mut [i16],
     ) -> Result<(), Fault> {
         cfg_select! {
-            dsp => super::dsp::gather(source, pixels, grid, cells),
+            thumb2 => super::thumb2::gather(source, pixels, grid, cells),
             _ => pixels.visit_with(0, &grid.places(pixels), 0, |from, to| {
                 for (lane, &x) in chunk::<4, _>(source, from)?.iter().enumerate() {
                     *cells.get_mut(to + lane * grid.channel_step)? = x.into();
@@ -107,22 +112,7 @@ impl<'a> Filters<'a> for Triples<'a> {
             1 => Lattice { rows, columns: strips, row_step, column_step: 3 },
             _ => Lattice { rows: strips, columns: rows, row_step: 3, column_step: row_step },
         };
-        let group = Group { channels, weights, triples };
-
-        #[cfg(dsp)]
-        if channels.iter().all(super::dsp::can_scale) {
-            let Narrowing { zero_point, min, max } = self.narrowing;
-            super::dsp::convolve(&group, cells, walk, zero_point, target)?;
-            if (min, max) == (i8::MIN, i8::MAX) {
-                return Ok(());
-            }
-            return walk.pixels.visit(0, |pixel| {
-                let outputs = target.get_mut(pixel..pixel + channels.len())?;
-                outputs.iter_mut().for_each(|output| *output = min.max(*output).min(max));
-                Some(())
-            });
-        }
-        group.convolve(cells, walk, self.narrowing, target)
+        Group { channels, weights, triples }.convolve(cells, walk, self.narrowing, target)
     }
 }
 
@@ -134,6 +124,7 @@ pub(super) struct Group<'a> {
     pub(super) triples: Lattice,
 }
 
+#[cfg(not(thumb2))]
 impl Group<'_> {
     #[inline(never)]
     fn convolve(

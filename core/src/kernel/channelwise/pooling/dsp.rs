@@ -8,7 +8,7 @@ use super::super::lattice::Lattice;
 use super::int8::BLOCK;
 use crate::kernel::requantise::Narrowing;
 
-/// Does channels in eights. Gives how many it did.
+/// Does all channels, or none if they are fewer than eight. Gives how many it did.
 #[inline]
 pub(super) fn maxima(
     source: &[i8],
@@ -16,9 +16,14 @@ pub(super) fn maxima(
     bounds: Narrowing,
     target: &mut [i8],
 ) -> usize {
-    let channels = target.len().min(cells.room(source.len())) / 8 * 8;
+    let channels = target.len();
+    if channels < 8 || cells.room(source.len()) < channels {
+        return 0;
+    }
     let [min, max] = [bounds.min, bounds.max].map(|bound| u32::from(bound as u8) * 0x0101_0101);
-    for (eight, target) in target.as_chunks_mut::<8>().0.iter_mut().take(channels / 8).enumerate() {
+    for eight in 0..channels.div_ceil(8) {
+        // The last eight may overlap those before.
+        let first = (8 * eight).min(channels - 8);
         let (mut low, mut high) = (min, min);
         // SAFETY: Every cell has `channels` bytes of `source` from it on, and there is a cell.
         unsafe {
@@ -38,7 +43,7 @@ pub(super) fn maxima(
                 "add {cell}, {row_skip}",
                 "subs {rows}, #1",
                 "bne 2b",
-                cell = inout(reg) source.as_ptr().add(8 * eight) => _,
+                cell = inout(reg) source.as_ptr().add(first) => _,
                 rows = inout(reg) cells.rows => _,
                 columns = in(reg) cells.columns,
                 column_step = in(reg) cells.column_step,
@@ -52,7 +57,9 @@ pub(super) fn maxima(
                 options(nostack, readonly),
             );
         }
-        *target = zerocopy::transmute!([lesser(low, max), lesser(high, max)]);
+        if let Some(target) = target.get_mut(first..).and_then(<[i8]>::first_chunk_mut::<8>) {
+            *target = zerocopy::transmute!([lesser(low, max), lesser(high, max)]);
+        }
     }
     channels
 }
@@ -73,40 +80,46 @@ fn lesser(a: u32, b: u32) -> u32 {
     lesser
 }
 
-/// Does channels in eights, if their sums fit halfwords. Gives how many it did.
+/// Does `channels` in fours, as far as `source` has them. Gives how many it did.
 #[inline]
-pub(super) fn sums(source: &[i8], cells: &Lattice, sums: &mut [i32; BLOCK]) -> usize {
-    let channels =
-        if cells.count() <= 256 { BLOCK.min(cells.room(source.len())) / 8 * 8 } else { 0 };
-    for (eight, sums) in sums.as_chunks_mut::<8>().0.iter_mut().take(channels / 8).enumerate() {
-        let [mut a, mut b, mut c, mut d] = [0_i32; 4];
-        // SAFETY: Every cell has `channels` bytes of `source` from it on, and there is a cell.
+pub(super) fn sums(
+    source: &[i8],
+    cells: &Lattice,
+    channels: usize,
+    sums: &mut [i32; BLOCK],
+) -> usize {
+    let fours = channels.div_ceil(4).min(cells.room(source.len()) / 4);
+    for (four, sums) in sums.as_chunks_mut::<4>().0.iter_mut().take(fours).enumerate() {
+        let [mut a, mut b, mut c, mut d] = [0; 4];
+        // SAFETY: Every cell has these four bytes in `source`, and there is a cell.
         unsafe {
-            let mut row = source.as_ptr().add(8 * eight);
-            for _ in 0..cells.rows {
-                asm!(
-                    "2:",
-                    "ldr {x}, [{cell}]",
-                    "ldr {y}, [{cell}, #4]",
-                    "add {cell}, {step}",
-                    "sxtab16 {a}, {a}, {x}",
-                    "sxtab16 {b}, {b}, {x}, ror #8",
-                    "sxtab16 {c}, {c}, {y}",
-                    "sxtab16 {d}, {d}, {y}, ror #8",
-                    "subs {left}, #1",
-                    "bne 2b",
-                    cell = inout(reg) row => _,
-                    left = inout(reg) cells.columns => _,
-                    step = in(reg) cells.column_step,
-                    a = inout(reg) a, b = inout(reg) b, c = inout(reg) c, d = inout(reg) d,
-                    x = out(reg) _, y = out(reg) _,
-                    options(nostack, readonly),
-                );
-                row = row.wrapping_add(cells.row_step);
-            }
+            asm!(
+                "2:",
+                "mov {left}, {columns}",
+                "3:",
+                "ldr {x}, [{cell}]",
+                "add {cell}, {column_step}",
+                "sxtab {a}, {a}, {x}",
+                "sxtab {b}, {b}, {x}, ror #8",
+                "sxtab {c}, {c}, {x}, ror #16",
+                "sxtab {d}, {d}, {x}, ror #24",
+                "subs {left}, #1",
+                "bne 3b",
+                "add {cell}, {row_skip}",
+                "subs {rows}, #1",
+                "bne 2b",
+                cell = inout(reg) source.as_ptr().add(4 * four) => _,
+                rows = inout(reg) cells.rows => _,
+                columns = in(reg) cells.columns,
+                column_step = in(reg) cells.column_step,
+                row_skip = in(reg) cells.row_skip(),
+                a = inout(reg) a, b = inout(reg) b, c = inout(reg) c, d = inout(reg) d,
+                left = out(reg) _,
+                x = out(reg) _,
+                options(nostack, readonly),
+            );
         }
-        let low = |pair: i32| i32::from(pair as i16);
-        *sums = [low(a), low(b), a >> 16, b >> 16, low(c), low(d), c >> 16, d >> 16];
+        *sums = [a, b, c, d];
     }
-    channels
+    4 * fours
 }

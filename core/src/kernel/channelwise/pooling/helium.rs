@@ -62,7 +62,7 @@ pub(super) fn maxima(
 
 /// Does a whole block of channels if `source` has them, or none. Gives how many it did.
 #[inline(never)]
-pub(super) fn sums(source: &[i8], cells: &Lattice, sums: &mut [i32; BLOCK]) -> usize {
+pub(super) fn sums(source: &[i8], cells: &Lattice, _: usize, sums: &mut [i32; BLOCK]) -> usize {
     if cells.room(source.len()) < BLOCK {
         return 0;
     }

@@ -1,5 +1,7 @@
 //! Pooling in int8, which works on the stored bytes.
 
+use core::num::NonZeroU32;
+
 use super::super::lattice::Lattice;
 use super::{Poolable, fold, tuned};
 use crate::kernel::Fault;
@@ -7,6 +9,9 @@ use crate::kernel::requantise::Narrowing;
 
 /// The channels whose sums are held at once.
 pub(in super::super) const BLOCK: usize = 16;
+
+/// The channels that portable code takes together. The DSP loops leave it too few to matter.
+const LANES: usize = if cfg!(all(dsp, not(helium))) { 1 } else { 4 };
 
 impl Poolable for i8 {
     type Bounds = Narrowing;
@@ -21,7 +26,7 @@ impl Poolable for i8 {
         let (source, target) = rest(source, target, done);
         let (min, max) = (i32::from(bounds.min), i32::from(bounds.max));
         let greater = |best: i32, x: i8| best.max(x.into());
-        fold::<4, _, _, _>(source, cells, min, greater, |best| best.min(max) as i8, target)
+        fold::<LANES, _, _, _>(source, cells, min, greater, |best| best.min(max) as i8, target)
     }
 
     fn averages(
@@ -32,12 +37,13 @@ impl Poolable for i8 {
         target: &mut [i8],
     ) -> Result<(), Fault> {
         // Padding is a real zero, and so is the average of nothing.
-        let divisor = divisor.clamp(1, i32::MAX as usize) as u32;
-        let padding = divisor.wrapping_sub(cells.count() as u32) as i32;
+        let divisor = NonZeroU32::new(divisor.min(i32::MAX as usize) as u32);
+        let divisor = divisor.unwrap_or(NonZeroU32::MIN);
+        let padding = divisor.get().wrapping_sub(cells.count() as u32) as i32;
         let padding = padding.wrapping_mul(bounds.zero_point.into());
         map_sums(source, cells, target, |sum| {
             let sum = sum.wrapping_add(padding);
-            let size = ((sum.unsigned_abs() + divisor / 2) / divisor) as i32;
+            let size = ((sum.unsigned_abs() + divisor.get() / 2) / divisor) as i32;
             let average = if sum < 0 { size.wrapping_neg() } else { size };
             average.max(bounds.min.into()).min(bounds.max.into()) as i8
         })
@@ -67,9 +73,16 @@ fn sum(
     channels: usize,
     sums: &mut [i32; BLOCK],
 ) -> Result<(), Fault> {
-    let done = tuned::sums(source, cells, sums).min(channels);
+    let done = tuned::sums(source, cells, channels, sums).min(channels);
     let (source, sums) = rest(source, sums.get_mut(..channels).ok_or(Fault::Buffer)?, done);
-    fold::<4, _, _, _>(source, cells, 0_i32, |sum, x| sum.wrapping_add(x.into()), |sum| sum, sums)
+    fold::<LANES, _, _, _>(
+        source,
+        cells,
+        0_i32,
+        |sum, x| sum.wrapping_add(x.into()),
+        |sum| sum,
+        sums,
+    )
 }
 
 /// The channels that a tuned loop has left.

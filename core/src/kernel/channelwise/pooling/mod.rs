@@ -17,7 +17,7 @@ mod tuned {
         0
     }
 
-    pub(super) fn sums(_: &[i8], _: &Lattice, _: &mut [i32]) -> usize {
+    pub(super) fn sums(_: &[i8], _: &Lattice, _: usize, _: &mut [i32]) -> usize {
         0
     }
 }
@@ -125,11 +125,12 @@ impl<T: Poolable> Pooler<T> {
         source: &[T],
         row: usize,
         column: usize,
-        target: &mut [T],
+        mut target: &mut [T],
     ) -> Result<(), Fault> {
         let (Map { height, width, channels, .. }, window) = (self.input, &self.pooling.window);
         let (rows, origin) = (self.input_rows(row).len(), self.input_columns(column).start);
-        for (column, pixel) in (column..self.output.width).zip(target.chunks_mut(channels.max(1))) {
+        for column in column..self.output.width {
+            let Some(pixel) = target.split_off_mut(..channels) else { break };
             let columns = self.input_columns(column);
             let source = source.get((columns.start - origin) * channels..).unwrap_or_default();
             let (columns, row_step) = (columns.len(), width * channels);

@@ -35,14 +35,12 @@ pub fn lower(graph: &Graph, node: &Node, op: &Convolution, tuning: Tuning) -> Re
                 .map(|((filter, bias), &scale)| {
                     let sum = filter.iter().fold(0_i32, |sum, &w| sum.wrapping_add(w.into()));
                     let real = f64::from(from.scale) * f64::from(scale) / f64::from(to.scale);
-                    let Multiplier { mantissa, exponent } = Multiplier::new(real);
-                    let bias = bias.wrapping_sub(sum.wrapping_mul(from.zero_point));
-                    Channel { bias, mantissa, exponent: exponent.into() }
+                    channel(bias.wrapping_sub(sum.wrapping_mul(from.zero_point)), real)
                 })
                 .collect();
             let parameters = (from.zero_point as i8, Narrowing::new(to, node.clamp));
             let cut = layer.cut::<Triples>();
-            if tuning == Tuning::Dsp && Triples::suits(&layer.tiling(cut)) {
+            if tuning != Tuning::Helium && Triples::suits(&layer.tiling(cut)) {
                 let weights = in_triples(&layer.turned(values, cut), &layer.tiling(cut));
                 let data = joined(&channels, &weights);
                 layer.lower::<Triples>(DEPTHWISE_TRIPLES_I8, cut, &parameters, data)
@@ -53,6 +51,14 @@ pub fn lower(graph: &Graph, node: &Node, op: &Convolution, tuning: Tuning) -> Re
                 layer.lower::<Lanes>(DEPTHWISE_LANES_I8, cut, &parameters, data)
             }
         }
+    }
+}
+
+fn channel(bias: i32, real: f64) -> Channel {
+    match Multiplier::new(real) {
+        // The least multiplier that the kernels take also makes 0 of any sum without a bias.
+        Multiplier { mantissa: 0, .. } => Channel { bias: 0, mantissa: 1 << 30, exponent: -31 },
+        Multiplier { mantissa, exponent } => Channel { bias, mantissa, exponent: exponent.into() },
     }
 }
 

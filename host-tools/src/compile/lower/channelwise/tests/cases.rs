@@ -183,8 +183,8 @@ fn depthwise(cases: &mut Cases, random: &mut Random, int8: bool) {
     let shape = map.shape(Layout::ChannelLast).unwrap();
     let (x, w) = (bytes(random, shape.elements()), bytes(random, outputs * size));
     // The last few are for channels that the shortest ways to round cannot do, or only just.
-    let scales = [0.0078125, 0.00390625, 0.0021, 0.0047, 0.0009, 1e-7, 0.25, 0.7, 1.9];
-    let scales = &scales[..random.pick(&[6, 6, 9])];
+    let scales = [0.0078125, 0.00390625, 0.0021, 0.0047, 0.0009, 1e-7, 1e-12, 0.25, 0.7, 1.9];
+    let scales = &scales[..random.pick(&[6, 6, 10])];
     let scales: Vec<f32> = (0..outputs).map(|_| random.pick(scales)).collect();
     let reach = |scale: f32| if int8 && scale < 1e-6 { 1 << 23 } else { 16 };
     let bias = scales.iter().zip(random.bytes(outputs));

@@ -33,7 +33,7 @@ fn every_kernel_is_right_in_place_and_in_steps() {
     for (maker, count) in MAKERS.into_iter().zip([40, 100, 40, 150, 30, 20]) {
         for seed in 0..count {
             let cases = Cases::new(seed, [maker]);
-            let core = [Core::CortexM3, Core::CortexM4][seed as usize % 2];
+            let core = [Core::CortexM55, Core::CortexM4][seed as usize % 2];
             let image = image_as_is(cases.graph.clone(), Some(core));
             let work = [1, 3000, usize::MAX][seed as usize % 3];
             let outputs = run_in_steps(&image, &cases.inputs, work);
@@ -60,7 +60,7 @@ fn check_on(board: &str, images: u32, other: Core) {
 
 #[test]
 fn every_kernel_is_right_on_a_cortex_m3() {
-    check_on("mps2-an385", 2, Core::CortexM4);
+    check_on("mps2-an385", 10, Core::CortexM55);
 }
 
 #[test]
