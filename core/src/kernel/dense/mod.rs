@@ -10,6 +10,8 @@ mod convolution;
 mod convolver;
 mod deconvolution;
 mod geometry;
+#[cfg(helium)]
+mod helium;
 mod inner_product;
 pub mod packing;
 mod pooled;
@@ -25,7 +27,7 @@ pub use pooled::Band;
 use convolution::Convolving;
 use deconvolution::Deconvolving;
 use inner_product::Multiplying;
-use packing::{float, fused, paired, rows};
+use packing::{float, fused, paired, rows, vectors};
 use pooled::Pooled;
 
 kernels! {
@@ -72,4 +74,13 @@ kernels! {
     18 INNER_PRODUCT_I8_FUSED = Multiplying<i8>, &fused::SIGNED_SINGLY;
     /// Inner product in int8, packed as for [`CONVOLUTION_I8_RELU`].
     19 INNER_PRODUCT_I8_RELU = Multiplying<i8>, &fused::RECTIFIED_SINGLY;
+
+    /// Convolution in int8, with weights in vectors of sixteen.
+    20 CONVOLUTION_I8_VECTORS = Convolving<i8>, &vectors::PACKING;
+    /// Convolution and pooling in int8, packed as for [`CONVOLUTION_I8_VECTORS`].
+    21 POOLED_CONVOLUTION_I8_VECTORS = Pooled<i8>, &vectors::PACKING;
+    /// Deconvolution in int8, packed as for [`CONVOLUTION_I8_VECTORS`].
+    22 DECONVOLUTION_I8_VECTORS = Deconvolving<i8>, &vectors::PACKING;
+    /// Inner product in int8, packed as for [`CONVOLUTION_I8_VECTORS`].
+    23 INNER_PRODUCT_I8_VECTORS = Multiplying<i8>, &vectors::PACKING;
 }

@@ -6,6 +6,7 @@ pub mod float;
 pub mod fused;
 pub mod paired;
 pub mod rows;
+pub mod vectors;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};

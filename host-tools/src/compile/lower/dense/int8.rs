@@ -8,8 +8,9 @@ use tazzina::kernel::requantise::{Multiplier, Narrowing};
 use zerocopy::IntoBytes;
 
 use super::operator::Kind;
-use super::{Form, Packed, Piece, fused};
+use super::{Form, Packed, Piece, fused, vectors};
 use crate::graph::{Graph, Node};
+use crate::target::Tuning;
 
 /// What an inner product may take for speed, beyond a tenth more than its weights and biases.
 const SPARE_BYTES: usize = 384;
@@ -40,7 +41,7 @@ impl<'a> Layer<'a> {
     }
 
     /// Packs the pieces in the fastest way that gives the exact results for all of them.
-    pub fn pack(&self, pieces: &[Piece], kind: Kind) -> Packed<i8> {
+    pub fn pack(&self, pieces: &[Piece], kind: Kind, tuning: Tuning) -> Packed<i8> {
         let matrices: Vec<_> = pieces.iter().map(|piece| self.filters(piece)).collect();
         let attempt = |form, packing, pack: fn(&[Filter], Narrowing) -> Option<Vec<u8>>| {
             let data = matrices.iter().map(|filters| pack(filters, self.ends.output));
@@ -58,9 +59,13 @@ impl<'a> Layer<'a> {
         } else {
             usize::MAX
         };
-        attempt(Form::Rectified, rectified, fused::rectified)
+        let small = |packed: &Packed<i8>| packed.data.len() <= largest;
+        (tuning == Tuning::Helium)
+            .then(|| attempt(Form::Vectors, vectors::PACKING, |rows, _| vectors::pack(rows)))
+            .and_then(|packed| packed.filter(small))
+            .or_else(|| attempt(Form::Rectified, rectified, fused::rectified))
             .or_else(|| attempt(Form::Signed, signed, fused::signed))
-            .filter(|packed| packed.data.len() <= largest)
+            .filter(small)
             .or_else(|| attempt(Form::Paired, &paired::PACKING, |rows, _| pack_paired(rows)))
             .or_else(|| attempt(Form::Rows, &rows::PACKING, |rows, _| Some(pack_rows(rows))))
             .expect("rows suit every layer")

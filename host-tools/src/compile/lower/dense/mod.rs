@@ -6,6 +6,7 @@ mod int8;
 mod operator;
 #[cfg(test)]
 mod tests;
+mod vectors;
 
 use std::ops::Range;
 
@@ -62,6 +63,7 @@ enum Form {
     Paired,
     Signed,
     Rectified,
+    Vectors,
 }
 
 impl Form {
@@ -72,26 +74,30 @@ impl Form {
             (Kind::Convolution, Self::Paired) => kernel::CONVOLUTION_I8_PAIRED,
             (Kind::Convolution, Self::Signed) => kernel::CONVOLUTION_I8_FUSED,
             (Kind::Convolution, Self::Rectified) => kernel::CONVOLUTION_I8_RELU,
+            (Kind::Convolution, Self::Vectors) => kernel::CONVOLUTION_I8_VECTORS,
             (Kind::Pooled, Self::Float) => kernel::POOLED_CONVOLUTION_F32,
             (Kind::Pooled, Self::Rows) => kernel::POOLED_CONVOLUTION_I8,
             (Kind::Pooled, Self::Paired) => kernel::POOLED_CONVOLUTION_I8_PAIRED,
             (Kind::Pooled, Self::Signed) => kernel::POOLED_CONVOLUTION_I8_FUSED,
             (Kind::Pooled, Self::Rectified) => kernel::POOLED_CONVOLUTION_I8_RELU,
+            (Kind::Pooled, Self::Vectors) => kernel::POOLED_CONVOLUTION_I8_VECTORS,
             (Kind::Deconvolution, Self::Float) => kernel::DECONVOLUTION_F32,
             (Kind::Deconvolution, Self::Rows) => kernel::DECONVOLUTION_I8,
             (Kind::Deconvolution, Self::Paired) => kernel::DECONVOLUTION_I8_PAIRED,
             (Kind::Deconvolution, Self::Signed) => kernel::DECONVOLUTION_I8_FUSED,
             (Kind::Deconvolution, Self::Rectified) => kernel::DECONVOLUTION_I8_RELU,
+            (Kind::Deconvolution, Self::Vectors) => kernel::DECONVOLUTION_I8_VECTORS,
             (Kind::InnerProduct, Self::Float) => kernel::INNER_PRODUCT_F32,
             (Kind::InnerProduct, Self::Rows) => kernel::INNER_PRODUCT_I8,
             (Kind::InnerProduct, Self::Paired) => kernel::INNER_PRODUCT_I8_PAIRED,
             (Kind::InnerProduct, Self::Signed) => kernel::INNER_PRODUCT_I8_FUSED,
             (Kind::InnerProduct, Self::Rectified) => kernel::INNER_PRODUCT_I8_RELU,
+            (Kind::InnerProduct, Self::Vectors) => kernel::INNER_PRODUCT_I8_VECTORS,
         }
     }
 }
 
-pub fn lower(graph: &Graph, node: &Node, _tuning: Tuning) -> Result<Option<Lowered>> {
+pub fn lower(graph: &Graph, node: &Node, tuning: Tuning) -> Result<Option<Lowered>> {
     let Some(weights) = &node.weights else { return Ok(None) };
     let operator = Operator::of(graph, node, weights)?;
     let pieces = operator.pieces();
@@ -101,7 +107,7 @@ pub fn lower(graph: &Graph, node: &Node, _tuning: Tuning) -> Result<Option<Lower
         }
         Weights::Int8 { values, bias, .. } => {
             let layer = int8::Layer::new(graph, node, values, bias);
-            operator.lower(layer.pack(&pieces, operator.kind()))
+            operator.lower(layer.pack(&pieces, operator.kind(), tuning))
         }
     }
     .map(Some)

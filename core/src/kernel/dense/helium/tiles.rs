@@ -1,0 +1,91 @@
+//! The [`vectors`] packing: sums and requantisation in one loop, which is in `tiles.s`.
+
+use core::mem::offset_of;
+
+use crate::kernel::dense::packing::vectors::{self, LANES};
+use crate::kernel::dense::packing::{Product, Size};
+use crate::kernel::helium::helium;
+
+/// The steps in the unrolled loop.
+const UNROLL: usize = 4;
+
+/// What the loop starts from, in the order of r1 to r12. For pairs it keeps the first eight on the
+/// stack.
+#[repr(C)]
+struct Frame {
+    one: i32,
+    zero_point: i32,
+    step: usize,
+    depth: usize,
+    /// Of the last pair's patches.
+    end: *const i8,
+    patches: *const i8,
+    output: *mut i8,
+    channels: usize,
+    filters: *const u32,
+    min: i32,
+    max: i32,
+    /// The steps that the loop's first turn skips.
+    skipped: usize,
+}
+
+/// Multiplies the patches two at a time, and then the odd one.
+pub(in super::super) fn multiply(product: &Product<'_, i8>, output: &mut [i8]) -> Option<()> {
+    let &Product { filters, size: Size { channels, depth }, patches, pixels, step, ends } = product;
+    let last_output = pixels.checked_sub(1)?.checked_mul(step)?;
+    let fits = channels > 0
+        && depth > 0
+        && depth.is_multiple_of(LANES)
+        && vectors::words(product.size) <= filters.len()
+        && pixels.checked_mul(depth)? <= patches.len()
+        && last_output.checked_add(channels)? <= output.len();
+    if !fits {
+        return None;
+    }
+    let mut frame = Frame {
+        one: 1,
+        zero_point: ends.output.zero_point.into(),
+        step,
+        depth,
+        end: patches.as_ptr().wrapping_add((pixels & !1) * depth),
+        patches: patches.as_ptr(),
+        output: output.as_mut_ptr(),
+        channels,
+        filters: filters.as_ptr(),
+        min: ends.output.min.into(),
+        max: ends.output.max.into(),
+        skipped: (depth / LANES).wrapping_neg() % UNROLL,
+    };
+    if pixels > 1 {
+        // SAFETY: The frame describes the three slices, which were found long enough above.
+        unsafe { run::<2>(&frame) };
+    }
+    if pixels % 2 == 1 {
+        (frame.patches, frame.output) = (frame.end, frame.output.wrapping_add(last_output));
+        // SAFETY: The same, for the last pixel.
+        unsafe { run::<1>(&frame) };
+    }
+    Some(())
+}
+
+/// # Safety
+///
+/// The frame must be as its fields say, for at least one channel, one step and `PIXELS` pixels. The
+/// patches and filters must be readable, and the outputs writable.
+#[inline(never)]
+unsafe fn run<const PIXELS: usize>(frame: &Frame) {
+    // SAFETY: The caller vouches for every address. The stack and r4 to r11 are put back.
+    unsafe {
+        helium!(
+            include_str!("tiles.s"),
+            pixels = const PIXELS,
+            unroll = const UNROLL,
+            log_turn = const (UNROLL * LANES).ilog2(),
+            depth = const offset_of!(Frame, depth),
+            output = const offset_of!(Frame, output),
+            channels = const offset_of!(Frame, channels),
+            inout("r0") frame => _,
+            out("r1") _, out("r2") _, out("r3") _, out("r12") _,
+        );
+    }
+}

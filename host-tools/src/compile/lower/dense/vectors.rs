@@ -1,0 +1,39 @@
+//! Packs int8 filters for Helium.
+
+use std::array::from_fn;
+
+use tazzina::kernel::dense::Packing;
+use tazzina::kernel::dense::packing::vectors::{self, LANES, Scales, Step, TILE};
+use tazzina::kernel::requantise::Multiplier;
+use zerocopy::IntoBytes;
+
+use super::int8::Filter;
+
+pub const PACKING: &Packing<i8> = &vectors::PACKING;
+
+/// `None` if a multiplier is a half or more, since the kernel only shifts to the right.
+pub fn pack(filters: &[Filter]) -> Option<Vec<u8>> {
+    let mut data = Vec::new();
+    for tile in filters.chunks(TILE) {
+        let biases: [i32; TILE] = from_fn(|channel| tile.get(channel).map_or(0, |f| f.bias));
+        data.extend(biases.as_bytes());
+        for first in (0..tile[0].weights.len()).step_by(LANES) {
+            let weight = |channel: usize, lane: usize| tile.get(channel)?.weights.get(first + lane);
+            let step: Step =
+                from_fn(|channel| from_fn(|lane| weight(channel, lane).copied().unwrap_or(0)));
+            data.extend(step.as_bytes());
+        }
+        let mut scales = Scales { mantissas: [0; TILE], exponents: [-1; TILE] };
+        for (channel, filter) in tile.iter().enumerate() {
+            match filter.multiplier {
+                Multiplier { mantissa: 0, .. } => {}
+                Multiplier { exponent: 0.., .. } => return None,
+                Multiplier { mantissa, exponent } => {
+                    (scales.mantissas[channel], scales.exponents[channel]) = (mantissa, exponent);
+                }
+            }
+        }
+        data.extend(scales.as_bytes());
+    }
+    Some(data)
+}
