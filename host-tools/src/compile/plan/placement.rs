@@ -4,7 +4,7 @@
 //! so the search is over orders. It is seeded, and the same problem always gives the same answer.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use rand_mt::Mt;
 use tazzina::image::ALIGNMENT;
@@ -53,6 +53,9 @@ struct Neighbour {
 const BUDGET: usize = 300_000;
 const MAX_ORDERS: usize = 5_000;
 
+/// With more pairs of blocks in use together than this, even one order would take long.
+const MAX_PAIRS: usize = 200_000;
+
 impl Problem {
     pub fn add(&mut self, block: Block) -> usize {
         self.blocks.push(block);
@@ -60,10 +63,22 @@ impl Problem {
     }
 
     pub fn solve(&self) -> Solution {
-        let (neighbours, demand) = (self.neighbours(), self.demand());
-        let bound = demand.iter().copied().max().unwrap_or(0);
+        let demand = self.demand();
+        let offsets = match self.neighbours() {
+            Some(neighbours) => self.search(&neighbours, demand.iter().copied().max().unwrap_or(0)),
+            None => self.sweep(),
+        };
+        Solution {
+            size: self.size(&offsets),
+            offsets,
+            demand: demand.into_iter().skip(1).collect(),
+        }
+    }
+
+    /// The best offsets that turn up, or the first that need no more than `bound`.
+    fn search(&self, neighbours: &[Vec<Neighbour>], bound: usize) -> Vec<usize> {
         let attempt = |order: Vec<usize>| {
-            let offsets = place(&order, &neighbours);
+            let offsets = place(&order, neighbours);
             (self.size(&offsets), order, offsets)
         };
 
@@ -90,7 +105,22 @@ impl Problem {
                 best = next;
             }
         }
-        Solution { size: best.0, offsets: best.2, demand: demand.into_iter().skip(1).collect() }
+        best.2
+    }
+
+    /// Gives each block the smallest place that another has left, or else a new one at the top.
+    fn sweep(&self) -> Vec<usize> {
+        let (mut taken, mut free, mut top) = (BTreeSet::new(), BTreeSet::new(), 0);
+        let offset_of = |block: &Block| {
+            let ended = taken.extract_if(..(block.first, (0, 0)), |_| true);
+            free.extend(ended.map(|(_, place)| place));
+            let size = padded(block.size);
+            let place = free.extract_if((size, 0).., |_| true).next().unwrap_or((size, top));
+            top = top.max(place.1 + size);
+            taken.insert((block.last, place));
+            place.1
+        };
+        self.blocks.iter().map(offset_of).collect()
     }
 
     fn size(&self, offsets: &[usize]) -> usize {
@@ -111,7 +141,8 @@ impl Problem {
         })
     }
 
-    fn neighbours(&self) -> Vec<Vec<Neighbour>> {
+    /// The neighbours of each block, unless there are too many.
+    fn neighbours(&self) -> Option<Vec<Vec<Neighbour>>> {
         let neighbour = |of, block| Neighbour {
             block,
             above: self.clearance(of, block),
@@ -121,27 +152,32 @@ impl Problem {
             }),
         };
         let mut neighbours: Vec<Vec<_>> = self.blocks.iter().map(|_| Vec::new()).collect();
-        let mut live: Vec<usize> = Vec::new();
+        let (mut live, mut pairs_left) = (Vec::<usize>::new(), MAX_PAIRS);
         // Blocks are added in the order of their first use.
         for (index, block) in self.blocks.iter().enumerate() {
             live.retain(|&other| self.blocks[other].last >= block.first);
+            pairs_left = pairs_left.checked_sub(live.len())?;
             for &other in &live {
                 neighbours[index].push(neighbour(index, other));
                 neighbours[other].push(neighbour(other, index));
             }
             live.push(index);
         }
-        neighbours
+        Some(neighbours)
     }
 
     /// For each time, the bytes in use, less the most that overlapping can save.
     fn demand(&self) -> Vec<usize> {
         let end = self.blocks.iter().map(|block| block.last + 1).max().unwrap_or(0);
         let (mut demand, mut saved) = (vec![0; end], vec![0; end]);
+        let (mut ending, mut in_use) = (vec![0; end], 0);
         for block in &self.blocks {
-            demand[block.first..=block.last]
-                .iter_mut()
-                .for_each(|bytes| *bytes += padded(block.size));
+            demand[block.first] += padded(block.size);
+            ending[block.last] += padded(block.size);
+        }
+        for (bytes, ending) in demand.iter_mut().zip(ending) {
+            *bytes += in_use;
+            in_use = *bytes - ending;
         }
         for (&(output, input), sharing) in &self.sharing {
             let lead =
@@ -204,7 +240,7 @@ mod tests {
     proptest! {
         #![proptest_config(seeded(64))]
         #[test]
-        fn blocks_overlap_only_as_allowed(shapes in prop::collection::vec((1..500usize, 1..4usize, 0..300usize), 1..12)) {
+        fn blocks_overlap_only_as_allowed(shapes in prop::collection::vec((1..500usize, 1..4usize, 0..300usize), 1..12), is_swept: bool) {
             let mut problem = Problem::default();
             for (time, &(size, life, lead)) in shapes.iter().enumerate() {
                 let block = problem.add(Block { size, first: time, last: time + life });
@@ -212,7 +248,9 @@ mod tests {
                     problem.sharing.insert((block, block - 1), if lead % 3 == 0 { Sharing::InPlace } else { Sharing::Lead(lead) });
                 }
             }
-            let Solution { offsets, size, demand } = problem.solve();
+            let Solution { offsets, demand, .. } = problem.solve();
+            let offsets = if is_swept { problem.sweep() } else { offsets };
+            let size = problem.size(&offsets);
             prop_assert!(demand.iter().all(|&bytes| bytes <= size));
             for (later, block) in problem.blocks.iter().enumerate() {
                 prop_assert!(offsets[later] + block.size <= size);
