@@ -4,6 +4,7 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::ops::Range;
 use std::path::Path;
 
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use fast_float2::FastFloat;
 use tazzina::dataset::shapeset;
 use tazzina::tensor::{DType, Element, MAX_ELEMENTS, Shape};
@@ -37,12 +38,10 @@ pub fn read(path: &Path) -> Result<NamedTensors> {
 pub fn read_as<T: FastFloat + Element>(path: &Path) -> Result<NamedTensors> {
     let parse = || {
         let mut file = files::reader(path)?;
-        let matrix = if file.fill_buf()?.starts_with(gzip::MAGIC) {
-            Matrix::<T>::parse(BufReader::with_capacity(1 << 16, gzip::Text::new(file)))
-        } else {
-            Matrix::parse(file)
-        };
-        matrix?.into_tensors()
+        let is_packed = file.fill_buf()?.starts_with(gzip::MAGIC);
+        let bytes: &mut dyn Read = if is_packed { &mut gzip::Text::new(file) } else { &mut file };
+        let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
+        Matrix::<T>::parse(BufReader::with_capacity(1 << 16, text))?.into_tensors()
     };
     parse().in_file(path)
 }
@@ -78,7 +77,7 @@ impl<T: FastFloat + Element> Matrix<T> {
                 1..=MAX_LINE_BYTES => {}
                 _ => refuse!("{} is longer than the limit of {MAX_LINE_BYTES} bytes", place()),
             }
-            let line = buffer.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&buffer).trim_ascii();
+            let line = buffer.trim_ascii();
             matrix.take_line(line).map_err(|error| {
                 error.at(place()).quoting(number, &String::from_utf8_lossy(line))
             })?;
