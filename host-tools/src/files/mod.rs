@@ -19,9 +19,6 @@ pub const MAX_FILE_BYTES: u64 = 1 << 31;
 /// The largest list of names, board file or key file.
 pub const MAX_TEXT_BYTES: u64 = 1 << 23;
 
-/// The most that the tensors of one compressed file may unpack to.
-pub const MAX_UNPACKED_BYTES: u64 = 1 << 30;
-
 thread_local! {
     static OPENED: RefCell<Option<Vec<PathBuf>>> = const { RefCell::new(None) };
 }

@@ -11,7 +11,7 @@ use crate::Error;
 pub const MAGIC: &[u8] = &[0x1f, 0x8b];
 
 /// Shapeset, which is as repetitive as data gets, unpacks to about 110 times its size.
-const MAX_RATIO: u64 = 500;
+pub const MAX_RATIO: u64 = 500;
 
 /// Text up to this long is read however well it packed.
 const FREE_BYTES: u64 = 1 << 22;

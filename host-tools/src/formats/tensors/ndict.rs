@@ -9,7 +9,7 @@ use flate2::write::GzEncoder;
 
 use super::{gzip, npz};
 use crate::error::Context;
-use crate::files::{MAX_TEXT_BYTES, MAX_UNPACKED_BYTES};
+use crate::files::MAX_TEXT_BYTES;
 use crate::tensor::{AlignedBytes, NamedTensors};
 use crate::{Error, Result};
 
@@ -23,10 +23,11 @@ pub fn read(bytes: &[u8]) -> Result<NamedTensors> {
     if !bytes.starts_with(gzip::MAGIC) {
         refuse!("this is not a gzip file"; "an ndict is a gzipped tar of {ARRAYS} and {NAMES}");
     }
-    let (arrays, names) = members(bytes)?;
+    let limit = npz::unpacked_limit(bytes.len());
+    let (arrays, names) = members(bytes, limit)?;
     let names = str::from_utf8(&names).map_err(|error| error!("{NAMES} is not UTF-8: {error}"))?;
     let names = names.strip_prefix('\u{feff}').unwrap_or(names);
-    let mut archive = npz::Archive::open(&arrays).at(|| ARRAYS)?;
+    let mut archive = npz::Archive::open(&arrays, limit).at(|| ARRAYS)?;
     let (name_count, array_count) = (names.lines().count(), archive.names().len());
     if name_count != array_count {
         refuse!(
@@ -42,23 +43,24 @@ pub fn read(bytes: &[u8]) -> Result<NamedTensors> {
 }
 
 /// The bytes of the arrays and of the names, wherever in the tar they are.
-fn members(packed: &[u8]) -> Result<(AlignedBytes, AlignedBytes)> {
+fn members(packed: &[u8], limit: u64) -> Result<(AlignedBytes, AlignedBytes)> {
     let allowance = Cell::new(MAX_OTHER_BYTES);
     let mut tar = tar::Archive::new(Rationed(MultiGzDecoder::new(packed), &allowance));
     let (mut arrays, mut names) = (None, None);
     for entry in tar.entries().map_err(unreadable)? {
         let mut entry = entry.map_err(unreadable)?;
         let path = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
-        let (found, limit, extra) = match path.rsplit('/').next() {
+        let size = entry.size();
+        let (found, extra) = match path.rsplit('/').next() {
             _ if !entry.header().entry_type().is_file() => continue,
-            Some(ARRAYS) => (&mut arrays, MAX_UNPACKED_BYTES, entry.size()),
-            Some(NAMES) => (&mut names, MAX_TEXT_BYTES, 0),
+            Some(ARRAYS) if size > limit => return Err(npz::too_large(size, limit)),
+            Some(ARRAYS) => (&mut arrays, size),
+            Some(NAMES) if size > MAX_TEXT_BYTES => {
+                refuse!("{path:?} would unpack to {size} bytes, and the limit is {MAX_TEXT_BYTES}")
+            }
+            Some(NAMES) => (&mut names, 0),
             _ => continue,
         };
-        let size = entry.size();
-        if size > limit {
-            refuse!("{path:?} would unpack to {size} bytes, and the limit is {limit}");
-        }
         if found.is_some() {
             refuse!("{path:?} is the second of its name"; "pack one dictionary in each archive");
         }
@@ -123,5 +125,9 @@ pub fn encode(tensors: &NamedTensors) -> Result<Vec<u8>> {
         header.set_gid(0);
         tar.append_data(&mut header, name, bytes)?;
     }
-    Ok(tar.into_inner()?.finish()?)
+    let packed = tar.into_inner()?.finish()?;
+    if arrays.len() as u64 > npz::unpacked_limit(packed.len()) {
+        refuse!("the archive would unpack to more than may be read back"; "write an .npz instead");
+    }
+    Ok(packed)
 }

@@ -6,17 +6,30 @@ use zip::result::ZipError;
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
-use super::npy;
+use super::{gzip, npy};
 use crate::error::Context;
-use crate::files::MAX_UNPACKED_BYTES;
 use crate::tensor::{NamedTensors, Tensor};
 use crate::{Error, Result};
+
+/// The most that the arrays in a file of this length may unpack to.
+pub fn unpacked_limit(file_bytes: usize) -> u64 {
+    const FREE_BYTES: u64 = 1 << 26;
+    const MAX_BYTES: u64 = 1 << 30;
+    let file_bytes = file_bytes as u64;
+    (FREE_BYTES + gzip::MAX_RATIO * file_bytes).min(MAX_BYTES).max(file_bytes)
+}
+
+/// The refusal of arrays that are past [`unpacked_limit`].
+pub fn too_large(bytes: u64, limit: u64) -> Error {
+    error!("the arrays would unpack to {bytes} bytes, and the limit for this file is {limit}")
+        .help("if they are really data, save them with numpy.savez, in files of up to 2 GiB")
+}
 
 /// A zip whose members together are within the limit.
 pub struct Archive<'a>(ZipArchive<Cursor<&'a [u8]>>);
 
 impl<'a> Archive<'a> {
-    pub fn open(bytes: &'a [u8]) -> Result<Self> {
+    pub fn open(bytes: &'a [u8], limit: u64) -> Result<Self> {
         if !bytes.starts_with(b"PK") {
             refuse!("this is not a zip of numpy arrays"; "save them with numpy.savez");
         }
@@ -25,13 +38,7 @@ impl<'a> Archive<'a> {
         for index in 0..zip.len() {
             total = total.saturating_add(zip.by_index_raw(index).map_err(damaged)?.size());
         }
-        if total > MAX_UNPACKED_BYTES.max(bytes.len() as u64) {
-            refuse!(
-                "the arrays would unpack to {total} bytes, and the limit is {MAX_UNPACKED_BYTES}";
-                "split them over several files"
-            );
-        }
-        Ok(Self(zip))
+        if total > limit { Err(too_large(total, limit)) } else { Ok(Self(zip)) }
     }
 
     /// The arrays' names, in the order stored.
@@ -67,7 +74,7 @@ fn damaged(cause: impl std::fmt::Display) -> Error {
 }
 
 pub fn read(bytes: &[u8]) -> Result<NamedTensors> {
-    let mut archive = Archive::open(bytes)?;
+    let mut archive = Archive::open(bytes, unpacked_limit(bytes.len()))?;
     let names = archive.names();
     let array = |name: String| {
         let tensor = archive.array(&name).at(|| format!("array {name:?}"))?;
