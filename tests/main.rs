@@ -10,6 +10,7 @@ mod on_target;
 mod onnx;
 mod project;
 mod report;
+mod robust;
 mod support;
 mod tensors;
 mod tflite;

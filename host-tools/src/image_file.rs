@@ -25,6 +25,9 @@ impl ImageFile {
             Err(_) if Format::of(path) != Format::Raw => {
                 "such a file is for other flashers; make a .bin with `tazzina build`"
             }
+            Err(_) if files::has_suffix(path, ".caffemodel") => {
+                "give it to --weights, with its prototxt"
+            }
             Err(_) => "make an image with `tazzina build`",
         };
         Self::from_bytes(&bytes).help(help).in_file(path)

@@ -42,8 +42,10 @@ fn a_zip_bomb_is_not_unpacked() {
     // What a member unpacks to is 24 bytes into its entry in the directory.
     let mut zip = npz(&lists([("x", &[0.0; 64])]));
     let size = zip.windows(4).position(|bytes| bytes == b"PK\x01\x02").unwrap() + 24;
-    zip[size..][..4].copy_from_slice(&4_000_000_000u32.to_le_bytes());
-    refused("bomb.npz", &zip, "limit");
+    for bytes in [100_000_000u32, 4_000_000_000] {
+        zip[size..][..4].copy_from_slice(&bytes.to_le_bytes());
+        refused("bomb.npz", &zip, "limit");
+    }
     zip[size..][..4].copy_from_slice(&100u32.to_le_bytes());
     refused("bomb.npz", &zip, "truncated");
 }
@@ -59,11 +61,7 @@ fn a_header_is_not_believed() {
 }
 
 #[test]
-fn a_file_of_another_kind_is_named() {
-    refused("x.npz", b"\x89HDF\r\n\x1a\n", "h5py");
-    refused("x.h5", b"\x89HDF\r\n\x1a\n", "HDF5");
-    refused("x.pt", b"PK\x03\x04..........archive/data.pkl", "PyTorch");
-    refused("x.safetensors", b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull");
+fn a_file_of_another_kind_is_told_what_would_do() {
     refused("x.csv", b"1,2\n", ".npz");
     refused("x.ndict.tar.gz", b"", "not a gzip file");
 }
