@@ -10,7 +10,7 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-pub use cases::{Case, check_cases, read_npz};
+pub use cases::{Case, cases_in, check_cases, read_npz};
 pub use damage::check_damaged;
 pub use emulator::Emulator;
 

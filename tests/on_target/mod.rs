@@ -5,6 +5,8 @@
 
 #[path = "program/src/ndict.rs"]
 mod ndict;
+#[path = "program/src/net.rs"]
+mod net;
 #[path = "program/src/value.rs"]
 mod value;
 
@@ -20,10 +22,15 @@ fn dictionaries_agree_with_anglepy() {
 }
 
 #[test]
+fn a_net_is_described_in_code() {
+    assert_eq!(net::check_all(), 10);
+}
+
+#[test]
 fn the_same_holds_on_a_cortex_m() {
     let program = Project::copy_of("tests/on_target/program");
     program.write("ndict-vectors.bin", ndict_vectors());
-    assert!(program.run().stdout.contains("69 ndict vectors\n"));
+    assert!(program.run().stdout.contains("69 ndict vectors\n10 layers\n"));
 }
 
 fn ndict_vectors() -> Vec<u8> {

@@ -18,10 +18,10 @@ fn layers_of(case: &str) -> Vec<String> {
     Case::open(&format!("tests/onnx/cases/{case}")).layers()
 }
 
-/// The model's part of what `inspect` says of an image built with these flags.
+/// What `inspect` says of an image built with these flags.
 fn built(sandbox: &Sandbox, flags: &str) -> serde_json::Value {
     sandbox.run(&format!("{BUILD} {flags}"));
-    sandbox.run("inspect image.bin --json").json()["model"].take()
+    sandbox.run("inspect image.bin --json").json()
 }
 
 #[test]

@@ -46,14 +46,19 @@ pub fn read_npz(path: &Path) -> Vec<Array> {
     (0..members).map(array).collect()
 }
 
-/// Builds and runs, on the host, every case in a folder of the repository.
-pub fn check_cases(folder: &str) {
+/// Every case in a folder of the repository.
+pub fn cases_in(folder: &str) -> impl Iterator<Item = Case> {
     let entries = fs::read_dir(repository().join(folder)).unwrap().map(Result::unwrap);
     let cases: Vec<_> = entries.filter(|entry| entry.path().is_dir()).collect();
     assert!(!cases.is_empty(), "no cases in {folder}");
-    for entry in cases {
-        Case::open(&format!("{folder}/{}", entry.file_name().display())).check();
-    }
+    cases
+        .into_iter()
+        .map(move |case| Case::open(&format!("{folder}/{}", case.file_name().display())))
+}
+
+/// Builds and runs each of them on the host.
+pub fn check_cases(folder: &str) {
+    cases_in(folder).for_each(|case| case.check());
 }
 
 /// A copy of a case's folder, and its `case.json`.
@@ -65,6 +70,7 @@ pub struct Case {
 
 impl Case {
     pub fn open(folder: &str) -> Self {
+        println!("case {folder}");
         let sandbox = Sandbox::with_files_of(folder);
         let facts = serde_json::from_slice(&sandbox.read("case.json")).unwrap();
         Self { sandbox, facts, folder: folder.to_owned() }
@@ -88,7 +94,6 @@ impl Case {
     }
 
     pub fn check(&self) {
-        println!("case {}", self.folder);
         let build = format!("build {} -o image.bin", self.source());
         if self.facts["expect"] == "refuse" {
             let words = texts(&self.facts["mentions"]);
@@ -105,7 +110,7 @@ impl Case {
         self.sandbox.run(&format!("build {} -o image.bin", self.source()));
         let report = self.sandbox.run("inspect image.bin --json").json();
         let word = |layer: &Value, key: &str| layer[key].as_str().unwrap().to_owned();
-        let layers = report["model"]["layers"].as_array().unwrap().iter();
+        let layers = report["layers"].as_array().unwrap().iter();
         layers.map(|layer| format!("{} {}", word(layer, "op"), word(layer, "dtype"))).collect()
     }
 

@@ -5,6 +5,7 @@
 #![no_main]
 
 mod ndict;
+mod net;
 mod value;
 
 use semihosting::fs::File;
@@ -16,5 +17,6 @@ fn main() -> ! {
     let mut buffer = [0; 1 << 16];
     let length = File::open(c"ndict-vectors.bin").unwrap().read(&mut buffer).unwrap();
     println!("{} ndict vectors", ndict::check_all(&buffer[..length]));
+    println!("{} layers", net::check_all());
     process::exit(0)
 }
