@@ -38,9 +38,9 @@ fn transposes_round_channel_last_layers_cancel() {
 }
 
 #[test]
-fn qdq_models_have_floats_only_at_their_ends() {
-    for case in ["ort-qdq-int8-per-channel", "ort-qdq-uint8-batch-norm", "ort-qdq-float-weights"] {
-        let layers = layers_of(case);
+fn quantised_models_have_floats_only_at_their_ends() {
+    for case in ["qdq-int8-per-channel", "qdq-uint8-batch-norm", "qdq-float-weights", "qoperator"] {
+        let layers = layers_of(&format!("ort-{case}"));
         let floats: Vec<_> = layers.iter().filter(|layer| !layer.ends_with(" i8")).collect();
         assert_eq!(floats, ["Convert f32"], "{case}: {layers:?}");
     }

@@ -179,7 +179,11 @@ impl Builder {
             Op::Select => self.dtype(inputs[1]),
             _ => self.dtype(inputs[0]),
         };
-        if let Some(constant) = self.folded(&op, inputs, dtype, shape)? {
+        // Like the kernels, the host computes halves in single precision.
+        let computes = matches!(op, Op::Unary(_) | Op::Binary(_) | Op::Reduce(_));
+        let stored = if computes && dtype == DType::F16 { DType::F32 } else { dtype };
+        if let Some(constant) = self.folded(&op, inputs, stored, shape)? {
+            self.types.insert(constant, dtype);
             return Ok(constant);
         }
         let name = match op {

@@ -176,6 +176,7 @@ fn unary(function: Function, x: f64) -> Option<f64> {
         Function::Clamp(clamp) => x.max(clamp.min.into()).min(clamp.max.into()),
         Function::Abs => x.abs(),
         Function::Floor => x.floor(),
+        Function::Exp { scale, shift } => (f64::from(shift) + f64::from(scale) * x).exp(),
         Function::Power { power, scale, shift } => {
             (f64::from(shift) + f64::from(scale) * x).powf(power.into())
         }

@@ -58,13 +58,22 @@ pub fn needed<'a, Step, Key: Eq + Hash + 'a>(
 
 /// Refuses all these operators at once, if there are any. Each comes with its node's name.
 pub fn refuse_unsupported(nodes: impl IntoIterator<Item = (String, String)>) -> Result<()> {
+    match list_unsupported(nodes) {
+        Some(list) => refuse!("{list}";
+            "use those that `tazzina operators` lists, or end the model sooner with --output TENSOR"),
+        None => Ok(()),
+    }
+}
+
+/// The sentence that names them.
+pub fn list_unsupported(nodes: impl IntoIterator<Item = (String, String)>) -> Option<String> {
     const SHOWN: usize = 4;
     let mut operators = BTreeMap::<_, Vec<_>>::new();
     for (operator, node) in nodes {
         operators.entry(operator).or_default().push(node);
     }
     let mut message = match operators.len() {
-        0 => return Ok(()),
+        0 => return None,
         1 => "this operator is not supported:".to_owned(),
         count => format!("these {count} operators are not supported:"),
     };
@@ -75,9 +84,7 @@ pub fn refuse_unsupported(nodes: impl IntoIterator<Item = (String, String)>) -> 
             message += &format!(" and {} more", nodes.len() - SHOWN);
         }
     }
-    Err(Error::new(message).help(
-        "use those that `tazzina operators` lists, or end the model sooner with --output TENSOR",
-    ))
+    Some(message)
 }
 
 /// Fails if a flag cannot apply to a model with these inputs.

@@ -14,6 +14,7 @@ mod normalisation;
 mod operators;
 mod pools;
 mod proto;
+mod qlinear;
 mod quantisers;
 mod reader;
 mod recurrent;
@@ -24,6 +25,7 @@ mod tensors;
 mod windows;
 
 pub use operators::OPERATORS;
+pub use qlinear::QUANTISED_OPERATORS;
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -76,6 +78,7 @@ fn parse(file: &Bytes) -> Result<(proto::Graph, i64)> {
     };
     let standard = model.opsets.iter().find(|opset| matches!(&*opset.domain, "" | "ai.onnx"));
     inline::inline(&mut graph, &model.functions)?;
+    qlinear::expand(&mut graph.nodes);
     Ok((graph, standard.map_or(i64::MAX, |opset| opset.version)))
 }
 

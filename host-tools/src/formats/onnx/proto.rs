@@ -81,6 +81,14 @@ pub struct Node {
 }
 
 impl Node {
+    /// Its operator, after its domain unless that is a standard one.
+    pub fn full_operator(&self) -> String {
+        match &*self.domain {
+            "" | "ai.onnx" | "ai.onnx.ml" => self.operator.clone(),
+            domain => format!("{domain}.{}", self.operator),
+        }
+    }
+
     /// Its own name, or else its first output's.
     pub fn label(&self) -> &str {
         let mut names = [&self.name].into_iter().chain(&self.outputs);

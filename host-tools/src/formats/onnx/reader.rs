@@ -21,10 +21,10 @@ pub fn plan<'m>(nodes: &'m [proto::Node], outputs: &[&'m String]) -> Result<Plan
     let operators: HashMap<_, _> = OPERATORS.iter().map(|row| (row.name, row)).collect();
     let (mut steps, mut unsupported) = (Vec::new(), Vec::new());
     for node in import::needed(nodes, outputs.iter().copied(), |n| (&n.inputs, &n.outputs)) {
-        let name = match &*node.domain {
-            "" | "ai.onnx" | "ai.onnx.ml" => node.operator.clone(),
-            domain => format!("{domain}.{}", node.operator),
-        };
+        let mut name = node.full_operator();
+        if name == "DynamicQuantizeLinear" {
+            name += " (build the float model with --calibrate instead)";
+        }
         match operators.get(&*name) {
             Some(&operator) => steps.push((node, operator)),
             None => unsupported.push((name, node.label().to_owned())),

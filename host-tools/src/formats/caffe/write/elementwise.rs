@@ -197,6 +197,26 @@ impl Draft {
         self.binary(Binary::Add, above, sloped)
     }
 
+    /// `condition * a + (1 - condition) * b`.
+    pub fn select(&mut self, condition: Value, a: Value, b: Value) -> Result<Value> {
+        log::warn!(
+            "in Caffe, layer {:?} chooses by multiplying, so what it chooses from must be finite",
+            self.label
+        );
+        let (a, b, otherwise) =
+            (self.finite(a)?, self.finite(b)?, self.line(condition, -1.0, 1.0)?);
+        let (a, b) =
+            (self.binary(Binary::Mul, a, condition)?, self.binary(Binary::Mul, b, otherwise)?);
+        self.binary(Binary::Add, a, b)
+    }
+
+    /// A constant's infinities, such as a mask's, become the greatest numbers.
+    fn finite(&mut self, x: Value) -> Result<Value> {
+        let Some(numbers) = self.numbers(x) else { return Ok(x) };
+        let numbers: Vec<_> = numbers.iter().map(|x| x.clamp(f32::MIN, f32::MAX)).collect();
+        Ok(self.constant(Tensor::new(&self.shape(x), &numbers)?))
+    }
+
     pub fn softmax(&mut self, Softmax { axis, beta, log }: Softmax, x: Value) -> Result<Value> {
         let x = self.line(x, beta, 0.0)?;
         if !log {

@@ -41,7 +41,9 @@ pub fn write(graph: &Graph, prototxt: &Path) -> Result<()> {
         let output = add_node(&mut draft, graph, node, &values);
         values.insert(node.output, output.at(|| format!("layer {:?}", node.name))?);
     }
-    import::refuse_unsupported(std::mem::take(&mut draft.refused)).at(|| "writing Caffe")?;
+    if let Some(list) = import::list_unsupported(std::mem::take(&mut draft.refused)) {
+        refuse!("in Caffe, {list}"; "end the model sooner with --output TENSOR");
+    }
 
     for port in graph.inputs.iter().chain(&graph.outputs) {
         let dtype = graph[port.value].encoding.dtype;
@@ -157,6 +159,7 @@ impl Backend for Draft {
                 Some(self.binary(Binary::Mul, centred, scale)?)
             }
             (Op::Convert, _) => Some(x),
+            (Op::Select, &[_, a, b]) => Some(self.select(x, a, b)?),
             (Op::Softmax(softmax), _) => Some(self.softmax(softmax, x)?),
             (Op::MatMul(_), &[a, b]) => Some(self.matmul(a, b, shape)?),
             (Op::Reduce(reduce), _) => Some(self.reduce(reduce, x)?),

@@ -10,7 +10,7 @@ pub use grids::{Grid, Grids};
 
 use std::collections::HashMap;
 
-use tazzina::layer::{Clamp, Function, Interpolation, Op, Pool};
+use tazzina::layer::{Clamp, Convolution, Function, Interpolation, Op, Pool, Pooling, Rounding};
 use tazzina::tensor::{DType, Quantisation};
 
 use self::grids::on_grid;
@@ -20,6 +20,9 @@ use crate::tensor::Tensor;
 
 /// From one scale to another. It rounds once as ONNX does, where a conversion would round twice.
 const RESCALE: Op = Op::Unary(Function::Power { power: 1.0, scale: 1.0, shift: 0.0 });
+
+/// The most weights that an average may take as a convolution.
+const MAX_ONES: usize = 1 << 16;
 
 pub fn fuse(graph: &mut Graph, mut grids: Grids) -> Result<()> {
     if graph.nodes.iter().all(|node| int8(graph, node.output).is_none()) {
@@ -93,10 +96,12 @@ impl Fuser<'_> {
     fn append(&mut self, mut node: Node) -> Result<()> {
         let is_float = self.graph[node.output].encoding == Encoding::FLOAT;
         if node.op == Op::Convert {
-            if let (Some(twin), Some(_)) =
+            if let (Some(twin), Some(to)) =
                 (self.twin(node.inputs[0]), int8(self.graph, node.output))
             {
-                (node.op, node.inputs[0]) = (RESCALE, twin);
+                let is_same = int8(self.graph, twin) == Some(to);
+                node.op = if is_same { Op::Reshape(self.graph[twin].shape) } else { RESCALE };
+                node.inputs[0] = twin;
             } else if is_float && int8(self.graph, node.inputs[0]).is_some() {
                 self.twins.insert(node.output, node.inputs[0]);
             }
@@ -123,7 +128,9 @@ impl Fuser<'_> {
         let rule = Int8Rule::of(&node.op);
         let target = self.targets.get(&node.output).copied().flatten();
         let made = match (rule, target) {
-            (Int8Rule::Shared, _) => self.sharing(node, target)?,
+            (Int8Rule::Shared, _) => {
+                self.sharing(node, target)?.or_else(|| self.averaging(node, target?))
+            }
             (_, None) if node.op == Op::Unary(Function::Clamp(Clamp::RELU)) => {
                 self.twin_scale(node.inputs[0]).and_then(|own| self.computing(node, own))
             }
@@ -161,6 +168,22 @@ impl Fuser<'_> {
         }
         inputs.extend(indices);
         Ok(Some(self.remade(node, inputs, None, quantisation)))
+    }
+
+    /// An average that changes the scale is a convolution of ones, if it has one divisor.
+    fn averaging(&mut self, node: &Node, output: Quantisation) -> Option<Node> {
+        let Op::Pooling(Pooling { pool, window, rounding: Rounding::Down }) = node.op else {
+            return None;
+        };
+        let has_one_divisor =
+            pool == Pool::PaddedAverage || (pool == Pool::Average && !window.is_padded());
+        let input = self.twin(node.inputs[0]).filter(|_| has_one_divisor)?;
+        let (outputs, taps) = (self.graph[input].shape[1], window.taps());
+        let count = outputs.checked_mul(taps).filter(|&count| count <= MAX_ONES)?;
+        let (scales, bias) = (vec![1.0 / taps as f32], vec![0; outputs]);
+        let weights = Weights::Int8 { values: vec![1; count], scales, bias };
+        let op = Op::Convolution(Convolution { outputs, groups: outputs, window });
+        Some(Node { op, ..self.remade(node, vec![input], Some(weights), output) })
     }
 
     /// A computed float value in int8.
