@@ -71,6 +71,7 @@ def elementwise() -> Iterator[Use]:
             fused = options(name.title(), fusedActivationFunction=activation)
             yield Use(name, [MAP, other], [MAP], fused, "own")
     yield Use("PRELU", [MAP, (1, 1, 4)], [MAP], scale="own")
+    yield Use("ZEROS_LIKE", [MAP], [MAP])
     yield Use("ADD_N", [MAP, MAP, MAP], [MAP])
     yield Use("DIV", [MAP, (4,)], [MAP], options("Div"))
     for name in ("FLOOR_DIV", "FLOOR_MOD", "SQUARED_DIFFERENCE"):
@@ -88,6 +89,7 @@ def reductions() -> Iterator[Use]:
         yield Use(name, [MAP, [-1]], [(1, 6, 4)], options("Reducer"), scale)
     for name in ("ARG_MAX", "ARG_MIN"):
         yield Use(name, [MAP, [1]], [(1, 4, 4)], result="int32")
+    yield Use("FULLY_CONNECTED", [(3, 4), (5, 4), (5,)], [(3, 5)], options("FullyConnected"))
     yield Use("BATCH_MATMUL", [(2, 3, 4), (2, 5, 4)], [(2, 3, 5)], options("BatchMatMul", adjY=True))
 
 

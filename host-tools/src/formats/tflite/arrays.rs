@@ -1,6 +1,6 @@
 //! Operators that move elements.
 
-use tazzina::tensor::{Layout, Map};
+use tazzina::tensor::{DType, Layout, Map};
 
 use super::layers::activate;
 use super::step::Step;
@@ -191,6 +191,13 @@ pub fn tile(step: &mut Step<'_>) -> Result<ValueId> {
 pub fn broadcast(step: &mut Step<'_>, value: usize, shape: usize) -> Result<ValueId> {
     let (value, shape) = (step.input(value)?, shape_of(&step.list_input(shape)?)?);
     step.expand(value, &shape)
+}
+
+pub fn zeros_like(step: &mut Step<'_>) -> Result<ValueId> {
+    let (input, encoding) = (step.stored(0)?, step.declared_output()?.encoding()?);
+    let shape = step[input].shape;
+    let zeros = step.constant(DType::F32, shape, std::iter::repeat_n(0.0, shape.elements()))?;
+    step.convert(zeros, encoding)
 }
 
 pub fn range(step: &mut Step<'_>) -> Result<ValueId> {

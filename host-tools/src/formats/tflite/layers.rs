@@ -152,10 +152,24 @@ pub fn fully_connected(step: &mut Step<'_>) -> Result<ValueId> {
     if !step.options.flag(2)? {
         input = step.reshape_open(input, &[-1, matrix[1] as i64])?;
     }
+    if step.is_computed(1) {
+        let product = with_computed_weights(step, input)?;
+        return activate(step, product, 0);
+    }
     let weights = weights(step, input, 0, 2)?;
     let op = Op::InnerProduct(InnerProduct { outputs: matrix[0] });
     let output = step.apply_weighted(op, input, weights)?;
     activate(step, output, 0)
+}
+
+/// The converter writes the product of any two matrices as a FULLY_CONNECTED.
+fn with_computed_weights(step: &mut Step<'_>, input: ValueId) -> Result<ValueId> {
+    let columns = step.input(1).and_then(|rows| step.transpose_matrices(rows))?;
+    let product = step.matmul(input, columns)?;
+    if !step.has_input(2) {
+        return Ok(product);
+    }
+    step.input(2).and_then(|bias| step.binary(Binary::Add, product, bias))
 }
 
 pub fn batch_matmul(step: &mut Step<'_>) -> Result<ValueId> {

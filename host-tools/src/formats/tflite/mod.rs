@@ -33,7 +33,7 @@ pub fn read(path: &Path, source: &Source) -> Result<Graph> {
         let name = model.name(operation.outputs[0])?;
         match OPERATORS.iter().find(|operator| operator.name == operation.operator) {
             Some(operator) => steps.push((name, operation, operator)),
-            None => unsupported.push((operation.operator.clone(), name)),
+            None => unsupported.push((with_way_out(&operation.operator), name)),
         }
     }
     import::refuse_unsupported(unsupported)?;
@@ -66,6 +66,16 @@ pub fn read(path: &Path, source: &Source) -> Result<Graph> {
         builder.output(&name, value, model.tensor(index)?.dtype)?;
     }
     Ok(builder.graph)
+}
+
+/// An unsupported operator's name, with advice if it is what Keras makes of a recurrent layer.
+fn with_way_out(operator: &str) -> String {
+    match operator {
+        "WHILE" | "UNIDIRECTIONAL_SEQUENCE_LSTM" => {
+            format!("{operator} (in Keras, give recurrent layers unroll=True)")
+        }
+        _ => operator.to_owned(),
+    }
 }
 
 fn outputs(model: &Model<'_>, source: &Source) -> Result<Vec<i64>> {

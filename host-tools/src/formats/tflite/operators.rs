@@ -84,6 +84,7 @@ pub const OPERATORS: &[Operator<Read>] = &[
     row("REVERSE_V2", &["Slice"], Exact(arrays::reverse)),
     row("ROUND", &["Floor", "Sub", "Equal", "Select"], Float(|s| formula(s, Formula::Round))),
     row("RSQRT", &["Power"], Float(|s| formula(s, Formula::Power(-0.5)))),
+    row("SELECT", &["Select"], Float(select_rows)),
     row("SELECT_V2", &["Select"], Float(|s| s.inputs().and_then(|inputs| s.broadcast(Op::Select, &inputs)))),
     row("SHAPE", &[], Exact(arrays::shape)),
     row("SIGN", &["Threshold", "Power", "Sub"], Float(|s| formula(s, Formula::Sign))),
@@ -105,6 +106,7 @@ pub const OPERATORS: &[Operator<Read>] = &[
     row("TRANSPOSE", &["Permute"], Exact(arrays::transpose)),
     row("TRANSPOSE_CONV", &["Deconvolution"], Exact(layers::transposed_convolution)),
     row("UNPACK", &["Slice"], Parts(arrays::unpack)),
+    row("ZEROS_LIKE", &[], Exact(arrays::zeros_like)),
 ];
 
 fn unary(step: &mut Step<'_>, function: Function) -> Result<ValueId> {
@@ -133,6 +135,14 @@ fn binary(step: &mut Step<'_>, op: Binary) -> Result<ValueId> {
 
 fn compare(step: &mut Step<'_>, comparison: Comparison) -> Result<ValueId> {
     step.pair().and_then(|(a, b)| step.compare(comparison, a, b))
+}
+
+/// The condition has the shape of the choices, or an element for each of their rows.
+fn select_rows(step: &mut Step<'_>) -> Result<ValueId> {
+    let (condition, a, b) = (step.input(0)?, step.input(1)?, step.input(2)?);
+    let missing = step[condition].shape.rank() as i64..step[a].shape.rank() as i64;
+    let condition = step.unsqueeze(condition, &missing.collect::<Vec<_>>())?;
+    step.broadcast(Op::Select, &[condition, a, b])
 }
 
 fn squared_difference(step: &mut Step<'_>) -> Result<ValueId> {

@@ -122,6 +122,12 @@ impl<'a> Step<'a> {
         self.operation.inputs.get(position).is_some_and(|&index| index >= 0)
     }
 
+    /// Whether an input depends on the model's inputs.
+    pub fn is_computed(&self, position: usize) -> bool {
+        let value = self.operation.inputs.get(position).and_then(|index| self.values.get(index));
+        value.is_some_and(|&value| !self.is_constant(value))
+    }
+
     pub fn declared(&self, position: usize) -> Result<Declared<'a>> {
         if !self.has_input(position) {
             refuse!("input {position} is missing");
