@@ -40,6 +40,10 @@ def convert(tazzina: Path, folder: Path, prototxt: Path) -> str:
     return said if child.returncode or "SegNet" in said else ""
 
 
+def part(array: np.ndarray, run: int, runs: int) -> np.ndarray:
+    return np.split(array, runs)[run] if runs > 1 else array
+
+
 def compare(folder: Path, prototxt: Path) -> None:
     """Runs in a process of its own, because Caffe aborts on a net that it dislikes."""
     os.environ["GLOG_minloglevel"] = "2"  # noqa: SIM112
@@ -57,10 +61,10 @@ def compare(folder: Path, prototxt: Path) -> None:
     runs = inputs[net.inputs[0]].size // net.blobs[net.inputs[0]].count
     for run in range(runs):
         for name, array in inputs.items():
-            net.blobs[name].data[...] = np.split(array, runs)[run]
+            net.blobs[name].data[...] = part(array, run, runs)
         net.forward()
         for name, array in expected.items():
-            found, wanted = net.blobs[name].data, np.split(array, runs)[run]
+            found, wanted = net.blobs[name].data, part(array, run, runs)
             assert found.shape == wanted.shape, (name, found.shape, wanted.shape)
             np.testing.assert_allclose(found, wanted, case.get("rtol", 1e-4), case.get("atol", 1e-4))
 

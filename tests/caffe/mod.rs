@@ -140,6 +140,19 @@ fn a_data_layers_transformation_is_part_of_the_image() {
 }
 
 #[test]
+fn a_descriptor_averages_at_most_32_bytes() {
+    for name in ["fork_converter_net", "inplace_residual", "v1_classifier"] {
+        let case = case(name);
+        case.sandbox.run(&format!("build {} -o image.bin", case.source()));
+        let report = case.sandbox.run("inspect image.bin --json").json();
+        let layers = report["layers"].as_array().unwrap();
+        let bytes: u64 =
+            layers.iter().map(|layer| layer["descriptor_bytes"].as_u64().unwrap()).sum();
+        assert!(bytes <= 32 * layers.len() as u64, "{name}: {bytes} in {}", layers.len());
+    }
+}
+
+#[test]
 fn inspect_needs_no_weights() {
     let sandbox = sandbox_with(
         r#"layer { name: "conv" type: "Convolution" bottom: "data" top: "conv"

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::backend::{Backend, Outcome, Role, axis_of, lengths};
 use super::{Filler, LayerError, Numbers, Setting};
-use crate::layer::{self, Binary, Function, Op, Reduce, Reduction, require};
+use crate::layer::{self, Binary, Function, Gather, Op, Reduce, Reduction, require};
 use crate::tensor::{MAX_RANK, Shape};
 
 parameters! {
@@ -20,6 +20,22 @@ parameters! {
         /// Whether the weights are `(inputs, num_output)`.
         transpose: bool = false,
         /// How training starts the weights.
+        weight_filler: Option<Filler> = None,
+        /// How training starts the bias.
+        bias_filler: Option<Filler> = None,
+    }
+
+    /// A row of a table for each index in the bottom. The blobs are `(input_dim, num_output)` and
+    /// `(num_output)`.
+    Embed(
+        /// How many rows there are.
+        input_dim: usize,
+        /// The length of a row, and of the output's new last axis.
+        num_output: usize,
+    ) {
+        /// Whether there is a bias, as there is by default.
+        bias_term: bool = true,
+        /// How training starts the table.
         weight_filler: Option<Filler> = None,
         /// How training starts the bias.
         bias_filler: Option<Filler> = None,
@@ -107,6 +123,21 @@ impl InnerProduct {
         };
         let bias = b.bias(self.bias_term, outputs)?;
         b.apply_weighted(Op::InnerProduct(layer::InnerProduct { outputs }), x, weights, bias)
+    }
+}
+
+impl Embed {
+    pub(super) fn top<B: Backend>(&self, b: &mut B, x: B::Value) -> Outcome<B> {
+        let (shape, rows, outputs) = (b.shape(x), self.input_dim, self.num_output);
+        require(rows > 0 && outputs > 0, "input_dim and num_output must be given, and at least 1")?;
+        let mut table = b.blob(0, Role::Weights, Shape::new(&[rows, outputs])?)?;
+        if let Some(bias) = b.bias(self.bias_term, outputs)? {
+            let bias = b.align(bias, 1, 2)?;
+            table = b.binary(Binary::Add, table, bias)?;
+        }
+        let indices = b.reshape(x, [shape.elements()])?;
+        let chosen = b.apply(Op::Gather(Gather { axis: 0 }), &[table, indices])?;
+        b.reshape(chosen, shape.iter().copied().chain([outputs]))
     }
 }
 

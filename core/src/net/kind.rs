@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::backend::{Backend, Outcome, Role, axis_of};
 use super::maps::Filtering;
 use super::{
-    ArgMax, BatchNorm, Bias, Concat, Convolution, Crop, Dropout, Eltwise, Elu, Exp, Flatten,
+    ArgMax, BatchNorm, Bias, Concat, Convolution, Crop, Dropout, Eltwise, Elu, Embed, Exp, Flatten,
     InnerProduct, Input, Interp, LayerError, Log, Lrn, PRelu, Parameter, Permute, Pooling, Power,
     Relu, Reshape, Scale, Slice, Softmax, Threshold, Tile, Upsample,
 };
@@ -63,6 +63,7 @@ pub enum Kind<'a> {
     Split,
     /// Reads its bottoms, so that they are not outputs.
     Silence,
+    Embed(Embed),
 }
 
 impl Kind<'_> {
@@ -122,6 +123,7 @@ impl Kind<'_> {
             Self::Pooling(p) => return p.top(b, x, index == 1),
             Self::Interp(p) => return p.top(b, x),
             Self::InnerProduct(p) => return p.top(b, x),
+            Self::Embed(p) => return p.top(b, x),
             Self::BatchNorm(p) => return p.top(b, x),
             Self::Scale(p) => return p.top(b, x, second),
             Self::Bias(p) => return p.top(b, x, second),

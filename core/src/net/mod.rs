@@ -48,7 +48,7 @@ mod maps;
 #[doc(inline)]
 pub use crate::layer::Pair;
 pub use activation::{Dropout, Elu, Exp, Log, Power, Relu, Threshold};
-pub use arithmetic::{BatchNorm, Bias, Eltwise, InnerProduct, Operation, PRelu, Scale};
+pub use arithmetic::{BatchNorm, Bias, Eltwise, Embed, InnerProduct, Operation, PRelu, Scale};
 pub use axes::{
     ArgMax, Concat, Crop, Flatten, Input, Parameter, Permute, Reshape, Slice, Softmax, Tile,
 };

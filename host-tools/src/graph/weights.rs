@@ -38,6 +38,15 @@ impl Weights {
         }
     }
 
+    /// How many numbers were trained. Biases that are all 0 stand for none.
+    pub fn parameters(&self) -> usize {
+        let has_bias = match self {
+            Self::Float { bias, .. } => bias.iter().any(|&bias| bias != 0.0),
+            Self::Int8 { bias, .. } => bias.iter().any(|&bias| bias != 0),
+        };
+        self.count() + if has_bias { self.rows() } else { 0 }
+    }
+
     /// How many weights a row has.
     pub fn depth(&self) -> usize {
         self.count() / self.rows()

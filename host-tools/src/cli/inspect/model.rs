@@ -145,7 +145,7 @@ impl Layer {
     fn declared(graph: &Graph, node: &Node) -> Self {
         let output = &graph[node.output];
         let constants = node.inputs.iter().filter_map(|&input| graph[input].constant.as_ref());
-        let weights = node.weights.iter().map(|weights| weights.count() + weights.rows());
+        let weights = node.weights.iter().map(|weights| weights.parameters());
         Self {
             name: node.name.clone(),
             op: node.op.name().to_owned(),

@@ -115,8 +115,7 @@ impl<'a> Assembly<'a> {
         let layer = step.layer;
         let block =
             layer.block.block(layer_type.read.block).map_err(|error| layer.around(error))?;
-        let kind = (layer_type.read.read)(&block).and_then(|kind| block.finish().map(|()| kind));
-        let kind = kind.map_err(|error| layer.around(error))?;
+        let meaning = layer_type.read.meaning(&block).map_err(|error| layer.around(error))?;
 
         let bottoms: Vec<_> = step.bottoms.iter().map(|bottom| self.values[bottom]).collect();
         let mut blobs_read = 0;
@@ -131,7 +130,7 @@ impl<'a> Assembly<'a> {
         };
         let name = if layer.name.is_empty() { layer.tops[0] } else { layer.name };
         let tops = Nodes::new(&mut self.builder, name, &mut blob)
-            .add(&kind, &bottoms, step.tops.len())
+            .add(&meaning, &bottoms, step.tops.len())
             .and_then(|tops| self.blobs.expect_count(step.index, blobs_read).map(|()| tops))
             .map_err(|error| layer.blame("name", self.with_bottoms(error, layer, &bottoms)))?;
         self.values.extend(step.tops.iter().copied().zip(tops));

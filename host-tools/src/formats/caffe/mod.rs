@@ -12,6 +12,7 @@ mod layers;
 mod literal;
 mod net;
 mod nodes;
+mod recipes;
 mod syntax;
 mod types;
 mod wiring;
@@ -27,7 +28,7 @@ use super::import::Builder;
 use super::{Source, tensors};
 use crate::error::Context;
 use crate::graph::Graph;
-use crate::tensor::{NamedTensors, Tensor};
+use crate::tensor::Tensor;
 use crate::{Result, files};
 use assemble::Assembly;
 use blobs::{Blobs, Supply};
@@ -41,36 +42,12 @@ const ROOM_FOR_MADE_UP_BLOBS: usize = 1 << 23;
 
 pub fn read(path: &Path, source: &Source) -> Result<Graph> {
     let text = files::read_text_within(path, MAX_PROTOTXT_BYTES)?;
-    let supply = || match &source.weights {
-        None => Ok(Supply::Nothing),
-        Some(path) if tensors::is_named(path) => tensors::read(path).map(Supply::Tensors),
-        Some(path) => binary::layers(&files::read(path)?).map(Supply::Caffemodel).in_file(path),
-    };
-    graph(path, &text, supply, source)
-}
-
-/// As [`read`], for a net in memory whose keys need no `--bind`.
-pub fn from_memory(name: &str, prototxt: &str, weights: NamedTensors) -> Result<Graph> {
-    graph(Path::new(name), prototxt, || Ok(Supply::Tensors(weights)), &Source::default())
-}
-
-/// The picture in a `.binaryproto`, as channels, height and width.
-pub fn read_mean(path: &Path) -> Result<Tensor> {
-    binary::mean(&files::read(path)?).in_file(path)
-}
-
-fn graph(
-    path: &Path,
-    text: &str,
-    supply: impl FnOnce() -> Result<Supply>,
-    source: &Source,
-) -> Result<Graph> {
-    let document = Document::parse(text)?;
+    let document = Document::parse(&text)?;
     let name = document.root().optional::<&str>("name")?.filter(|name| !name.is_empty());
     let layers = layers::read(document.root())?;
     let wiring = Wiring::new(&layers)?;
 
-    let supply = supply()?;
+    let supply = supply(source)?;
     let mut builder = Builder::new(path, text.len() + supply.elements() * size_of::<f32>());
     if source.needs_no_weights {
         builder.allow_for(ROOM_FOR_MADE_UP_BLOBS);
@@ -80,4 +57,17 @@ fn graph(
     }
     let blobs = Blobs::new(&layers, supply, &source.bindings)?;
     Assembly::new(builder, blobs, source, path.parent().unwrap_or(path)).graph(&wiring)
+}
+
+fn supply(source: &Source) -> Result<Supply> {
+    match &source.weights {
+        None => Ok(Supply::Nothing),
+        Some(path) if tensors::is_named(path) => tensors::read(path).map(Supply::Tensors),
+        Some(path) => binary::layers(&files::read(path)?).map(Supply::Caffemodel).in_file(path),
+    }
+}
+
+/// The picture in a `.binaryproto`, as channels, height and width.
+pub fn read_mean(path: &Path) -> Result<Tensor> {
+    binary::mean(&files::read(path)?).in_file(path)
 }

@@ -7,6 +7,7 @@ use tazzina::net::{Kind, Layer};
 use tazzina::tensor::{DType, Shape};
 
 use super::nodes::Nodes;
+use super::types::Meaning;
 use crate::Result;
 use crate::error::Context;
 use crate::formats::import::Builder;
@@ -52,5 +53,9 @@ fn add(builder: &mut Builder, layer: &Layer<'_>, bottoms: &[ValueId]) -> Result<
         None => refuse!("it has no blobs, and needs one of {shape}";
             "attach them with `Layer::blobs`; a filler is only for training in Caffe"),
     };
-    Nodes::new(builder, layer.name, &mut blob).add(&layer.kind, bottoms, layer.tops.len())
+    Nodes::new(builder, layer.name, &mut blob).add(
+        &Meaning::Kind(layer.kind),
+        bottoms,
+        layer.tops.len(),
+    )
 }

@@ -1,10 +1,10 @@
 //! One layer's nodes in a graph. What depends on its blobs alone is worked out at once.
 
 use tazzina::layer::Op;
-use tazzina::net::Kind;
 use tazzina::net::backend::{Backend, Role};
 use tazzina::tensor::Shape;
 
+use super::types::Meaning;
 use crate::formats::import::Builder;
 use crate::graph::{ValueId, Weights, generated_name};
 use crate::tensor::Tensor;
@@ -29,12 +29,18 @@ impl<'n> Nodes<'n> {
     /// Adds the layer, and gives its tops.
     pub fn add(
         mut self,
-        kind: &Kind<'_>,
+        meaning: &Meaning<'_>,
         bottoms: &[ValueId],
         tops: usize,
     ) -> Result<Vec<ValueId>> {
-        kind.check_counts(bottoms.len(), tops)?;
-        (0..tops).map(|index| kind.top(&mut self, bottoms, index, tops)).collect()
+        match meaning {
+            Meaning::Kind(kind) => {
+                kind.check_counts(bottoms.len(), tops)?;
+                (0..tops).map(|index| kind.top(&mut self, bottoms, index, tops)).collect()
+            }
+            Meaning::Recipe(_) if tops != 1 => refuse!("expected 1 top, found {tops}"),
+            Meaning::Recipe(recipe) => Ok(vec![recipe(&mut self, bottoms)?]),
+        }
     }
 
     /// The layer's own name goes to its first node that is more than a reshape.

@@ -2,7 +2,7 @@
 
 use tazzina::layer::{LrnRegion, Pair, Rounding};
 use tazzina::net::{
-    ArgMax, BatchNorm, Bias, Concat, Convolution, Crop, Dropout, Eltwise, Elu, Exp, Filler,
+    ArgMax, BatchNorm, Bias, Concat, Convolution, Crop, Dropout, Eltwise, Elu, Embed, Exp, Filler,
     Flatten, InnerProduct, Interp, Kind, Log, Lrn, Numbers, Operation, PRelu, Parameter, Permute,
     PoolMethod, Pooling, Power, Relu, Reshape, Scale, Slice, Softmax, Threshold, Tile, Upsample,
 };
@@ -10,16 +10,40 @@ use tazzina::tensor::Element;
 
 use super::block::Block;
 use super::literal::Literal;
+use super::recipes::{self, Recipe};
 use crate::Result;
 use crate::formats::import::Operator;
 
 /// The name of a layer's block of parameters, if it has one, and what reads that block.
 pub struct Parameters {
     pub block: &'static str,
-    pub read: Read,
+    reader: Reader,
 }
 
-type Read = for<'b> fn(&'b Block<'_>) -> Result<Kind<'b>>;
+enum Reader {
+    Kind(ReadKind),
+    Recipe(ReadRecipe),
+}
+
+type ReadKind = for<'b> fn(&'b Block<'_>) -> Result<Kind<'b>>;
+type ReadRecipe = fn(&Block<'_>) -> Result<Recipe>;
+
+/// What a layer computes.
+pub enum Meaning<'b> {
+    Kind(Kind<'b>),
+    Recipe(Recipe),
+}
+
+impl Parameters {
+    /// Reads the whole block.
+    pub fn meaning<'b>(&self, block: &'b Block<'_>) -> Result<Meaning<'b>> {
+        let meaning = match self.reader {
+            Reader::Kind(read) => Meaning::Kind(read(block)?),
+            Reader::Recipe(read) => Meaning::Recipe(read(block)?),
+        };
+        block.finish().map(|()| meaning)
+    }
+}
 
 pub type LayerType = Operator<Parameters>;
 
@@ -27,9 +51,18 @@ const fn row(
     name: &'static str,
     block: &'static str,
     becomes: &'static [&'static str],
-    read: Read,
+    read: ReadKind,
 ) -> LayerType {
-    Operator { name, becomes, read: Parameters { block, read } }
+    Operator { name, becomes, read: Parameters { block, reader: Reader::Kind(read) } }
+}
+
+const fn rare(
+    name: &'static str,
+    block: &'static str,
+    becomes: &'static [&'static str],
+    read: ReadRecipe,
+) -> LayerType {
+    Operator { name, becomes, read: Parameters { block, reader: Reader::Recipe(read) } }
 }
 
 /// The parameters that `$start` has, with each of the named fields that the block gives.
@@ -49,37 +82,46 @@ macro_rules! read {
 pub const LAYERS: &[LayerType] = &[
     row("AbsVal", "", &["Abs"], |_| Ok(Kind::AbsVal)),
     row("ArgMax", "argmax_param", &["ArgMax"], |b| read!(b, ArgMax::new(); out_max_val, top_k, axis)),
+    rare("Axpy", "", &["Mul", "Add"], recipes::axpy),
     row("BatchNorm", "batch_norm_param", &["Sub", "Mul"], batch_norm),
     row("Bias", "bias_param", &["Add"], |b| read!(b, Bias::new(); axis, num_axes, filler)),
     row("BNLL", "", &["Softplus"], |_| Ok(Kind::Bnll)),
+    rare("Clip", "clip_param", &["Clamp"], recipes::clip),
     row("Concat", "concat_param", &["Concat"], |b| Ok(Concat::new().axis(axis(b, "concat_dim")?).into())),
     row("Convolution", "convolution_param", &["Convolution"], |b| filters(b).map(Kind::Convolution)),
     row("ConvolutionDepthwise", "convolution_param", &["Convolution"], |b| filters(b).map(Kind::ConvolutionDepthwise)),
     row("Crop", "crop_param", &["Slice"], |b| read!(b, Crop::new(); axis, offset)),
     row("Deconvolution", "convolution_param", &["Deconvolution"], |b| filters(b).map(Kind::Deconvolution)),
+    row("DepthwiseConvolution", "convolution_param", &["Convolution"], |b| filters(b).map(Kind::Convolution)),
     row("Dropout", "dropout_param", &[], |b| read!(b, Dropout::new(); dropout_ratio)),
     row("Eltwise", "eltwise_param", &["Add", "Mul", "Max"], eltwise),
     row("ELU", "elu_param", &["ELU"], |b| read!(b, Elu::new(); alpha)),
+    row("Embed", "embed_param", &["Gather"], |b| read!(b, Embed::new(0, 0); input_dim, num_output, bias_term, weight_filler, bias_filler)),
     row("Exp", "exp_param", &["Exp"], |b| read!(b, Exp::new(); base, scale, shift)),
     row("Flatten", "flatten_param", &["Reshape"], |b| read!(b, Flatten::new(); axis, end_axis)),
     row("InnerProduct", "inner_product_param", &["InnerProduct"], inner_product),
     row("Interp", "interp_param", &["Resize"], interp),
     row("Log", "log_param", &["Log"], |b| read!(b, Log::new(); base, scale, shift)),
     row("LRN", "lrn_param", &["LRN"], |b| read!(b, Lrn::new(); local_size, alpha, beta, norm_region, k; ignoring engine)),
+    rare("MVN", "mvn_param", &["Reduce", "Sub", "Power", "Mul"], recipes::mean_variance),
+    rare("Normalize", "norm_param", &["Power", "Reduce", "Mul"], recipes::normalise),
     row("Parameter", "parameter_param", &[], |b| Ok(Parameter::new(shape(b)?).into())),
     row("Permute", "permute_param", &["Permute"], |b| read!(b, Permute::new(&[]); order)),
     row("Pooling", "pooling_param", &["Pooling"], pooling),
     row("Power", "power_param", &["Power"], |b| read!(b, Power::new(); power, scale, shift)),
     row("PReLU", "prelu_param", &["PReLU"], |b| read!(b, PRelu::new(); channel_shared, filler)),
+    rare("Reduction", "reduction_param", &["Reduce"], recipes::reduction),
     row("ReLU", "relu_param", &["ReLU", "LeakyReLU"], |b| read!(b, Relu::new(); negative_slope; ignoring engine)),
     row("ReLU6", "", &["Clamp"], |_| Ok(Kind::Relu6)),
     row("Reshape", "reshape_param", &["Reshape"], |b| read!(b, Reshape::new(shape(b)?); axis, num_axes)),
     row("Scale", "scale_param", &["Mul", "Add"], |b| read!(b, Scale::new(); axis, num_axes, bias_term, filler, bias_filler)),
+    rare("ShuffleChannel", "shuffle_channel_param", &["Permute"], recipes::shuffle),
     row("Sigmoid", "sigmoid_param", &["Sigmoid"], |b| engine_only(b, Kind::Sigmoid)),
     row("Silence", "", &[], |_| Ok(Kind::Silence)),
     row("Slice", "slice_param", &["Slice"], |b| read!(b, Slice::new().axis(axis(b, "slice_dim")?); slice_point)),
     row("Softmax", "softmax_param", &["Softmax"], |b| read!(b, Softmax::new(); axis; ignoring engine)),
     row("Split", "", &[], |_| Ok(Kind::Split)),
+    rare("Swish", "swish_param", &["Sigmoid", "Mul"], recipes::swish),
     row("TanH", "tanh_param", &["Tanh"], |b| engine_only(b, Kind::TanH)),
     row("Threshold", "threshold_param", &["Threshold"], |b| read!(b, Threshold::new(); threshold)),
     row("Tile", "tile_param", &["Slice"], |b| read!(b, Tile::new(0); tiles, axis)),

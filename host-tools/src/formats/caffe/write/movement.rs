@@ -65,14 +65,26 @@ impl Draft {
         }
     }
 
-    /// `None` unless the indices are constant.
+    /// `None` unless the indices are constant, or choose rows of a constant.
     pub fn gather(&mut self, axis: usize, x: Value, indices: Value) -> Result<Option<Value>> {
-        let Some(indices) = self.numbers(indices).map(Vec::from) else { return Ok(None) };
+        let Some(indices) = self.numbers(indices).map(Vec::from) else {
+            return (axis == 0 && self.tensor(x).is_some())
+                .then(|| self.embed(x, indices))
+                .transpose();
+        };
         let length = self.shape(x)[axis];
         let position =
             |index: f32| (if index < 0.0 { index + length as f32 } else { index }) as usize;
         self.pick(axis, x, indices.into_iter().map(|index| position(index).min(length - 1)))
             .map(Some)
+    }
+
+    fn embed(&mut self, table: Value, indices: Value) -> Result<Value> {
+        let shape = self.shape(table);
+        let [_, rows, width] = shape.around(0)?;
+        let chosen =
+            self.weighted(net::Embed::new(rows, width).bias_term(false), indices, table, None)?;
+        self.view(chosen, shape.with_length(0, self.shape(indices).elements())?)
     }
 
     pub fn pad(&mut self, Pad { axis, before, after, value }: Pad, x: Value) -> Result<Value> {

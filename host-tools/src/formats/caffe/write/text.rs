@@ -4,7 +4,7 @@ use std::fmt;
 
 use tazzina::layer::{LrnRegion, Pair};
 use tazzina::net::{
-    ArgMax, BatchNorm, Bias, Concat, Convolution, Crop, Dropout, Eltwise, Elu, Exp, Filler,
+    ArgMax, BatchNorm, Bias, Concat, Convolution, Crop, Dropout, Eltwise, Elu, Embed, Exp, Filler,
     Flatten, InnerProduct, Kind, Log, Lrn, Numbers, Operation, PRelu, PoolMethod, Power, Relu,
     Reshape, Scale, Slice, Softmax, Threshold, Tile,
 };
@@ -48,6 +48,7 @@ impl Spelling {
             Kind::Dropout(p) => ("Dropout", changed!(p, Dropout::new(); dropout_ratio)),
             Kind::Eltwise(p) => ("Eltwise", changed!(p, Eltwise::new(Operation::Sum); operation, coeff)),
             Kind::Elu(p) => ("ELU", changed!(p, Elu::new(); alpha)),
+            Kind::Embed(p) => ("Embed", changed!(p, Embed::new(0, 0); input_dim, num_output, bias_term, weight_filler, bias_filler)),
             Kind::Exp(p) => ("Exp", changed!(p, Exp::new(); base, scale, shift)),
             Kind::Flatten(p) => ("Flatten", changed!(p, Flatten::new(); axis, end_axis)),
             Kind::InnerProduct(p) => ("InnerProduct", changed!(p, InnerProduct::new(0); num_output, bias_term, axis, transpose, weight_filler, bias_filler)),
