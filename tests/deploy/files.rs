@@ -6,8 +6,12 @@ use crate::support::{Emulator, Sandbox};
 /// Flash from the lowest address on, as binutils reads it. Gaps are erased.
 fn objcopy(sandbox: &Sandbox, file: &str) -> Vec<u8> {
     let format = if file.ends_with(".hex") { "ihex" } else { "elf32-littlearm" };
-    let options = format!("-I {format} -O binary --gap-fill 0xFF");
-    tool(sandbox, &format!("arm-none-eabi-objcopy {options} {file} objcopy.out"));
+    // Straight from an ELF, it would fill the gap up to an empty section in RAM.
+    tool(sandbox, &format!("arm-none-eabi-objcopy -I {format} -O srec {file} objcopy.srec"));
+    tool(
+        sandbox,
+        "arm-none-eabi-objcopy -I srec -O binary --gap-fill 0xFF objcopy.srec objcopy.out",
+    );
     sandbox.read("objcopy.out")
 }
 

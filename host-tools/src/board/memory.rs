@@ -51,7 +51,7 @@ impl Memory {
 
     /// The map with enough stack to check a signature, at the cost of an arena that follows it.
     pub(super) fn for_signing(mut self) -> Result<Self> {
-        const RAM_BYTES: u32 = 8 << 10;
+        const RAM_BYTES: u32 = 10 << 10;
         let lacking = RAM_BYTES.saturating_sub(self.ram.size);
         if lacking > 0
             && (self.ram.end() != u64::from(self.arena.address) || self.arena.size <= lacking)

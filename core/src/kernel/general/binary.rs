@@ -8,25 +8,27 @@ use super::{BLOCK, Walk, blocks, copy, part};
 use crate::kernel::requantise::{Multiplier, Narrowing};
 use crate::kernel::{Buffer, Fault, Layer, Memory, Operand, Routine, Work};
 use crate::layer::{Binary, Clamp};
-use crate::tensor::Element;
+use crate::tensor::{Element, Shape};
 
 /// `N` inputs, stretched to the output's shape. The output may be any that needs no stretching.
 struct Broadcast<T, const N: usize> {
-    inputs: [(Buffer<T>, Walk); N],
+    inputs: [Operand<T>; N],
+    shape: Shape,
     output: Buffer<T>,
 }
 
 impl<T: Element, const N: usize> Broadcast<T, N> {
+    #[inline(never)] // Keeps its copies off the stack while the layer runs.
     fn new(inputs: [Operand<T>; N], layer: &mut Layer<'_>) -> Result<Self, Fault> {
         let mut shape = inputs.first().ok_or(Fault::Shape)?.shape;
         for input in &inputs {
             shape = shape.broadcast(&input.shape)?;
         }
-        let inputs = inputs.map(|input| (input.buffer, Walk::broadcast(&input.shape, &shape)));
-        Ok(Self { inputs, output: layer.output(&shape)? })
+        Ok(Self { inputs, shape, output: layer.output(&shape)? })
     }
 
     /// Has `combine` fill each block of the output from the inputs' values there.
+    #[inline(never)] // And this keeps its blocks off it while the layer is read.
     fn run(
         &self,
         memory: &mut Memory<'_>,
@@ -34,9 +36,13 @@ impl<T: Element, const N: usize> Broadcast<T, N> {
         combine: impl Fn(&mut [T], &[[T; BLOCK]; N]),
     ) -> Result<(), Fault> {
         let mut values = [[T::default(); BLOCK]; N];
+        let mut walks = [Walk::SINGLE; N];
+        for (walk, input) in walks.iter_mut().zip(&self.inputs) {
+            *walk = Walk::broadcast(&input.shape, &self.shape);
+        }
         for range in blocks(units) {
-            for ((input, walk), block) in self.inputs.iter().zip(&mut values) {
-                let (input, mut room) = (memory.read(*input)?, block.as_mut_slice());
+            for ((input, walk), block) in self.inputs.iter().zip(&walks).zip(&mut values) {
+                let (input, mut room) = (memory.read(input.buffer)?, block.as_mut_slice());
                 for run in walk.runs(range.clone()) {
                     let target = room.split_off_mut(..run.axis.length).ok_or(Fault::Buffer)?;
                     if run.axis.stride == 0 {

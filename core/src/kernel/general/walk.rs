@@ -39,6 +39,9 @@ pub struct Walk {
 }
 
 impl Walk {
+    /// The walk that visits only the first element.
+    pub(super) const SINGLE: Self = Self { start: 0, axes: heapless::Vec::new() };
+
     /// The walk over a tensor's axes, outermost first, merged into as few as possible.
     pub fn new(start: usize, axes: impl DoubleEndedIterator<Item = Axis>) -> Self {
         let mut merged = heapless::Vec::<Axis, MAX_RANK>::new();

@@ -1,7 +1,7 @@
 //! What each request does.
 //!
 //! Much here is never inlined, so that its locals are not on the stack under a kernel's. The
-//! micro:bit has under 4 KiB for everything but the arena.
+//! micro:bit has under 6 KiB for everything but the arena.
 
 use core::ops::Range;
 
