@@ -4,11 +4,30 @@
 mod c;
 mod rust;
 
-use crate::support::Sandbox;
+use std::process::Command;
+
+use crate::support::{Sandbox, expect_exit, repository};
 
 #[test]
 fn completions_know_the_flags() {
     for shell in ["bash", "zsh", "fish"] {
         assert!(Sandbox::new().run(&format!("completions {shell}")).stdout.contains("float-abi"));
+    }
+}
+
+/// An installed tool builds firmware from what its own package holds.
+#[test]
+fn the_package_carries_the_firmware_and_the_demo() {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.args("package --list --allow-dirty --offline -p tazzina-tools".split(' '));
+    let listed = expect_exit(cargo.current_dir(repository()), 0).stdout;
+    for file in [
+        "carried/core/src/lib.rs",
+        "carried/firmware/Cargo.lock.carried",
+        "carried/firmware/boards/microbit.toml",
+        "carried/firmware/c/tazzina.h",
+        "demo/shapes.ndict.tar.gz",
+    ] {
+        assert!(listed.lines().any(|line| line == file), "no {file} in:\n{listed}");
     }
 }

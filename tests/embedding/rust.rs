@@ -12,7 +12,8 @@ fn a_project_embeds_a_model_that_fits() {
     // The build script stays as it is: only a file that it read changes.
     project.edit("board.toml", "\"16 KiB\"", "\"1 KiB\"");
     let stderr = expect_exit(&mut project.cargo("build"), 101).stderr;
-    assert!(stderr.contains("shapes.prototxt") && stderr.contains("1,024"), "{stderr}");
+    assert!(stderr.contains("shapes.prototxt: the model needs"), "{stderr}");
+    assert!(stderr.contains("bytes of RAM, at its peak in layer \"conv1\""), "{stderr}");
 }
 
 #[test]

@@ -65,10 +65,13 @@ pub fn read(path: &Path, dtype: DType, shape: Shape) -> Result<Tensor> {
 
 /// The picture that a tensor of this shape is, if its axes say.
 pub fn geometry(shape: &[usize]) -> Option<(Map, Layout)> {
-    let (height, width, channels, layout) = match squeezed(shape)[..] {
-        [height, width] => (height, width, 1, Layout::ChannelLast),
-        [height, width, channels @ (3 | 4)] => (height, width, channels, Layout::ChannelLast),
-        [channels @ (3 | 4), height, width] => (height, width, channels, Layout::ChannelFirst),
+    let (height, width, channels, layout) = match (shape, &squeezed(shape)[..]) {
+        (&[1, 3, 1, width @ (2 | 5..)], _) => (1, width, 3, Layout::ChannelFirst),
+        (_, &[height, width]) => (height, width, 1, Layout::ChannelLast),
+        (_, &[height, width, channels @ (3 | 4)]) => (height, width, channels, Layout::ChannelLast),
+        (_, &[channels @ (3 | 4), height, width]) => {
+            (height, width, channels, Layout::ChannelFirst)
+        }
         _ => return None,
     };
     (height * width > 0).then_some((Map { batch: 1, height, width, channels }, layout))

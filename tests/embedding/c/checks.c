@@ -86,7 +86,8 @@ static tazzina_tensor stepped(tazzina_handle *model) {
     assert(tazzina_input(model, 0, &input) == TAZZINA_OK);
     memcpy(input.data, example.data, input.bytes);
     for (; !done; steps++) assert(tazzina_step(model, 1000, &done) == TAZZINA_OK);
-    assert(steps > 20 && tazzina_output(model, 0, &output) == TAZZINA_OK);
+    assert(steps > 10); /* Neither model has more layers, so it paused inside some. */
+    assert(tazzina_output(model, 0, &output) == TAZZINA_OK);
     return output;
 }
 

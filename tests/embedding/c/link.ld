@@ -8,6 +8,7 @@ SECTIONS {
   . = 0x20000000;
   .data : { *(.data .data.*) }
   .bss : { __bss_start__ = .; *(.bss .bss.* COMMON) __bss_end__ = .; }
-  end = __end__ = ALIGN(8);
+  end = ALIGN(8);
+  __end__ = end;
   __stack = 0x20100000;
 }

@@ -9,7 +9,7 @@ use tazzina::model::stored::MAX_ARENA_BYTES;
 
 use super::lower::{Lowered, Overlap};
 use crate::Result;
-use crate::graph::{Graph, Node, ValueId};
+use crate::graph::{Encoding, Graph, Node, ValueId};
 use crate::progress::count;
 use placement::{Block, Problem, Sharing};
 use views::Views;
@@ -71,9 +71,11 @@ impl Plan {
             self.steps.iter().rev().max_by_key(|step| step.ram).map(|step| &graph.nodes[step.node]);
         let place =
             peak.map(|node| format!(", at its peak in layer {:?} ({})", node.name, node.op.name()));
+        let is_float = peak.is_some_and(|node| graph[node.output].encoding == Encoding::FLOAT);
+        let narrow = if is_float { "make it int8 with --calibrate, or " } else { "" };
         refuse!(
             "the model needs {} bytes of RAM{}, and {whose} {}", count(self.arena_bytes), place.unwrap_or_default(), count(limit);
-            "make it int8 with --calibrate, or give it a smaller input with --input-shape, or choose a larger board"
+            "{narrow}give it a smaller input with --input-shape, or choose a larger board"
         )
     }
 }
