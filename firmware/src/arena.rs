@@ -13,7 +13,7 @@ pub struct Arena {
 }
 
 impl Arena {
-    pub(crate) fn new(area: &'static mut [u8]) -> Self {
+    pub fn new(area: &'static mut [u8]) -> Self {
         Self { area, length: 0 }
     }
 

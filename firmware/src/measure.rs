@@ -2,8 +2,8 @@
 
 use core::hint::black_box;
 
-use tazzina::image::Checksum;
-use tazzina::link::{LayerTrace, Measurement};
+use tazzina::link::Measurement;
+use tazzina::model::Progress;
 use tazzina::tensor::DType;
 use tazzina::{Error, Image, Model, Runner};
 
@@ -22,36 +22,41 @@ pub fn whole(flash: &[u8], arena: &mut [u8]) -> Result<Measurement, Error> {
 #[inline(never)]
 fn application(flash: &[u8], arena: &mut [u8], measured: &mut Measurement) -> Result<(), Error> {
     Board::restart_clock();
-    let model = Model::open(&Image::open(flash)?, KERNELS)?;
+    let model = &open(flash)?;
     measured.opening_ticks = Board::ticks();
 
-    let mut runner = model.runner(arena)?;
-    generate_inputs(&mut runner)?;
+    let runner = &mut model.runner(arena)?;
+    generate_inputs(runner)?;
     Board::restart_clock();
     bench_start();
     runner.run()?;
     bench_stop();
     measured.inference_ticks = Board::ticks();
-    black_box(runner.output_tensor(0)?.bytes());
-    Ok(())
+    read_output(runner)
 }
 
-/// Runs one inference, for as long as `wanted` asks for more of its layers.
+/// Checks the image in `flash`, and its model.
 #[inline(never)]
-pub fn layers(
-    runner: &mut Runner<'_>,
-    mut wanted: impl FnMut(usize, LayerTrace) -> bool,
-) -> Result<(), Error> {
-    for (index, footprint) in runner.model().footprints().enumerate() {
-        Board::restart_clock();
-        while runner.step(usize::MAX)? == tazzina::model::Progress::WithinLayer {}
-        let ticks = Board::ticks();
-        let output = runner.arena().get(footprint.output).unwrap_or_default();
-        if !wanted(index, LayerTrace { ticks, checksum: Checksum::crc().checksum(output) }) {
-            break;
+pub fn open(flash: &[u8]) -> Result<Model<'_>, Error> {
+    Model::open(&Image::open(flash)?, KERNELS)
+}
+
+/// Runs the next layer. Gives its ticks, and whether it was the last.
+#[inline(never)]
+pub fn layer(runner: &mut Runner<'_>) -> Result<(u64, bool), Error> {
+    Board::restart_clock();
+    loop {
+        let progress = runner.step(usize::MAX)?;
+        if progress != Progress::WithinLayer {
+            return Ok((Board::ticks(), progress == Progress::Done));
         }
     }
-    Ok(())
+}
+
+/// An application would link this too.
+#[inline(never)]
+fn read_output(runner: &Runner<'_>) -> Result<(), Error> {
+    runner.output_tensor(0).map(|output| _ = black_box(output.bytes()))
 }
 
 /// Fills the inputs with the same noise each time: any value for integers, 1 to 2 for floats.

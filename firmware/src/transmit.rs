@@ -1,4 +1,4 @@
-//! Sending frames to the host.
+//! Sending to the host: frames from `serve`, and bare numbers from `bench`.
 
 use tazzina::link::{self, Reply, Stop};
 
@@ -21,4 +21,21 @@ pub fn stop(why: Stop<'_>) -> ! {
         notice(&Reply::Stopped(why));
         while Board::receive() != Some(0) {}
     }
+}
+
+/// Sends one of `bench`'s figures.
+#[inline(never)]
+pub fn figure(value: u64) {
+    bytes(&value.to_le_bytes());
+}
+
+/// Reports a hard fault at `pc`, in the way of this program.
+pub fn fault(pc: u32, lr: u32) -> ! {
+    if cfg!(feature = "bench") {
+        [link::BENCH_FAULT, pc.into(), lr.into()].into_iter().for_each(figure);
+        loop {
+            cortex_m::asm::wfi();
+        }
+    }
+    stop(Stop::Fault { pc, lr })
 }

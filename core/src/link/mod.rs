@@ -23,5 +23,8 @@ pub const CHUNK_BYTES: usize = 240;
 /// The bytes on each side of the arena that the firmware watches for stray writes.
 pub const GUARD_BYTES: usize = 32;
 
+/// Among the figures that the `bench` program sends, says that a fault's `pc` and `lr` follow.
+pub const BENCH_FAULT: u64 = u64::MAX;
+
 /// The speed of a serial port, which has 8 data bits, no parity and one stop bit.
 pub const BAUD: u32 = 115_200;

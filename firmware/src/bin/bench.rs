@@ -1,42 +1,43 @@
 //! Times one inference without being asked, so that any emulator or profiler can run it.
 //!
-//! It links nothing that it can do without, since its size is one of the things measured.
+//! Its size is one of the things measured, so it does without the link. It sends little-endian
+//! `u64`s: the ticks to open the image, the ticks of an inference, the bytes of stack, and then the
+//! ticks of each layer. Any failure is a fault.
 
 #![no_std]
 #![no_main]
 
-use tazzina::link::{Page, Reply};
-use tazzina::{Error, Image, Model};
+use tazzina::Error;
 use tazzina_firmware::adapter::{Adapter, Board, cpu};
-use tazzina_firmware::arena::Arena;
-use tazzina_firmware::settings::KERNELS;
 use tazzina_firmware::{measure, transmit};
 
 #[cortex_m_rt::entry]
 fn main() -> ! {
     Board::start();
-    let (area, mut arena) = cpu::areas::take().unwrap();
-    let reported = report(area.read_only(), &mut arena);
-    transmit::notice(&reported.map_or(Reply::Refused(&[]), |()| Reply::Done));
+    if cpu::areas::take().is_none_or(|(area, arena)| report(area.read_only(), arena).is_err()) {
+        cortex_m::asm::udf();
+    }
     loop {
-        cpu::wait_for_byte();
+        cortex_m::asm::wfi();
     }
 }
 
-fn report(flash: &[u8], arena: &mut Arena) -> Result<(), Error> {
-    let model = Model::open(&Image::open(flash)?, KERNELS)?;
-    arena.resize(model.arena_bytes());
-    transmit::notice(&Reply::Measured(arena.lend(|arena| measure::whole(flash, arena))?));
-    arena.lend(|arena| {
-        let mut runner = model.runner(arena)?;
-        measure::generate_inputs(&mut runner)?;
-        measure::layers(&mut runner, |_, layer| {
-            let mut page = Page::default();
-            page.push(&layer);
-            transmit::notice(&Reply::Data(page.bytes()));
-            true
-        })
-    })
+fn report(flash: &[u8], arena: &mut [u8]) -> Result<(), Error> {
+    let whole = measure::whole(flash, arena)?;
+    transmit::figure(whole.opening_ticks);
+    transmit::figure(whole.inference_ticks);
+    transmit::figure(whole.stack_bytes as u64);
+
+    let model = &measure::open(flash)?;
+    let runner = &mut model.runner(arena)?;
+    measure::generate_inputs(runner)?;
+    loop {
+        let (ticks, is_last) = measure::layer(runner)?;
+        transmit::figure(ticks);
+        if is_last {
+            return Ok(());
+        }
+    }
 }
 
 /// Becomes a fault, which needs no code for formatting text.

@@ -60,6 +60,7 @@ fn print_json(benchmark: &Benchmark, layers: &[Layer], arena_bytes: usize, image
     let mut report = json!({
         "board": benchmark.board,
         "instructions": null,
+        "clock_hz": benchmark.clock_hz,
         format!("opening_{unit}"): cost.opening,
         "arena_bytes": arena_bytes,
         "stack_bytes": cost.stack_bytes,
@@ -91,6 +92,9 @@ fn print_table(benchmark: &Benchmark, layers: &[Layer], arena_bytes: usize, imag
 
     let how = if unit == Unit::Cycles { "by the timer of" } else { "under emulation of" };
     say!("\nCounted {how} {}.", benchmark.board);
+    if let Some(hertz) = benchmark.clock_hz.map(f64::from) {
+        say!("Time     {:.3} ms at {} MHz", cost.inference as f64 * 1e3 / hertz, hertz / 1e6);
+    }
     say!("Opening  {} {unit}, once", count(cost.opening as usize));
     say!("RAM      {} bytes of arena, {} of stack", count(arena_bytes), count(cost.stack_bytes));
     let code = benchmark.code_bytes().map(|bytes| format!(", {} of code", count(bytes)));

@@ -1,11 +1,13 @@
 //! What a model costs on a device, whole and by layer.
 
-use tazzina::image::SectionTag;
-use tazzina::link::{LayerTrace, Reply, records};
+use std::time::{Duration, Instant};
 
-use super::link::unexpected;
-use super::session::patience_for;
-use super::{Cost, Device, Unit, boot, cargo, elf, expect_fit, firmware, verify};
+use tazzina::image::SectionTag;
+use tazzina::link::{BENCH_FAULT, Measurement, Stop};
+
+use super::diary::explain;
+use super::link::{Wire, silence};
+use super::{Cost, Device, Unit, elf, expect_fit, firmware, patience_for, start_qemu, verify};
 use crate::Result;
 use crate::board::Board;
 use crate::image_file::ImageFile;
@@ -13,6 +15,8 @@ use crate::image_file::ImageFile;
 pub struct Benchmark {
     pub board: String,
     pub cost: Cost,
+    /// The cycles in a second, on a board.
+    pub clock_hz: Option<u32>,
     /// What each layer takes, in the cost's unit.
     pub layers: Vec<u64>,
     /// The ELF that was measured, if it is at hand.
@@ -36,14 +40,35 @@ pub fn measure(board: &Board, image: &ImageFile) -> Result<Benchmark> {
         elf::with_image(&code, board.memory.image.address, mapped(board, image)?.bytes())?;
 
     // The program asks for nothing, so that nothing can disturb its count.
-    let (mut link, patience) = (boot(board, program.clone(), None)?, patience_for(&model));
-    let Reply::Measured(measured) = link.listen(patience)? else { return Err(unexpected()) };
-    let mut layers = Vec::new();
-    while let Reply::Data(page) = link.listen(patience)? {
-        layers.extend(records(page).map(|layer: LayerTrace| unit.of_ticks(layer.ticks)));
+    let (mut wire, patience) = (start_qemu(board, &program, None)?, patience_for(&model));
+    let mut figure = || match number(&mut *wire, patience)? {
+        BENCH_FAULT => {
+            let mut address = || number(&mut *wire, patience).map(|it| it as u32);
+            Err(explain(Stop::Fault { pc: address()?, lr: address()? }, Some(&program)))
+        }
+        figure => Ok(figure),
+    };
+    let (opening_ticks, inference_ticks, stack_bytes) = (figure()?, figure()?, figure()? as usize);
+    let layers = model.footprints().map(|_| Ok(unit.of_ticks(figure()?)));
+    Ok(Benchmark {
+        board: board.name.clone(),
+        cost: Cost::new(unit, Measurement { opening_ticks, inference_ticks, stack_bytes }),
+        clock_hz: None,
+        layers: layers.collect::<Result<_>>()?,
+        program: Some(program),
+    })
+}
+
+/// The next that the program sends. QEMU's wire loses nothing, so there are no frames.
+fn number(wire: &mut dyn Wire, patience: Duration) -> Result<u64> {
+    let (mut bytes, mut filled, deadline) = ([0; 8], 0, Instant::now() + patience);
+    while filled < bytes.len() {
+        if Instant::now() > deadline {
+            return Err(silence(false, patience));
+        }
+        filled += wire.receive(&mut bytes[filled..])?;
     }
-    let cost = Cost::new(unit, measured);
-    Ok(Benchmark { board: board.name.clone(), cost, layers, program: Some(program) })
+    Ok(u64::from_le_bytes(bytes))
 }
 
 /// Has a device time the model with the firmware that it is running.
@@ -53,8 +78,9 @@ pub fn measure_on(device: &mut Device, image: &ImageFile) -> Result<Benchmark> {
     Ok(Benchmark {
         board: device.identity.board.clone(),
         cost,
+        clock_hz: (cost.unit == Unit::Cycles).then_some(device.identity.clock_hz),
         layers: trace.iter().map(|layer| cost.unit.of_ticks(layer.ticks)).collect(),
-        program: cargo::cached(device.identity.build),
+        program: device.link.firmware().map(<[u8]>::to_vec),
     })
 }
 

@@ -16,7 +16,7 @@ use std::{env, io};
 use super::carried;
 use crate::error::Context;
 use crate::target::Core;
-use crate::{Result, files, progress};
+use crate::{Error, Result, files, progress};
 
 /// What rustc compiles for.
 #[derive(Clone, Copy, Debug, Hash)]
@@ -35,8 +35,14 @@ impl Target {
             Core::CortexM4 | Core::CortexM7 => "thumbv7em-none-eabihf",
             Core::CortexM33 | Core::CortexM55 => "thumbv8m.main-none-eabihf",
         };
-        // Naming the M7 would assume double precision, which many lack.
-        Self { triple, cpu: (core != Core::CortexM7).then_some(core) }
+        let cpu = match core {
+            // Naming it would assume double precision, which many lack.
+            Core::CortexM7 => None,
+            // The instructions are the same, and so they share what is compiled.
+            Core::CortexM0plus => Some(Core::CortexM0),
+            _ => Some(core),
+        };
+        Self { triple, cpu }
     }
 }
 
@@ -106,9 +112,24 @@ impl Job {
         cargo.env("CARGO_ENCODED_RUSTFLAGS", flags).env("TAZZINA_BUILD", self.id().to_string());
         let output = output_of(cargo.envs(self.settings.iter().cloned()))?;
         if !output.status.success() {
-            refuse!("cargo failed:\n{}", String::from_utf8_lossy(&output.stderr).trim_end());
+            return Err(failure(&String::from_utf8_lossy(&output.stderr)));
         }
         Ok(products.join(triple).join("release").join(self.product))
+    }
+}
+
+/// The linker buries the two failures that a board file can cause in a long report.
+fn failure(report: &str) -> Error {
+    let overflows = report.lines().filter_map(|line| {
+        line.split_once("region 'FLASH': overflowed by ")?.1.strip_suffix(" bytes")?.parse().ok()
+    });
+    if let Some(bytes) = overflows.max() {
+        return error!("memory.program is {} bytes too small", progress::count(bytes))
+            .help("enlarge it in the board's file, or list fewer `kernels` there");
+    }
+    match report.lines().find_map(|line| line.split_once("error: memory.")) {
+        Some((_, rest)) => error!("memory.{rest}").help("enlarge it in the board's file"),
+        None => error!("cargo failed:\n{}", report.trim_end()),
     }
 }
 

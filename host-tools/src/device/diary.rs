@@ -11,7 +11,7 @@ use crate::progress::printable;
 const BACKLOG: usize = 64;
 
 pub struct Diary {
-    firmware: Option<Vec<u8>>,
+    pub firmware: Option<Vec<u8>>,
     table: Option<Table>,
     backlog: Vec<Vec<u8>>,
 }
@@ -43,25 +43,26 @@ impl Diary {
             log::info!("device: {}", printable(&line.display_message().to_string()));
         }
     }
+}
 
-    pub fn explain(&self, stop: Stop<'_>) -> Error {
-        let place = |address| {
-            let function = self.firmware.as_ref().and_then(|elf| elf::function_at(elf, address));
-            let function = function.map(|name| format!(" in {}", printable(&name)));
-            format!("{address:#010x}{}", function.unwrap_or_default())
-        };
-        match stop {
-            Stop::Fault { pc, lr } => {
-                error!("the device had a hard fault at {}, with lr {}", place(pc), place(lr))
-            }
-            Stop::Panic(text) => {
-                let text = String::from_utf8_lossy(text).replace('\n', " ");
-                error!("the firmware {}", printable(&text))
-            }
-            Stop::Guard { offset } => {
-                error!("the device wrote outside its arena, at offset {offset}")
-            }
+/// The message for a firmware that has stopped.
+pub fn explain(stop: Stop<'_>, firmware: Option<&[u8]>) -> Error {
+    let place = |address| {
+        let function = firmware.and_then(|elf| elf::function_at(elf, address));
+        let function = function.map(|name| format!(" in {}", printable(&name)));
+        format!("{address:#010x}{}", function.unwrap_or_default())
+    };
+    match stop {
+        Stop::Fault { pc, lr } => {
+            error!("the device had a hard fault at {}, with lr {}", place(pc), place(lr))
         }
-        .help("check the board's memory map; if that is right, please report this with the image")
+        Stop::Panic(text) => {
+            let text = String::from_utf8_lossy(text).replace('\n', " ");
+            error!("the firmware {}", printable(&text))
+        }
+        Stop::Guard { offset } => {
+            error!("the device wrote outside its arena, at offset {offset}")
+        }
     }
+    .help("check the board's memory map; if that is right, please report this with the image")
 }

@@ -32,6 +32,7 @@ pub fn server(board: &Board, image: Option<&ImageFile>) -> Result<Vec<u8>> {
 /// The ELF of the program that times one inference, with only the kernels that `model` needs.
 pub fn benchmark(board: &Board, model: &Model<'_>) -> Result<Vec<u8>> {
     let mut job = job(board, "bench")?;
+    job.arguments.push("--features=bench".into());
     job.settings.push(kernel_list(needed(model))?);
     job.run(&format!("the benchmark for {}", board.name))
 }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use tazzina::link::{self, KernelSet, PROTOCOL, Receiver, Reply, Request};
 
-use super::diary::Diary;
+use super::diary::{Diary, explain};
 use crate::progress::printable;
 use crate::{Error, Result};
 
@@ -32,7 +32,6 @@ pub trait Wire {
 /// What a device said in its hello.
 #[derive(Clone, Debug)]
 pub struct Identity {
-    pub build: u64,
     pub board: String,
     pub core: String,
     pub clock_hz: u32,
@@ -54,9 +53,8 @@ pub struct Link {
 
 impl Link {
     /// `firmware` is the device's ELF, if it is at hand. Otherwise the cache is tried.
-    pub fn new(wire: impl Wire + 'static, firmware: Option<Vec<u8>>) -> Self {
-        let (received, receiver) = Default::default();
-        let (wire, diary) = (Box::new(wire), Diary::new(firmware));
+    pub fn new(wire: Box<dyn Wire>, firmware: Option<Vec<u8>>) -> Self {
+        let ((received, receiver), diary) = (Default::default(), Diary::new(firmware));
         Self { wire, received, receiver, sequence: 0, diary, was_reset: false }
     }
 
@@ -71,8 +69,8 @@ impl Link {
                 "update tazzina, or put its own firmware on the board with `tazzina flash`"
             );
         }
+        let build = hello.build;
         let identity = Identity {
-            build: hello.build,
             board: printable(hello.board).into_owned(),
             core: printable(hello.core).into_owned(),
             clock_hz: hello.clock_hz,
@@ -81,7 +79,7 @@ impl Link {
             arena_room: hello.arena_room,
             image: hello.image,
         };
-        self.diary.learn_build(identity.build);
+        self.diary.learn_build(build);
         Ok(identity)
     }
 
@@ -93,7 +91,7 @@ impl Link {
         let mut deadline = Instant::now() + patience;
         self.wire.send(frame);
         loop {
-            if !self.await_frame(REPEAT)? {
+            if !self.await_frame()? {
                 if Instant::now() > deadline {
                     return Err(silence(request == Request::Hello, patience));
                 }
@@ -113,9 +111,9 @@ impl Link {
         }
     }
 
-    /// The next thing that a device says unasked.
-    pub fn listen(&mut self, patience: Duration) -> Result<Reply<'_>> {
-        if self.await_frame(patience)? { self.reply() } else { Err(silence(false, patience)) }
+    /// The device's ELF, if it is at hand.
+    pub fn firmware(&self) -> Option<&[u8]> {
+        self.diary.firmware.as_deref()
     }
 
     /// Does `work`. If the device is reset meanwhile, it says hello, shows the answer to `check`,
@@ -137,14 +135,14 @@ impl Link {
     }
 
     /// Whether a frame came in time, other than the log's. The firmware's end is an error.
-    fn await_frame(&mut self, limit: Duration) -> Result<bool> {
-        let deadline = Instant::now() + limit;
+    fn await_frame(&mut self) -> Result<bool> {
+        let deadline = Instant::now() + REPEAT;
         loop {
             while let Some(byte) = self.received.pop_front() {
                 if self.receiver.push(byte) {
                     match self.receiver.frame().1 {
                         Some(Reply::Log(frame)) => self.diary.log(frame),
-                        Some(Reply::Stopped(stop)) => return Err(self.diary.explain(stop)),
+                        Some(Reply::Stopped(stop)) => return Err(explain(stop, self.firmware())),
                         _ => return Ok(true),
                     }
                 }
@@ -174,7 +172,8 @@ pub fn unexpected() -> Error {
         .help("put this tool's own firmware on the board with `tazzina flash`")
 }
 
-fn silence(is_first: bool, patience: Duration) -> Error {
+/// For a device that has not answered.
+pub fn silence(is_first: bool, patience: Duration) -> Error {
     let seconds = patience.as_secs();
     if is_first {
         error!("the device did not answer in {seconds} s")

@@ -21,11 +21,11 @@ use crate::Result;
 use crate::board::Board;
 use crate::image_file::ImageFile;
 use crate::progress::count;
-use link::Link;
+use link::{Link, Wire};
 
 /// A link to the board at a serial port. `firmware` is its ELF, if the cache may lack that.
 pub fn connect(port: &str, firmware: Option<Vec<u8>>) -> Result<Link> {
-    Ok(Link::new(serial::Serial::open(port)?, firmware))
+    Ok(Link::new(Box::new(serial::Serial::open(port)?), firmware))
 }
 
 /// A link to `firmware` under QEMU, with `image` where a flasher would put it.
@@ -38,8 +38,12 @@ pub fn emulate(board: &Board, firmware: Vec<u8>, image: &ImageFile) -> Result<Li
 
 /// A link to an ELF under QEMU, with `external` on the board's external flash.
 pub fn boot(board: &Board, program: Vec<u8>, external: Option<&[u8]>) -> Result<Link> {
+    Ok(Link::new(start_qemu(board, &program, external)?, Some(program)))
+}
+
+fn start_qemu(board: &Board, program: &[u8], external: Option<&[u8]>) -> Result<Box<dyn Wire>> {
     cfg_select! {
-        unix => Ok(Link::new(qemu::Emulator::start(board, &program, external)?, Some(program))),
+        unix => Ok(Box::new(qemu::Emulator::start(board, program, external)?)),
         _ => Err(error!("--qemu needs Linux or macOS").help("on Windows, run this under WSL")),
     }
 }

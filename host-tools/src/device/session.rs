@@ -47,7 +47,7 @@ pub fn patience_for(model: &Model<'_>) -> Duration {
 
 /// A device with an image's model open.
 pub struct Device {
-    link: Link,
+    pub(super) link: Link,
     pub identity: Identity,
     unit: Unit,
     checksum: u32,

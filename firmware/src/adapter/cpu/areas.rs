@@ -2,8 +2,6 @@
 
 use core::ptr;
 
-use crate::arena::Arena;
-
 unsafe extern "C" {
     static _image_start: u8;
     static _image_end: u8;
@@ -43,9 +41,9 @@ impl ImageArea {
 }
 
 /// The image area and the arena, the first time that it is called.
-pub fn take() -> Option<(ImageArea, Arena)> {
+pub fn take() -> Option<(ImageArea, &'static mut [u8])> {
     cortex_m::singleton!(: () = ())?;
     // SAFETY: the board file says that this memory exists and overlaps nothing, and this line is
     // reached once.
-    Some((ImageArea(()), Arena::new(unsafe { &mut *arena() })))
+    Some((ImageArea(()), unsafe { &mut *arena() }))
 }

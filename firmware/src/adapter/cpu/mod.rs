@@ -1,6 +1,7 @@
 //! What every Cortex-M has in common.
 
 pub mod areas;
+#[cfg(not(feature = "bench"))]
 mod log;
 pub mod stack;
 pub(super) mod systick;
@@ -10,7 +11,6 @@ use core::hint::black_box;
 use cortex_m::interrupt::InterruptNumber;
 use cortex_m::peripheral::NVIC;
 use cortex_m_rt::{ExceptionFrame, exception};
-use tazzina::link::Stop;
 
 use super::{Adapter, Board};
 use crate::transmit;
@@ -46,7 +46,7 @@ pub fn wait_for_byte() -> u8 {
 
 #[exception]
 unsafe fn HardFault(frame: &ExceptionFrame) -> ! {
-    transmit::stop(Stop::Fault { pc: frame.pc(), lr: frame.lr() })
+    transmit::fault(frame.pc(), frame.lr())
 }
 
 /// Marks the start of the timed inference, for tools that count cycles between two symbols.

@@ -9,6 +9,7 @@ mod store;
 
 use tazzina::link::{Page, Request, Stop};
 use tazzina_firmware::adapter::{Adapter, Board, Parts, cpu};
+use tazzina_firmware::arena::Arena;
 use tazzina_firmware::transmit;
 
 use crate::conversation::Conversation;
@@ -19,6 +20,7 @@ use crate::store::Store;
 fn main() -> ! {
     let Parts { clock_hz, busy_pin, flash } = Board::start();
     let (area, arena) = cpu::areas::take().unwrap();
+    let arena = Arena::new(arena);
     let mut store = store::Chosen::new(flash, area);
     let mut hardware = Hardware { clock_hz, busy_pin, arena, image_room: store.room() };
     let mut conversation = Conversation::start();

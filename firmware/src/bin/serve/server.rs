@@ -7,7 +7,8 @@ use core::ops::Range;
 
 use embedded_hal::digital::OutputPin;
 use tazzina::dataset::{self, DatasetError};
-use tazzina::link::{CHUNK_BYTES, Hello, KernelSet, PROTOCOL, Page, Reply, Request};
+use tazzina::image::Checksum;
+use tazzina::link::{CHUNK_BYTES, Hello, KernelSet, LayerTrace, PROTOCOL, Page, Reply, Request};
 use tazzina::model::Progress;
 use tazzina::{Error, Image, Model, Runner};
 use tazzina_firmware::adapter::{Adapter, Board};
@@ -93,10 +94,7 @@ impl<'s, W: Whole> Server<'s, W> {
                     let rest = runner.output_tensor(output)?.bytes().iter().skip(offset);
                     rest.take(CHUNK_BYTES).for_each(|byte| _ = page.push(byte));
                 }
-                Request::Trace { first } => {
-                    let wanted = |index, layer| index < first || page.push(&layer);
-                    busy(pin, || measure::layers(runner, wanted))?;
-                }
+                Request::Trace { first } => busy(pin, || trace(runner, first, page))?,
                 Request::Classify { split, first, count } => {
                     classify(runner, whole, split, first..first.saturating_add(count), pin, page)?;
                 }
@@ -142,6 +140,20 @@ fn write_input(
     let (needed, found) = (offset.saturating_add(bytes.len()), input.len());
     let part = input.get_mut(offset..needed).ok_or(Error::BufferTooSmall { needed, found })?;
     part.copy_from_slice(bytes);
+    Ok(())
+}
+
+#[inline(never)]
+fn trace(runner: &mut Runner<'_>, first: usize, page: &mut Page) -> Result<(), Error> {
+    for (index, footprint) in runner.model().footprints().enumerate() {
+        show_life();
+        let (ticks, _) = measure::layer(runner)?;
+        let output = runner.arena().get(footprint.output).unwrap_or_default();
+        let checksum = Checksum::crc().checksum(output);
+        if index >= first && !page.push(&LayerTrace { ticks, checksum }) {
+            break;
+        }
+    }
     Ok(())
 }
 
