@@ -31,11 +31,23 @@ fn received(hex: &str) -> Receiver {
 #[test]
 fn requests() {
     pinned!(1, Request::Hello, "0003020105be23c25800");
-    pinned!(5, Request::WriteInput { input: 0, offset: 300, bytes: &[7, 0, 9] }, "000409050105ac020307060945d20c1a00");
+    pinned!(
+        5,
+        Request::WriteInput { input: 0, offset: 300, bytes: &[7, 0, 9] },
+        "000409050105ac020307060945d20c1a00"
+    );
     pinned!(65_535, Request::Run, "000a04ffff0302efdffa8400");
-    pinned!(128, Request::ReadOutput { output: 1, offset: 70_000 }, "000d0780010301f0a2043e92a20f00");
+    pinned!(
+        128,
+        Request::ReadOutput { output: 1, offset: 70_000 },
+        "000d0780010301f0a2043e92a20f00"
+    );
     pinned!(2, Request::Trace { first: 26 }, "00090302041a0231cb6500");
-    pinned!(3, Request::Classify { split: 2, first: 4_950, count: 50 }, "000c06030502d62632d00fb2d700");
+    pinned!(
+        3,
+        Request::Classify { split: 2, first: 4_950, count: 50 },
+        "000c06030502d62632d00fb2d700"
+    );
     pinned!(4, Request::Measure, "0008020406ce72d6cc00");
     pinned!(6, Request::Update(Update::Begin(b"TAZZ")), "00040806070a0454415a5a963cb76d00");
     pinned!(7, Request::Update(Update::Append(&[0, 255])), "0006060707010206ff8d11dd8800");
@@ -53,7 +65,11 @@ fn replies() {
     pinned!(0, Reply::Restarted, "000202060570e6b33100");
     pinned!(0, Reply::Busy, "0002020606cab7baa800");
     pinned!(0, Reply::Log(&[2, 0]), "00020504070202054879476a00");
-    pinned!(0, Reply::Stopped(Stop::Fault { pc: 0x0800_1234, lr: 0xFFFF_FFF9 }), "00020c02080eb4a48040f9ffffff0f805ff55b00");
+    pinned!(
+        0,
+        Reply::Stopped(Stop::Fault { pc: 0x0800_1234, lr: 0xFFFF_FFF9 }),
+        "00020c02080eb4a48040f9ffffff0f805ff55b00"
+    );
     pinned!(0, Reply::Stopped(Stop::Panic(b"oh")), "0002060a0801026f686bc7869b00");
     pinned!(0, Reply::Stopped(Stop::Guard { offset: -3 }), "00020408080205a9180b6d00");
 }

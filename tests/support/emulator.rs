@@ -71,15 +71,38 @@ impl Emulator {
         addresses.iter().for_each(|address| self.order(&format!("z2,{address:x},4")));
     }
 
-    fn resume(&mut self) {
+    /// Lets the board run until it comes to this instruction.
+    pub fn run_to(&mut self, address: usize) {
+        self.order(&format!("Z1,{address:x},2"));
+        self.resume();
+        self.answer();
+        self.order(&format!("z1,{address:x},2"));
+    }
+
+    /// Runs one instruction, and gives the address of the next.
+    pub fn step(&mut self) -> usize {
+        self.ask("s");
+        word(&self.ask("g")[15 * 8..]) as usize
+    }
+
+    /// Halts the board, and reads a word of its memory or its registers.
+    pub fn read(&mut self, address: usize) -> u32 {
+        word(&self.ask(&format!("m{address:x},4")))
+    }
+
+    pub fn resume(&mut self) {
         self.send("c");
         self.is_running = true;
     }
 
     fn order(&mut self, packet: &str) {
+        assert_eq!(self.ask(packet), "OK");
+    }
+
+    fn ask(&mut self, packet: &str) -> String {
         self.halt();
         self.send(packet);
-        assert_eq!(self.answer(), "OK");
+        self.answer()
     }
 
     fn send(&mut self, packet: &str) {
@@ -98,6 +121,11 @@ impl Emulator {
         self.is_running = false;
         String::from_utf8(packet).unwrap()
     }
+}
+
+/// The little-endian word at the start of some hexadecimal digits.
+fn word(digits: &str) -> u32 {
+    u32::from_str_radix(&digits[..8], 16).unwrap().swap_bytes()
 }
 
 impl Drop for Emulator {

@@ -74,8 +74,7 @@ mod tests {
     use super::*;
     use crate::link::{Reply, Request};
 
-    const WRITE: Request = Request::WriteInput { input: 0, offset: 300, bytes: &[7, 0, 9] };
-    /// Worked out from `docs/link.md`, with zlib's CRC.
+    /// The example in `docs/link.md`.
     const WRITE_FRAME: &[u8] = &[0, 4, 9, 5, 1, 5, 172, 2, 3, 7, 6, 9, 69, 210, 12, 26, 0];
 
     /// The sequence numbers of the frames in `stream`.
@@ -88,17 +87,6 @@ mod tests {
             })
         };
         stream.iter().filter_map(sequence).collect()
-    }
-
-    #[test]
-    fn a_frame_has_the_specified_bytes() {
-        assert_eq!(encode(5, &WRITE, &mut [0xAA; _]), Some(WRITE_FRAME));
-        let mut receiver = Receiver::default();
-        for &byte in &WRITE_FRAME[..WRITE_FRAME.len() - 1] {
-            assert!(!receiver.push(byte));
-        }
-        assert!(receiver.push(0));
-        assert_eq!(receiver.frame(), (5, Some(WRITE)));
     }
 
     #[test]

@@ -7,36 +7,18 @@ use tazzina::image::Header;
 use tazzina::link::{CHUNK_BYTES, Reply, Request, Update};
 
 use crate::Result;
-use crate::compile::notes;
 use crate::device::link::{Identity, Link, PATIENCE, unexpected};
-use crate::device::patience_for;
+use crate::device::{expect_able, patience_for};
 use crate::image_file::ImageFile;
-use crate::progress::{self, count};
+use crate::progress;
 
 /// Refuses an image that the device has said it cannot take, before it gives up its previous one.
 pub fn expect_suited(device: &Identity, image: &ImageFile) -> Result<()> {
-    let (name, model) = (&device.board, image.model()?);
+    image.model()?;
     if SelfTest::open(&image.image()).is_err() {
         refuse!("the image has no self-test, which an update needs"; "use `tazzina flash`");
     }
-    let needs = [
-        ("flash", image.bytes().len(), device.image_room),
-        ("RAM", model.arena_bytes(), device.arena_room),
-    ];
-    if let Some((what, needed, room)) = needs.into_iter().find(|(_, needed, room)| needed > room) {
-        refuse!(
-            "the image needs {} bytes of {what}, and the {name} has {}", count(needed), count(room);
-            "build it with `--board {name}` to see what is too large"
-        );
-    }
-    let absent = notes::kernels(&model).into_iter().filter(|&id| !device.kernels.contains(id));
-    match absent.map(|id| id.to_string()).collect::<Vec<_>>().join(", ").as_str() {
-        "" => Ok(()),
-        names => refuse!(
-            "the {name}'s firmware lacks the kernels {names}";
-            "put the image on with `tazzina flash`, which builds firmware that has them"
-        ),
-    }
+    expect_able(device, image)
 }
 
 /// Sends the image and makes it current. After a reset, it starts again unless the image is there.

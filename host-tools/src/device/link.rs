@@ -85,7 +85,8 @@ impl Link {
 
     /// The answer to a request. A refusal is an error, and so is silence for `patience`.
     pub fn ask(&mut self, request: Request<'_>, patience: Duration) -> Result<Reply<'_>> {
-        self.sequence = self.sequence.wrapping_add(1);
+        // Notices have the number 0.
+        self.sequence = self.sequence % u16::MAX + 1;
         let mut buffer = [0; _];
         let frame = link::encode(self.sequence, &request, &mut buffer).expect("requests are short");
         let mut deadline = Instant::now() + patience;

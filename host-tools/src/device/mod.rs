@@ -6,6 +6,7 @@ pub mod carried;
 mod diary;
 pub mod elf;
 pub mod firmware;
+mod fit;
 pub mod link;
 #[cfg(unix)]
 mod qemu;
@@ -15,12 +16,12 @@ pub mod verify;
 
 use std::fmt;
 
+pub use fit::{expect_able, expect_fit};
 pub use session::{Cost, Device, patience_for};
 
 use crate::Result;
 use crate::board::Board;
 use crate::image_file::ImageFile;
-use crate::progress::count;
 use link::{Link, Wire};
 
 /// A link to the board at a serial port. `firmware` is its ELF, if the cache may lack that.
@@ -46,23 +47,6 @@ fn start_qemu(board: &Board, program: &[u8], external: Option<&[u8]>) -> Result<
         unix => Ok(Box::new(qemu::Emulator::start(board, program, external)?)),
         _ => Err(error!("--qemu needs Linux or macOS").help("on Windows, run this under WSL")),
     }
-}
-
-/// Refuses an image that was built for a roomier board.
-pub fn expect_fit(board: &Board, image: &ImageFile) -> Result<()> {
-    let name = &board.name;
-    for (what, needed, room) in [
-        ("flash", image.bytes().len(), board.image_room()),
-        ("RAM", image.model().map_or(0, |model| model.arena_bytes()), board.arena_room()),
-    ] {
-        if needed > room {
-            refuse!(
-                "the image needs {} bytes of {what}, and {name} has {}", count(needed), count(room);
-                "build it with `--board {name}` to see what is too large"
-            );
-        }
-    }
-    Ok(())
 }
 
 /// What a device's timer counts.

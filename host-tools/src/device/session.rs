@@ -10,7 +10,7 @@ use tazzina::link::{CHUNK_BYTES, LayerTrace, Measurement, Reply, Request, record
 use tazzina::tensor::{DType, Shape};
 
 use super::link::{Identity, Link, PATIENCE, unexpected};
-use super::{Unit, emulate, expect_fit, firmware};
+use super::{Unit, emulate, expect_able, expect_fit, firmware};
 use crate::Result;
 use crate::board::Board;
 use crate::engine::Engine;
@@ -74,6 +74,7 @@ impl Device {
     pub fn open(mut link: Link, image: &ImageFile, unit: Unit) -> Result<Self> {
         let (model, checksum) = (image.model()?, Header::parse(image.bytes())?.checksum);
         let identity = link.hello()?;
+        expect_able(&identity, image)?;
         expect_image(&identity, checksum)?;
         Ok(Self {
             link,

@@ -1,0 +1,40 @@
+//! Refusing an image that was built for another board.
+
+use super::link::Identity;
+use crate::Result;
+use crate::board::Board;
+use crate::compile::notes;
+use crate::image_file::ImageFile;
+use crate::progress::count;
+
+/// Refuses an image for which a board's file has no room.
+pub fn expect_fit(board: &Board, image: &ImageFile) -> Result<()> {
+    expect_room(&board.name, board.image_room(), board.arena_room(), image)
+}
+
+/// Refuses a model for which a running device has no room, or lacks kernels.
+pub fn expect_able(device: &Identity, image: &ImageFile) -> Result<()> {
+    expect_room(&device.board, device.image_room, device.arena_room, image)?;
+    let needed = notes::kernels(&image.model()?).into_iter();
+    let absent = needed.filter(|&id| !device.kernels.contains(id)).map(|id| id.to_string());
+    match Vec::from_iter(absent).join(", ").as_str() {
+        "" => Ok(()),
+        names => refuse!(
+            "the {}'s firmware lacks the kernels {names}", device.board;
+            "put the image on with `tazzina flash`, which builds firmware that has them"
+        ),
+    }
+}
+
+fn expect_room(name: &str, flash: usize, ram: usize, image: &ImageFile) -> Result<()> {
+    let arena_bytes = image.model().map_or(0, |model| model.arena_bytes());
+    for (what, needed, room) in [("flash", image.bytes().len(), flash), ("RAM", arena_bytes, ram)] {
+        if needed > room {
+            refuse!(
+                "the image needs {} bytes of {what}, and {name} has {}", count(needed), count(room);
+                "build it with `--board {name}` to see what is too large"
+            );
+        }
+    }
+    Ok(())
+}
