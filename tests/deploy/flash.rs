@@ -6,7 +6,7 @@
 use std::os::unix::fs::PermissionsExt;
 use std::{env, fs};
 
-use super::{AREA, PAGE, SLOT, build, read_hex, read_uf2, tool, workshop};
+use super::{AREA, PAGE, SLOT, build, hex_ranges, read_hex, read_uf2, tool, workshop};
 use crate::support::{Printed, Sandbox, expect_exit, repository};
 
 /// It logs its arguments and keeps the file. It has no board while `unplugged` exists.
@@ -51,12 +51,8 @@ fn an_image_alone_also_blanks_both_records() {
     with_probe(&sandbox, "flash signed.bin --board microbit --probe 0d28:0204 --image-only", 0);
     let image = sandbox.read("signed.bin");
     assert!(read_hex(&sandbox, "downloaded.hex", AREA).starts_with(&image));
-    let runs = [AREA..AREA + image.len(), AREA + SLOT - PAGE..AREA + SLOT];
-    let [image, first] = runs.map(|run| format!("{:06X} - {:06X}", run.start, run.end - 1));
-    let second = format!("{:06X} - {:06X}", AREA + 2 * SLOT - PAGE, AREA + 2 * SLOT - 1);
-    let listed = tool(&sandbox, "srec_info downloaded.hex -intel");
-    let listed: Vec<_> = listed.split("Data:").last().unwrap().lines().map(str::trim).collect();
-    assert_eq!(listed, [image, first, second]);
+    let [first, second] = [AREA + SLOT, AREA + 2 * SLOT].map(|end| end - PAGE..end);
+    assert_eq!(hex_ranges(&sandbox, "downloaded.hex"), [AREA..AREA + image.len(), first, second]);
 }
 
 #[test]

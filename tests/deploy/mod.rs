@@ -3,10 +3,12 @@
 mod external;
 mod files;
 mod flash;
+mod frozen;
 mod keys;
 mod signing;
 mod update;
 
+use std::ops::Range;
 use std::process::Command;
 
 use tazzina::image::{Directory, Header, SectionTag};
@@ -19,6 +21,9 @@ const SLOT: usize = 48 << 10;
 
 /// The bytes that its flash erases together.
 const PAGE: usize = 1024;
+
+/// The arguments for its firmware with the frozen public key.
+const KEYED: &str = "--board microbit --key rfc8032.key.pub";
 
 /// The demo's network and examples, with its image for the micro:bit as `shapes.bin`, and the
 /// frozen keys.
@@ -88,6 +93,14 @@ fn read_hex(sandbox: &Sandbox, file: &str, start: usize) -> Vec<u8> {
         &format!("srec_cat {moved} -fill 0xFF 0 -maximum-address {moved} -o out -binary"),
     );
     sandbox.read("out")
+}
+
+/// The addresses that an Intel HEX file fills, as srecord lists them.
+fn hex_ranges(sandbox: &Sandbox, file: &str) -> Vec<Range<usize>> {
+    let listed = tool(sandbox, &format!("srec_info {file} -intel"));
+    let number = |digits: &str| usize::from_str_radix(digits.trim(), 16).unwrap();
+    let pairs = listed.split_once("Data:").unwrap().1.lines().map(|it| it.split_once('-').unwrap());
+    pairs.map(|(first, last)| number(first)..number(last) + 1).collect()
 }
 
 /// The family, the first address and the flash from there on, by Microsoft's description of UF2.

@@ -6,10 +6,8 @@ use std::io::{BufReader, Read, Write};
 use tazzina::image::SectionTag;
 use tazzina::link::{self, Receiver, Reply, Request};
 
-use super::{AREA, alter, build, build_small, microbit, workshop};
+use super::{AREA, KEYED, alter, build, build_small, microbit, workshop};
 use crate::support::Sandbox;
-
-const KEYED: &str = "--board microbit --key rfc8032.key.pub";
 
 fn signed(sequence: u64, file: &str) -> String {
     format!("--sign rfc8032.key --sequence {sequence} -o {file}")
