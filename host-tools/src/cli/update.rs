@@ -42,7 +42,7 @@ pub fn run(args: Args) -> Result<()> {
     );
     match image.zip(args.image) {
         Some((image, path)) => update::expect_suited(&device, &image)
-            .and_then(|()| update::send(&mut link, &image))
+            .and_then(|()| update::send(&mut link, &device, &image))
             .in_file(path)?,
         None => update::roll_back(&mut link, &device)?,
     }

@@ -1,5 +1,6 @@
 //! Replacing the image of a running device.
 
+use std::cell::Cell;
 use std::time::Duration;
 
 use tazzina::SelfTest;
@@ -22,11 +23,12 @@ pub fn expect_suited(device: &Identity, image: &ImageFile) -> Result<()> {
 }
 
 /// Sends the image and makes it current. After a reset, it starts again unless the image is there.
-pub fn send(link: &mut Link, image: &ImageFile) -> Result<()> {
+pub fn send(link: &mut Link, device: &Identity, image: &ImageFile) -> Result<()> {
     let (bytes, patience) = (image.bytes(), PATIENCE + patience_for(&image.model()?));
     let checksum = Header::parse(bytes)?.checksum;
     until(
         link,
+        device,
         |held| held == Some(checksum),
         |link| {
             let bar = progress::bar("Sending", bytes.len());
@@ -48,6 +50,7 @@ pub fn roll_back(link: &mut Link, device: &Identity) -> Result<()> {
     const SLOWEST_SELF_TEST: Duration = Duration::from_secs(120);
     until(
         link,
+        device,
         |held| held != device.image,
         |link| perform(link, Update::RollBack, SLOWEST_SELF_TEST),
     )
@@ -56,15 +59,16 @@ pub fn roll_back(link: &mut Link, device: &Identity) -> Result<()> {
 /// Does `change` unless the device's image `is_wanted` already, as it may be after a reset.
 fn until(
     link: &mut Link,
+    device: &Identity,
     is_wanted: impl Fn(Option<u32>) -> bool,
     change: impl Fn(&mut Link) -> Result<()>,
 ) -> Result<()> {
-    link.surviving_resets(
-        |_| Ok(()),
-        |link| {
-            if is_wanted(link.hello()?.image) { Ok(()) } else { change(link) }
-        },
-    )
+    let held = Cell::new(device.image);
+    let note = |restarted: &Identity| {
+        held.set(restarted.image);
+        Ok(())
+    };
+    link.surviving_resets(note, |link| if is_wanted(held.get()) { Ok(()) } else { change(link) })
 }
 
 fn perform(link: &mut Link, step: Update<'_>, patience: Duration) -> Result<()> {
