@@ -137,10 +137,11 @@ impl<'a> Chart<'a> {
             if block.is_hollow { " hollow" } else { "" },
             self.y(block.values.start) - height,
         )?;
-        let spans_steps = block.steps.end() > block.steps.start();
-        if spans_steps && height >= LINE && width >= 6.0 * CHARACTER {
-            let name = ending(&step.name, (width / CHARACTER) as usize - 1);
-            let (x, y) = (x + width / 2.0, top + height / 2.0);
+        // The name keeps out of the last column, where the reader's output may cover it.
+        let clear = width - self.column;
+        if height >= LINE && clear >= 6.0 * CHARACTER {
+            let name = ending(&step.name, (clear / CHARACTER) as usize);
+            let (x, y) = (x + clear / 2.0, top + height / 2.0);
             write!(f, "<text class=inside x={x:.1} y={y:.1}>{}</text>", Text(&name))?;
         }
         writeln!(f, "</a>")
