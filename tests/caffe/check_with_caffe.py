@@ -46,7 +46,7 @@ def part(array: np.ndarray, run: int, runs: int) -> np.ndarray:
 
 def compare(folder: Path, prototxt: Path) -> None:
     """Runs in a process of its own, because Caffe aborts on a net that it dislikes."""
-    os.environ["GLOG_minloglevel"] = "2"  # noqa: SIM112
+    os.environ["GLOG_minloglevel"] = "2"
     caffe = importlib.import_module("caffe")
     net = caffe.Net(str(prototxt), caffe.TEST, weights=str(prototxt.with_suffix(".caffemodel")))
     case = json.loads((folder / "case.json").read_text())
@@ -66,7 +66,9 @@ def compare(folder: Path, prototxt: Path) -> None:
         for name, array in expected.items():
             found, wanted = net.blobs[name].data, part(array, run, runs)
             assert found.shape == wanted.shape, (name, found.shape, wanted.shape)
-            np.testing.assert_allclose(found, wanted, case.get("rtol", 1e-4), case.get("atol", 1e-4))
+            np.testing.assert_allclose(
+                found, wanted, case.get("rtol", 1e-4), case.get("atol", 1e-4)
+            )
 
 
 def check(tazzina: Path, folder: Path) -> str:
@@ -83,7 +85,9 @@ def check(tazzina: Path, folder: Path) -> str:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
     parser.add_argument("tazzina", type=Path)
     parser.add_argument("folders", type=Path, nargs="+")
     args = parser.parse_args()

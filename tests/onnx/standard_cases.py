@@ -67,7 +67,9 @@ def compare(got: Arrays, expected: Arrays, case: TestCase) -> Outcome:
     for name, want in expected.items():
         have = got[name]
         if (have.dtype, have.shape) != (want.dtype, want.shape):
-            return Outcome("failed", f"{name} is {have.dtype}{have.shape}, not {want.dtype}{want.shape}")
+            return Outcome(
+                "failed", f"{name} is {have.dtype}{have.shape}, not {want.dtype}{want.shape}"
+            )
         if want.dtype.kind == "f":
             agree = np.isclose(have, want, case.rtol, case.atol, equal_nan=True)
         else:
@@ -89,7 +91,9 @@ def run_form(tazzina: Path, model: onnx.ModelProto, inputs: Arrays) -> Arrays | 
             if result.returncode:
                 is_empty = any(array.size == 0 for array in inputs.values())
                 is_refusal = result.returncode == 1 and (call.startswith("build") or is_empty)
-                return Outcome("refused" if is_refusal else "failed", " ".join(result.stderr.split()))
+                return Outcome(
+                    "refused" if is_refusal else "failed", " ".join(result.stderr.split())
+                )
         return dict(np.load(folder / "out.npz"))
 
 
@@ -103,7 +107,9 @@ def run_case(tazzina: Path, model: onnx.ModelProto, case: TestCase) -> Outcome:
         for form, remaining in forms(model, inputs):
             got = run_form(tazzina, form, remaining)
             outcomes.append(got if isinstance(got, Outcome) else compare(got, expected, case))
-    return min(reversed(outcomes), key=lambda one: ("failed", "passed", "refused").index(one.verdict))
+    return min(
+        reversed(outcomes), key=lambda one: ("failed", "passed", "refused").index(one.verdict)
+    )
 
 
 def main() -> int:

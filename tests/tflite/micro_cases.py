@@ -90,7 +90,9 @@ def reductions() -> Iterator[Use]:
     for name in ("ARG_MAX", "ARG_MIN"):
         yield Use(name, [MAP, [1]], [(1, 4, 4)], result="int32")
     yield Use("FULLY_CONNECTED", [(3, 4), (5, 4), (5,)], [(3, 5)], options("FullyConnected"))
-    yield Use("BATCH_MATMUL", [(2, 3, 4), (2, 5, 4)], [(2, 3, 5)], options("BatchMatMul", adjY=True))
+    yield Use(
+        "BATCH_MATMUL", [(2, 3, 4), (2, 5, 4)], [(2, 3, 5)], options("BatchMatMul", adjY=True)
+    )
 
 
 def layers() -> Iterator[Use]:
@@ -107,8 +109,12 @@ def layers() -> Iterator[Use]:
     yield Use("DEPTHWISE_CONV_2D", [MAP, Filters((1, 2, 3, 8), 3)], [(1, 3, 4, 8)], doubled, "own")
     for padding, output in ((0, (1, 12, 4, 3)), (1, (1, 13, 5, 3))):
         inputs = [list(output), Filters((3, 3, 2, 4)), MAP]
-        yield Use("TRANSPOSE_CONV", inputs, [output], window("TransposeConv", padding=padding), "own")
-    yield Use("FULLY_CONNECTED", [MAP, Filters((5, 16))], [(6, 5)], options("FullyConnected"), "own")
+        yield Use(
+            "TRANSPOSE_CONV", inputs, [output], window("TransposeConv", padding=padding), "own"
+        )
+    yield Use(
+        "FULLY_CONNECTED", [MAP, Filters((5, 16))], [(6, 5)], options("FullyConnected"), "own"
+    )
     for corners, centres in ((False, False), (True, False), (False, True)):
         for name, kind in (("BILINEAR", "Bilinear"), ("NEAREST_NEIGHBOR", "NearestNeighbor")):
             grid = options(f"Resize{kind}", alignCorners=corners, halfPixelCenters=centres)
@@ -116,7 +122,9 @@ def layers() -> Iterator[Use]:
 
 
 def movements() -> Iterator[Use]:
-    def moving(name: str, inputs: list[Any], output: Shape, table: Any = None, parts: int = 1) -> Use:
+    def moving(
+        name: str, inputs: list[Any], output: Shape, table: Any = None, parts: int = 1
+    ) -> Use:
         return Use(name, inputs, [output] * parts, table, "shared")
 
     borders = [[0, 0], [1, 2], [2, 0], [0, 0]]
@@ -192,9 +200,13 @@ class Trial:
             if isinstance(item, Filters):
                 outputs = item.shape[item.axis]
                 scales = self.random.uniform(0.0005, 0.002, outputs).astype(np.float32)
-                yield self.tensor(self.values(item.shape), [(s, 0) for s in scales], True, item.axis)
+                yield self.tensor(
+                    self.values(item.shape), [(s, 0) for s in scales], True, item.axis
+                )
                 bias = self.values((outputs,)).astype(np.int32 if self.is_int8 else np.float32)
-                biases.append(self.tensor(bias, [(s * self.first_scale[0], 0) for s in scales], True))
+                biases.append(
+                    self.tensor(bias, [(s * self.first_scale[0], 0) for s in scales], True)
+                )
             elif isinstance(item, list):
                 yield self.tensor(np.array(item, np.int32), [], True)
             else:
@@ -212,7 +224,9 @@ class Trial:
         operator.inputs = list(self.operands())
         dtype = use.result or ("int8" if self.is_int8 else "float32")
         scales = [FIXED_SCALES.get(use.operator) or self.next_scale()]
-        operator.outputs = [self.tensor(np.zeros(shape, dtype), scales, False) for shape in use.outputs]
+        operator.outputs = [
+            self.tensor(np.zeros(shape, dtype), scales, False) for shape in use.outputs
+        ]
         if use.options:
             kind = type(use.options).__name__.removesuffix("T")
             operator.builtinOptions = use.options
@@ -234,7 +248,9 @@ class Trial:
         (folder / "net.tflite").write_bytes(model)
         np.savez(folder / "in.npz", allow_pickle=False, **self.inputs)
         for call in ("build net.tflite -o net.bin", "run net.bin --input in.npz -o out.npz"):
-            done = subprocess.run([tazzina, *call.split()], cwd=folder, capture_output=True, check=False)
+            done = subprocess.run(
+                [tazzina, *call.split()], cwd=folder, capture_output=True, check=False
+            )
             if done.returncode:
                 return done.stderr.decode()
         for position, index in enumerate(self.graph.outputs):
@@ -259,7 +275,9 @@ def main() -> int:
         for seed in range(args.seeds):
             random = np.random.default_rng(seed)
             for use, is_int8 in trials:
-                if how := Trial(use, is_int8, random).differences(args.tazzina.resolve(), Path(folder)):
+                if how := Trial(use, is_int8, random).differences(
+                    args.tazzina.resolve(), Path(folder)
+                ):
                     failed += 1
                     print(f"{use.operator} in {'int8' if is_int8 else 'float'}, seed {seed}: {how}")
     operators = len({use.operator for use in uses})

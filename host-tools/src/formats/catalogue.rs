@@ -19,13 +19,10 @@ const FLOAT_ONLY: &[&str] = &[
     "Unpooling",
 ];
 
-/// The layers that have code of their own for some instructions.
-const TUNED: &[(&str, &str)] = &[
-    ("Convolution", "DSP, Helium, FPU"),
-    ("Deconvolution", "DSP, Helium, FPU"),
-    ("InnerProduct", "DSP, Helium, FPU"),
-    ("Pooling", "DSP"),
-];
+/// Of the layers Add and Reduce, only a sum of equal shapes and a mean are tuned.
+const SUMS: &[&str] = &["ADD", "Add", "Eltwise", "Sum", "com.microsoft.QLinearAdd"];
+const MEANS: &[&str] =
+    &["GlobalAveragePool", "MEAN", "ReduceMean", "com.microsoft.QLinearGlobalAveragePool"];
 
 /// One operator of one format.
 pub struct Entry {
@@ -44,10 +41,13 @@ impl Entry {
         Self { format, name, layers, has_int8 }
     }
 
-    /// The instructions that its first layer is tuned for.
+    /// The instructions that it is tuned for in int8.
     pub fn tuned_for(&self) -> Option<&'static str> {
-        let tuned = TUNED.iter().find(|(layer, _)| self.layers.first() == Some(layer));
-        tuned.map(|&(_, instructions)| instructions)
+        match *self.layers.first().filter(|_| self.has_int8)? {
+            "Convolution" | "Deconvolution" | "InnerProduct" => Some("Thumb-2, DSP, Helium"),
+            layer if layer == "Pooling" || MEANS.contains(&self.name) => Some("DSP, Helium"),
+            _ => SUMS.contains(&self.name).then_some("Helium"),
+        }
     }
 }
 

@@ -67,7 +67,7 @@ pub fn refuse_unsupported(nodes: impl IntoIterator<Item = (String, String)>) -> 
 
 /// The sentence that names them.
 pub fn list_unsupported(nodes: impl IntoIterator<Item = (String, String)>) -> Option<String> {
-    const SHOWN: usize = 4;
+    const SHOWN: usize = 12;
     let mut operators = BTreeMap::<_, Vec<_>>::new();
     for (operator, node) in nodes {
         operators.entry(operator).or_default().push(node);

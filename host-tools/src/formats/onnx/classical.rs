@@ -68,7 +68,8 @@ fn scores(step: &mut Step<'_, '_>, outputs: i64) -> Result<ValueId> {
 }
 
 fn transformed(step: &mut Step<'_, '_>, scores: ValueId) -> Result<ValueId> {
-    let transforms: [(_, fn(&mut Builder, ValueId) -> Result<ValueId>); 3] = [
+    type Transform = fn(&mut Builder, ValueId) -> Result<ValueId>;
+    let transforms: [(_, Transform); 3] = [
         ("NONE", |_, x| Ok(x)),
         ("LOGISTIC", |builder, x| builder.unary(Function::Sigmoid, x)),
         ("SOFTMAX", |builder, x| builder.softmax(x, -1, 1.0, false)),

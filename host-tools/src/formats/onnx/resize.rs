@@ -36,7 +36,9 @@ const COORDINATES: &[(&str, Coordinates)] = &[
     }),
 ];
 
-const ROUNDINGS: &[(&str, fn(f32) -> f32)] = &[
+type Rounding = fn(f32) -> f32;
+
+const ROUNDINGS: &[(&str, Rounding)] = &[
     ("round_prefer_floor", |at| (at - 0.5).ceil()),
     ("round_prefer_ceil", f32::round),
     ("floor", f32::floor),
