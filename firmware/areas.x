@@ -4,5 +4,5 @@ _image_end = ORIGIN(IMAGE) + LENGTH(IMAGE);
 _arena_start = ORIGIN(ARENA);
 _arena_end = ORIGIN(ARENA) + LENGTH(ARENA);
 
-/* Signing needs more than this. Running a model needs less. */
+/* Serving the simplest model takes nearly this much. docs/boards.md has the rest. */
 ASSERT(_stack_start - _stack_end >= 3K, "memory.ram leaves less than 3 KiB of stack");

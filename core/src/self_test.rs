@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::image::{Checksum, SectionTag};
+use crate::image::{Crc, SectionTag};
 use crate::tensor::DType;
 use crate::wire::Reader;
 use crate::{Error, Image, Runner};
@@ -75,15 +75,15 @@ fn element_bits(dtype: DType, drawn: u8) -> u64 {
 
 #[inline(never)] // As above.
 fn checksum_of_outputs(runner: &Runner<'_>) -> Result<u32, Error> {
-    let mut digest = Checksum::crc().digest();
+    let mut crc = Crc::default();
     for index in 0..runner.model().outputs().count() {
         let output = runner.output_tensor(index)?;
         for element in output.bytes().chunks_exact(output.dtype().size()) {
             // Processors disagree about the sign and the payload of a NaN.
-            digest.update(if is_nan(output.dtype(), element) { &[0xFF] } else { element });
+            crc.update(if is_nan(output.dtype(), element) { &[0xFF] } else { element });
         }
     }
-    Ok(digest.finalize())
+    Ok(crc.0)
 }
 
 fn is_nan(dtype: DType, element: &[u8]) -> bool {

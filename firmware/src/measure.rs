@@ -4,7 +4,6 @@ use core::hint::black_box;
 
 use tazzina::link::Measurement;
 use tazzina::model::Progress;
-use tazzina::tensor::DType;
 use tazzina::{Error, Image, Model, Runner};
 
 use crate::adapter::cpu::{bench_start, bench_stop, stack};
@@ -26,7 +25,7 @@ fn application(flash: &[u8], arena: &mut [u8], measured: &mut Measurement) -> Re
     measured.opening_ticks = Board::ticks();
 
     let runner = &mut model.runner(arena)?;
-    generate_inputs(runner)?;
+    generate_inputs(runner);
     Board::restart_clock();
     bench_start();
     runner.run()?;
@@ -59,16 +58,21 @@ fn read_output(runner: &Runner<'_>) -> Result<(), Error> {
     runner.output_tensor(0).map(|output| _ = black_box(output.bytes()))
 }
 
-/// Fills the inputs with the same noise each time: any value for integers, 1 to 2 for floats.
+/// Fills the inputs with the same noise each time. Read as floats, it lies between -2 and 2.
 #[inline(never)]
-pub fn generate_inputs(runner: &mut Runner<'_>) -> Result<(), Error> {
+pub fn generate_inputs(runner: &mut Runner<'_>) {
+    const EXPONENT_TOP: u32 = 0b11111 << 26;
+    const NEAR_ONE: u32 = 0b01111 << 26;
     let mut state = 1u32;
-    for (index, port) in runner.model().inputs().enumerate() {
-        for word in runner.input_bytes(index)?.chunks_mut(4) {
+    for index in 0.. {
+        let Ok(input) = runner.input_bytes(index) else { return };
+        for word in input.chunks_mut(4) {
             state = state.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
-            let bits = if port.dtype == DType::F32 { 1f32.to_bits() | state >> 9 } else { state };
-            word.iter_mut().zip(bits.to_le_bytes()).for_each(|(byte, noise)| *byte = noise);
+            let mut bits = state.swap_bytes() & !EXPONENT_TOP | NEAR_ONE;
+            word.fill_with(|| {
+                bits = bits.rotate_right(8);
+                (bits >> 24) as u8
+            });
         }
     }
-    Ok(())
 }

@@ -54,6 +54,8 @@ fn memory_that_is_not_there_becomes_a_message() {
     let board = String::from_utf8(sandbox.read("saboteur.toml")).unwrap();
     sandbox.write("hollow.toml", board.replace("0x2100_0000", "0x7000_0000"));
     sandbox.refuses("bench relu.bin --qemu hollow.toml", &["hard fault", "memory map"]);
+    sandbox.write("hollow.toml", board.replace("0x2000_0000", "0x7000_0000"));
+    sandbox.refuses("bench relu.bin --qemu hollow.toml", &["locked up", "memory.ram"]);
     sandbox.write("saboteur.toml", board.replace("\"mps2-an386\"", "\"mps9\""));
     sandbox.refuses(RUN, &["QEMU has stopped", "unsupported machine"]);
 }

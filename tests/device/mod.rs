@@ -25,8 +25,8 @@ fn plug_in(sandbox: &Sandbox, board: &str) -> Emulator {
     emulator
 }
 
-/// Where a function starts in a program.
-fn function(elf: &[u8], name: &str) -> usize {
+/// The address that a name stands for in a program.
+fn symbol(elf: &[u8], name: &str) -> usize {
     use object::{Object, ObjectSymbol};
 
     let file = object::read::elf::ElfFile32::<object::LittleEndian>::parse(elf).unwrap();

@@ -4,10 +4,10 @@
 //! ```
 //! Each number is a little-endian `u32`. The checksum covers everything after itself.
 
-use crc::{CRC_32_ISO_HDLC, Crc, Digest};
 use zerocopy::little_endian::U32;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
+use super::Crc;
 use crate::Error;
 
 /// The version of the image format that this crate reads and writes.
@@ -80,17 +80,11 @@ impl Header {
 /// The CRC-32 of an image, taken piece by piece from its first byte.
 #[derive(Clone)]
 pub struct Checksum {
-    digest: Digest<'static, u32>,
+    crc: Crc,
     to_skip: usize,
 }
 
 impl Checksum {
-    /// The algorithm: zlib's CRC-32. Sharing it keeps a second table out of flash.
-    pub fn crc() -> &'static Crc<u32> {
-        static CRC: Crc<u32> = Crc::<u32>::new(&CRC_32_ISO_HDLC);
-        &CRC
-    }
-
     /// The checksum of a whole image.
     pub fn of(image: &[u8]) -> u32 {
         let mut checksum = Self::default();
@@ -100,18 +94,18 @@ impl Checksum {
 
     /// Takes in the image's next bytes.
     pub fn update(&mut self, bytes: &[u8]) {
-        self.digest.update(bytes.get(self.to_skip..).unwrap_or_default());
+        self.crc.update(bytes.get(self.to_skip..).unwrap_or_default());
         self.to_skip = self.to_skip.saturating_sub(bytes.len());
     }
 
     /// The checksum of all that was taken in.
     pub fn finish(self) -> u32 {
-        self.digest.finalize()
+        self.crc.0
     }
 }
 
 impl Default for Checksum {
     fn default() -> Self {
-        Self { digest: Self::crc().digest(), to_skip: core::mem::offset_of!(Fields, version) }
+        Self { crc: Crc::default(), to_skip: core::mem::offset_of!(Fields, version) }
     }
 }

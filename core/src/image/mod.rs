@@ -1,5 +1,6 @@
 //! The flash image: a header, a directory and aligned sections. `docs/image-format.md` specifies it.
 
+mod crc;
 mod directory;
 mod header;
 mod write;
@@ -8,6 +9,7 @@ pub use directory::SectionTag;
 pub use header::{FORMAT_VERSION, Header};
 #[doc(hidden)]
 pub use {
+    crc::Crc,
     directory::{Directory, Entry},
     header::Checksum,
     write::{length_of, write},

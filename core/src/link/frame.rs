@@ -6,7 +6,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::CHUNK_BYTES;
-use crate::image::Checksum;
+use crate::image::Crc;
 
 const MAX_BODY_BYTES: usize = CHUNK_BYTES + 16;
 
@@ -16,7 +16,7 @@ pub const MAX_FRAME_BYTES: usize = MAX_BODY_BYTES + 2 + 4 + 2 + 2;
 type Envelope<'a> = (&'a [u8], [u8; 4]);
 
 fn crc(body: &[u8]) -> [u8; 4] {
-    Checksum::crc().checksum(body).to_le_bytes()
+    Crc::of(body).to_le_bytes()
 }
 
 /// Frames a message. Gives `None` if it is too long.

@@ -54,6 +54,21 @@ impl<'a> Port<'a> {
     }
 }
 
+/// A [`Port`]'s fields, with its name left as bytes. Firmware that asks for no names then links no
+/// check of UTF-8.
+type StoredPort<'a> = (&'a [u8], DType, Shape, Option<Quantisation>, usize);
+
+/// Each port of a list, without its name, and the bytes of that.
+fn ports(list: &[u8]) -> impl Iterator<Item = (&[u8], Port<'_>)> + Clone {
+    Reader::new(list).items().map(|(name, dtype, shape, quantisation, offset): StoredPort| {
+        (name, Port { name: "", dtype, shape, quantisation, offset })
+    })
+}
+
+fn named<'a>((name, port): (&'a [u8], Port<'a>)) -> Port<'a> {
+    Port { name: str::from_utf8(name).unwrap_or_default(), ..port }
+}
+
 /// A model in an image.
 ///
 /// Holding one proves that every layer has a kernel, and that this kernel has accepted the layer's
@@ -98,15 +113,15 @@ impl<'a> Model<'a> {
     fn locate(section: &'a [u8], kernels: &'a [Kernel]) -> Option<Self> {
         let mut reader = Reader::new(section);
         let Head { arena_bytes, constant_bytes, layers } = reader.read()?;
-        let (inputs, outputs) = (reader.list::<Port>()?, reader.list::<Port>()?);
+        let (inputs, outputs) = (reader.list::<StoredPort>()?, reader.list::<StoredPort>()?);
         let head_end = section.len() - reader.rest().len();
         let raw = section.get(head_end.next_multiple_of(ALIGNMENT)..)?;
         let (constants, data) = raw.split_at_checked(constant_bytes)?;
 
-        let fits = |port: Port| {
+        let fits = |(_, port): (_, Port)| {
             port.range().end <= arena_bytes && port.offset.is_multiple_of(port.dtype.size())
         };
-        let ports_fit = [inputs, outputs].iter().all(|ports| Reader::new(ports).items().all(fits));
+        let ports_fit = [inputs, outputs].iter().all(|list| ports(list).all(fits));
         let first = Cursor { index: 0, records: Reader::new(layers), data };
         (ports_fit
             && arena_bytes <= stored::MAX_ARENA_BYTES
@@ -121,12 +136,12 @@ impl<'a> Model<'a> {
 
     /// Its inputs, in order.
     pub fn inputs(&self) -> impl Iterator<Item = Port<'a>> + Clone + use<'a> {
-        Reader::new(self.inputs).items()
+        ports(self.inputs).map(named)
     }
 
     /// Its outputs, in order.
     pub fn outputs(&self) -> impl Iterator<Item = Port<'a>> + Clone + use<'a> {
-        Reader::new(self.outputs).items()
+        ports(self.outputs).map(named)
     }
 
     /// What each layer uses and does, in running order.

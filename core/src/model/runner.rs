@@ -1,6 +1,6 @@
 use zerocopy::{FromBytes, IntoBytes};
 
-use super::{Cursor, MALFORMED, Model, Port};
+use super::{Cursor, MALFORMED, Model, Port, ports};
 use crate::Error;
 use crate::image::expect_aligned;
 use crate::kernel::{Job, Memory};
@@ -58,12 +58,12 @@ impl<'r> Runner<'r> {
     /// The bytes of an input, to be filled. Any inference under way is abandoned.
     pub fn input_bytes(&mut self, index: usize) -> Result<&mut [u8], Error> {
         (self.cursor, self.units_done) = (self.model.first, 0);
-        self.arena.get_mut(nth(self.model.inputs(), index)?.range()).ok_or(MALFORMED)
+        self.arena.get_mut(nth(self.model.inputs, index)?.range()).ok_or(MALFORMED)
     }
 
     /// The elements of an input, to be filled. Any inference under way is abandoned.
     pub fn input<T: Element>(&mut self, index: usize) -> Result<&mut [T], Error> {
-        let expected = nth(self.model.inputs(), index)?.dtype;
+        let expected = nth(self.model.inputs, index)?.dtype;
         if expected != T::DTYPE {
             return Err(TensorError::Type { expected, found: T::DTYPE }.into());
         }
@@ -127,7 +127,7 @@ impl<'r> Runner<'r> {
 
     /// An output, whatever its type.
     pub fn output_tensor(&self, index: usize) -> Result<TensorView<'_>, Error> {
-        let port = nth(self.model.outputs(), index)?;
+        let port = nth(self.model.outputs, index)?;
         let bytes = self.arena.get(port.range()).ok_or(MALFORMED)?;
         Ok(TensorView::from_bytes(port.dtype, port.shape, bytes)?)
     }
@@ -156,8 +156,8 @@ impl<'r> Runner<'r> {
     }
 }
 
-fn nth<'a>(mut ports: impl Iterator<Item = Port<'a>>, index: usize) -> Result<Port<'a>, Error> {
-    ports.nth(index).ok_or(Error::NoSuchPort { index })
+fn nth(list: &[u8], index: usize) -> Result<Port<'_>, Error> {
+    ports(list).nth(index).map(|(_, port)| port).ok_or(Error::NoSuchPort { index })
 }
 
 fn first_greatest<T: PartialOrd>(scores: &[T]) -> Option<usize> {

@@ -10,7 +10,7 @@ use zerocopy::{FromBytes, Immutable, IntoBytes, transmute};
 
 use super::SlotError;
 use super::area::{Area, MappedFlash, Slot};
-use crate::image::Checksum;
+use crate::image::Crc;
 
 const MAGIC: [u8; 4] = *b"SLOT";
 const NO_SLOT: u8 = 2;
@@ -35,7 +35,7 @@ struct Body {
 
 impl Body {
     fn crc(&self) -> U32 {
-        Checksum::crc().checksum(self.as_bytes()).into()
+        Crc::of(self.as_bytes()).into()
     }
 }
 

@@ -249,7 +249,7 @@ fn a_later_release_may_use_the_reserved_bytes() {
     let mut flash = *FROZEN;
     let record = &mut flash[BYTES - PAGE..][..64];
     record[18..].fill(7);
-    let crc = image::Checksum::crc().checksum(&record[8..]);
+    let crc = image::Crc::of(&record[8..]);
     record[4..8].copy_from_slice(&crc.to_le_bytes());
     assert!(FROZEN[BYTES / 2..].starts_with(flashed(&flash).current().unwrap().bytes()));
 }

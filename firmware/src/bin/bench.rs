@@ -30,7 +30,7 @@ fn report(flash: &[u8], arena: &mut [u8]) -> Result<(), Error> {
 
     let model = &measure::open(flash)?;
     let runner = &mut model.runner(arena)?;
-    measure::generate_inputs(runner)?;
+    measure::generate_inputs(runner);
     loop {
         let (ticks, is_last) = measure::layer(runner)?;
         transmit::figure(ticks);

@@ -62,6 +62,11 @@ impl Emulator {
         if let Some(mut stderr) = self.qemu.stderr.take() {
             _ = stderr.read_to_string(&mut said);
         }
+        // A fault is reported on the stack, so one that is about the stack locks the core up.
+        if said.contains("Lockup") {
+            return error!("the device has locked up: its stack overflowed, or is not in RAM")
+                .help("enlarge memory.ram in the board's file, or check its address");
+        }
         let lines = said.lines().filter(|line| !line.contains("warning:"));
         let reason: Vec<_> = lines.take_while(|line| !line.is_empty()).take(3).collect();
         error!("QEMU has stopped. {}", reason.join("\n"))

@@ -2,7 +2,7 @@
 
 use rand_mt::Mt;
 use tazzina::dataset::{Dataset, Split};
-use tazzina::image::Checksum;
+use tazzina::image::Crc;
 use tazzina::model::Port;
 use tazzina::tensor::DType;
 use tazzina::{Image, Model};
@@ -27,8 +27,7 @@ pub fn compare(
     inputs: &[Tensor],
 ) -> Result<Option<Difference>> {
     let mut checksums = Vec::new();
-    let expected =
-        host.trace(inputs, |_, bytes| checksums.push(Checksum::crc().checksum(bytes)))?;
+    let expected = host.trace(inputs, |_, bytes| checksums.push(Crc::of(bytes)))?;
     let traced = device.trace(inputs)?.into_iter().map(|layer| layer.checksum);
     if let Some(layer) = traced.zip(checksums).position(|(found, wanted)| found != wanted) {
         return Ok(Some(Difference::Layer(layer)));

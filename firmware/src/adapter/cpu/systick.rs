@@ -25,6 +25,7 @@ fn SysTick() {
     WRAPS.store(WRAPS.load(SeqCst).wrapping_add(1), SeqCst);
 }
 
+#[inline(never)]
 pub fn restart() {
     CONTROL.write(0);
     RELOAD.write(MASK);
@@ -33,6 +34,7 @@ pub fn restart() {
     CONTROL.write(ENABLE_WITH_INTERRUPT_ON_CORE_CLOCK);
 }
 
+#[inline(never)]
 pub fn ticks() -> u64 {
     loop {
         let wraps = WRAPS.load(SeqCst);

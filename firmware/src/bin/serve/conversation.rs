@@ -23,6 +23,7 @@ pub struct Conversation {
 }
 
 impl Conversation {
+    #[inline(never)] // Its copies must not stay on the stack.
     pub fn start() -> Self {
         transmit::notice(&Reply::Restarted);
         let (receiver, page) = Default::default();

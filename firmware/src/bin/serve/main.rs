@@ -26,11 +26,7 @@ fn main() -> ! {
     let mut conversation = Conversation::start();
     loop {
         serve(&mut conversation, &mut hardware, &mut store);
-        // The flash may change only while no image is open.
-        conversation.answer_with(|request, page| match request {
-            Request::Update(step) => Some(store.update(step, &mut hardware.arena, page)),
-            _ => None,
-        });
+        update(&mut conversation, &mut hardware.arena, &mut store);
     }
 }
 
@@ -40,6 +36,15 @@ fn serve(conversation: &mut Conversation, hardware: &mut Hardware, store: &mut i
     let mut server = Server::new(hardware, store.open());
     conversation.answer_with(|request, page| {
         (!matches!(request, Request::Update(_))).then(|| server.answer(request, page))
+    });
+}
+
+/// Answers requests for an update until another comes. Flash may change only while no image is open.
+#[inline(never)] // Inference needs the stack that this takes.
+fn update(conversation: &mut Conversation, arena: &mut Arena, store: &mut impl Store) {
+    conversation.answer_with(|request, page| match request {
+        Request::Update(step) => Some(store.update(step, arena, page)),
+        _ => None,
     });
 }
 

@@ -6,8 +6,9 @@
 use core::ops::Range;
 
 use embedded_hal::digital::OutputPin;
-use tazzina::dataset::{self, DatasetError};
-use tazzina::image::Checksum;
+use embedded_storage::nor_flash::ReadNorFlash;
+use tazzina::dataset::{self, DatasetError, Split};
+use tazzina::image::Crc;
 use tazzina::link::{CHUNK_BYTES, Hello, KernelSet, LayerTrace, PROTOCOL, Page, Reply, Request};
 use tazzina::model::Progress;
 use tazzina::{Error, Image, Model, Runner};
@@ -149,7 +150,7 @@ fn trace(runner: &mut Runner<'_>, first: usize, page: &mut Page) -> Result<(), E
         show_life();
         let (ticks, _) = measure::layer(runner)?;
         let output = runner.arena().get(footprint.output).unwrap_or_default();
-        let checksum = Checksum::crc().checksum(output);
+        let checksum = Crc::of(output);
         if index >= first && !page.push(&LayerTrace { ticks, checksum }) {
             break;
         }
@@ -166,15 +167,25 @@ fn classify(
     pin: &mut BusyPin,
     page: &mut Page,
 ) -> Result<(), DatasetError> {
-    let input = runner.model().inputs().next().ok_or(Error::NoSuchPort { index: 0 })?;
-    let mut split = image.split(split)?.with_dtype(input.dtype)?;
+    let split = &mut examples_for(runner.model(), image, split);
+    let split = split.as_mut().map_err(|error| *error)?;
     for index in examples {
         show_life();
-        if !page.push(&busy(pin, || dataset::predict(runner, &mut split, index))?.class) {
+        if !page.push(&busy(pin, || dataset::predict(runner, split, index))?.class) {
             break;
         }
     }
     Ok(())
+}
+
+#[inline(never)]
+fn examples_for<'i, W: Whole>(
+    model: &Model<'_>,
+    image: &'i mut W,
+    split: usize,
+) -> Result<Split<impl ReadNorFlash + use<'i, W>>, DatasetError> {
+    let input = model.inputs().next().ok_or(Error::NoSuchPort { index: 0 })?;
+    image.split(split)?.with_dtype(input.dtype)
 }
 
 fn infer(runner: &mut Runner<'_>) -> Result<(), Error> {
