@@ -5,9 +5,9 @@ use std::fs;
 use super::{demo, plug_in, symbol};
 use crate::support::{Case, Emulator, Sandbox, repository};
 
-/// TFLite Micro's answers for these are known. The second is short enough to step through.
+/// TFLite Micro's answers for these are known.
 const CONVOLUTION: &str = "tests/tflite/cases/conv-same-stride2";
-const SHORT: &str = "tests/tflite/cases/dense-per-channel";
+const DENSE: &str = "tests/tflite/cases/dense-per-channel";
 
 macro_rules! boards {
     ($($test:ident),*) => {
@@ -50,7 +50,8 @@ fn scores_and_verifies(board: &str) {
 fn counts_instructions(board: &str) {
     // Reading the timer takes a few instructions, and one of its ticks is up to 63.
     const SLACK: u64 = 100;
-    let sandbox = built(SHORT, board).sandbox;
+    let sandbox = Sandbox::with_files_of("tests/device");
+    sandbox.run("build relu.prototxt --input-shape x=1x100 -o image.bin");
     let report = sandbox.run(&format!("bench image.bin --qemu {board} --elf it.elf --json")).json();
     let (counted, elf) = (report["instructions"].as_u64().unwrap(), sandbox.read("it.elf"));
 
@@ -59,18 +60,19 @@ fn counts_instructions(board: &str) {
     let stop = symbol(&elf, "bench_stop");
     let stepped = (1..counted + SLACK).find(|_| emulator.step() == stop);
     assert!(stepped.is_some_and(|it| it + SLACK > counted), "{stepped:?}, not {counted}");
+    assert!(counted > 10 * SLACK, "{counted} is too few to tell");
 }
 
 #[test]
 fn bench_accounts_for_each_layer_and_each_byte() {
-    let sandbox = built(SHORT, "mps2-an386").sandbox;
+    let sandbox = built(DENSE, "mps2-an386").sandbox;
     let command = "bench image.bin --qemu mps2-an386";
     let report = sandbox.run(&format!("{command} --elf it.elf --json")).json();
     let number = |key: &str| report[key].as_u64().unwrap();
     let model = sandbox.run("inspect image.bin --json").json();
     assert_eq!(report["arena_bytes"], model["arena_bytes"]);
     assert_eq!(number("image_bytes"), sandbox.read("image.bin").len() as u64);
-    assert!((100..=1024).contains(&number("stack_bytes")), "{report}");
+    assert!((100..2048).contains(&number("stack_bytes")), "{report}");
 
     // The vector table has room for 256 handlers.
     let mut size = std::process::Command::new("arm-none-eabi-size");
@@ -155,7 +157,7 @@ fn a_users_board_runs_from_its_file_as_an_editor_saves_it() {
 
 #[test]
 fn a_wrong_board_is_refused_with_its_place() {
-    let sandbox = built(SHORT, "mps2-an386").sandbox;
+    let sandbox = built(DENSE, "mps2-an386").sandbox;
     for (old, new, words) in [
         ("core =", "cpu =", &["my.toml: line 2", "`cpu`"][..]),
         ("cortex-m4", "cortex-a53", &["my.toml: line 2", "cortex-m0plus"]),

@@ -69,7 +69,7 @@ fn absent_kernels_are_refused_by_name() {
     let needed = &sandbox.run("inspect shapes.bin --json").json()["kernels"];
     let needed = needed.as_array().unwrap().iter().map(|name| name.as_str().unwrap());
     let words: Vec<_> =
-        needed.chain(["lacks the kernels", "POOLING_I8", "tazzina flash"]).collect();
+        needed.chain(["lacks the kernels", "CONVOLUTION_I8", "tazzina flash"]).collect();
     sandbox.refuses("eval shapes.bin --qemu saboteur.toml --firmware small.elf", &words);
 }
 
