@@ -6,6 +6,7 @@ mod flash;
 mod frozen;
 mod keys;
 mod signing;
+mod stack;
 mod update;
 
 use std::ops::Range;
