@@ -15,8 +15,11 @@ impl Quantisation {
     pub const IDENTITY: Self = Self { scale: 1.0, zero_point: 0 };
 
     /// The integer nearest to `real`, ties away from zero. The caller clamps it to its type.
+    #[inline]
     pub fn quantise(self, real: f32) -> i32 {
-        (libm::roundf(real / self.scale) as i32).saturating_add(self.zero_point)
+        // A whole half would round what is just short of a tie up to it.
+        let steps = real / self.scale;
+        ((steps + 0.5_f32.next_down().copysign(steps)) as i32).saturating_add(self.zero_point)
     }
 
     /// The real number that `integer` stands for.

@@ -187,9 +187,9 @@ impl Int8 {
 
     #[inline]
     fn each(&self, output: &mut [i8], inputs: &[[i8; BLOCK]; 2], f: impl Fn(i32, i32) -> i32) {
-        let ([zero_a, zero_b], narrowing) = (self.zero_points.map(i32::from), self.narrowing);
+        let Self { zero_points: [zero_a, zero_b], narrowing, .. } = *self;
         each(output, inputs, |a, b| {
-            narrowing.apply(f(i32::from(a) - zero_a, i32::from(b) - zero_b))
+            narrowing.apply(f(i32::from(a) - i32::from(zero_a), i32::from(b) - i32::from(zero_b)))
         });
     }
 }

@@ -30,7 +30,7 @@ impl Routine for Table<'_> {
     }
 
     fn run(&self, memory: &mut Memory<'_>, units: Range<usize>) -> Result<(), Fault> {
-        let bytes = self.buffers.take(memory, units.clone(), 1)?;
+        let bytes = self.buffers.take(memory, units.clone())?;
         self.tables.apply(units.start, bytes, |byte, table| {
             table.get(usize::from(byte)).copied().unwrap_or_default()
         });
@@ -67,7 +67,7 @@ impl Routine for Centre<'_> {
 
     fn run(&self, memory: &mut Memory<'_>, units: Range<usize>) -> Result<(), Fault> {
         let Line { input_flip, output_flip, gain, shift } = self.line;
-        let bytes = self.buffers.take(memory, units.clone(), 1)?;
+        let bytes = self.buffers.take(memory, units.clone())?;
         self.offsets.apply(units.start, bytes, move |byte, &offset| {
             let sum = gain.wrapping_mul((byte ^ input_flip).into()).wrapping_add(offset);
             sum.wrapping_shr(shift.into()).clamp(0, 255) as u8 ^ output_flip

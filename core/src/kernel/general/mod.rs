@@ -163,22 +163,29 @@ impl<T: Element> InPlace<T> {
         input.expect_apart(output).map(|()| Self { input: Some(input), output })
     }
 
-    /// A range of the output, where every `step`th element is the input's, to be changed.
+    /// A range of the input and of the output. The first is empty if they are one.
+    #[inline]
+    fn both<'m>(
+        self,
+        memory: &'m mut Memory<'_>,
+        range: Range<usize>,
+    ) -> Result<(&'m [T], &'m mut [T]), Fault> {
+        let output = self.output.part(range.start, range.len())?;
+        match self.input {
+            Some(input) => memory.split(input.part(range.start, range.len())?, output),
+            None => Ok((&[], memory.write(output)?)),
+        }
+    }
+
+    /// A range of the output, holding the input, to be changed.
     #[inline]
     fn take<'m>(
         self,
         memory: &'m mut Memory<'_>,
         range: Range<usize>,
-        step: usize,
     ) -> Result<&'m mut [T], Fault> {
-        let output = self.output.part(range.start, range.len())?;
-        let Some(input) = self.input else { return memory.write(output) };
-        let (source, target) = memory.split(input.part(range.start, range.len())?, output)?;
-        if step <= 1 {
-            copy(source, target);
-        } else {
-            target.iter_mut().zip(source).step_by(step).for_each(|(to, from)| *to = *from);
-        }
+        let (source, target) = self.both(memory, range)?;
+        copy(source, target);
         Ok(target)
     }
 }

@@ -20,6 +20,9 @@ impl Coding {
     }
 }
 
+/// With one, dividing is quicker than estimating.
+const HAS_FPU: bool = cfg!(target_abi = "eabihf");
+
 /// [`Quantisation::quantise`], nearly always without floating point.
 ///
 /// A 16-bit product with the scale's reciprocal estimates the quotient. Only where that is too
@@ -42,7 +45,7 @@ impl Quantiser {
     fn quantise(&self, real: f32) -> i32 {
         let (mantissa, exponent) = leading_bits(real);
         let shift = self.shift - exponent;
-        if shift >= 4 {
+        if !HAS_FPU && shift >= 4 {
             let quotient = (mantissa * self.reciprocal).unbounded_shr(shift as u32);
             // Each factor lost less than one part in 2^15.
             let doubt = (quotient >> 13) + 2;
@@ -158,6 +161,13 @@ pub(super) trait Numbers: Sized {
     ) -> Result<(), Fault>;
 }
 
+#[inline(never)] // On its own, the loop keeps everything in registers.
+fn store_each<V: Copy, E: Stored<V>>(elements: &mut [E], values: &[V], quantiser: &Quantiser) {
+    for (element, &value) in elements.iter_mut().zip(values) {
+        *element = E::store(value, quantiser);
+    }
+}
+
 macro_rules! numbers {
     ($name:ident of $value:ty: $($dtype:ident $element:ty),*) => {
         pub(super) enum $name {
@@ -212,9 +222,7 @@ macro_rules! numbers {
                 match self {
                     $(Self::$dtype(buffer) => {
                         let elements = memory.write(buffer.part(start, values.len())?)?;
-                        for (element, &value) in elements.iter_mut().zip(values) {
-                            *element = Stored::store(value, quantiser);
-                        }
+                        store_each(elements, values, quantiser);
                     })*
                 }
                 Ok(())
@@ -241,7 +249,9 @@ mod tests {
                 [0, 1, -1, 90, -90, 700, 2500].map(|ulps| tie.wrapping_add_signed(ulps))
             });
             for real in (0..=u32::MAX).step_by(9973).chain(near_ties).map(f32::from_bits) {
-                assert_eq!(quantiser.quantise(real), exact.quantise(real), "{real} / {scale}");
+                let expected = ((real / scale).round() as i32).saturating_add(-7);
+                let found = [quantiser.quantise(real), exact.quantise(real)];
+                assert_eq!(found, [expected; 2], "{real} / {scale}");
             }
         }
     }

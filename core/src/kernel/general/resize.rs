@@ -115,9 +115,9 @@ impl Blend for f32 {
     type Weight = f32;
 
     #[inline]
-    fn blend(corners: [[f32; 2]; 2], down: f32, across: f32) -> f32 {
-        let mix = |[a, b]: [f32; 2], weight: f32| a * (1.0 - weight) + b * weight;
-        mix(corners.map(|row| mix(row, across)), down)
+    fn blend([[a, b], [c, d]]: [[f32; 2]; 2], down: f32, across: f32) -> f32 {
+        let mix = |a: f32, b: f32, weight: f32| a * (1.0 - weight) + b * weight;
+        mix(mix(a, b, across), mix(c, d, across), down)
     }
 }
 
@@ -125,11 +125,11 @@ impl Blend for i8 {
     type Weight = u16;
 
     #[inline]
-    fn blend(corners: [[i8; 2]; 2], down: u16, across: u16) -> i8 {
-        let mix = |[a, b]: [i32; 2], weight: u16| {
+    fn blend([[a, b], [c, d]]: [[i8; 2]; 2], down: u16, across: u16) -> i8 {
+        let mix = |a: i32, b: i32, weight: u16| {
             (a << WEIGHT_BITS).wrapping_add((b - a).wrapping_mul(weight.into()))
         };
-        let sum = mix(corners.map(|row| mix(row.map(i32::from), across)), down);
+        let sum = mix(mix(a.into(), b.into(), across), mix(c.into(), d.into(), across), down);
         rounding_shift(sum, 2 * WEIGHT_BITS) as i8
     }
 }
@@ -157,15 +157,24 @@ impl<T: Blend> Routine for Bilinear<'_, T> {
         self.maps.run(memory, units, |target, image, row, column| {
             let (down, across) = self.weights.get(row, column)?;
             let (top, left) = self.cells.get(row, column)?;
-            let pair = |row| {
-                let pixel = |column| self.maps.pixel(image, row, column);
-                Ok::<_, Fault>(pixel(left.into())?.iter().zip(pixel(usize::from(left) + 1)?))
+            let pixel = |below, right| {
+                self.maps.pixel(image, usize::from(top) + below, usize::from(left) + right)
             };
-            let corners = pair(top.into())?.zip(pair(usize::from(top) + 1)?);
-            for (y, ((&a, &b), (&c, &d))) in target.iter_mut().zip(corners) {
-                *y = T::blend([[a, b], [c, d]], down, across);
-            }
+            let corners = [pixel(0, 0)?, pixel(0, 1)?, pixel(1, 0)?, pixel(1, 1)?];
+            blend_pixel(target, corners, down, across);
             Ok(())
         })
+    }
+}
+
+#[inline(never)] // On its own, the loop keeps everything in registers.
+fn blend_pixel<T: Blend>(
+    target: &mut [T],
+    [a, b, c, d]: [&[T]; 4],
+    down: T::Weight,
+    across: T::Weight,
+) {
+    for ((((y, &a), &b), &c), &d) in target.iter_mut().zip(a).zip(b).zip(c).zip(d) {
+        *y = T::blend([[a, b], [c, d]], down, across);
     }
 }

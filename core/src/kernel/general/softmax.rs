@@ -4,7 +4,7 @@ use core::ops::Range;
 
 use super::InPlace;
 use super::unary::exp;
-use crate::kernel::requantise::{high_product, rounding_shift};
+use crate::kernel::requantise::high_product;
 use crate::kernel::{Fault, Layer, Memory, Routine, Work};
 use crate::tensor::Element;
 
@@ -34,7 +34,13 @@ impl<T: Element> Lanes<T> {
         let step = self.step.max(1);
         let first = index / step * step * self.length + index % step;
         let last = first + (self.length - 1) * step;
-        Ok(Lane { span: self.buffers.take(memory, first..last + 1, step)?, step })
+        let (source, span) = self.buffers.both(memory, first..last + 1)?;
+        let mut position = 0;
+        while let Some((to, from)) = span.get_mut(position).zip(source.get(position)) {
+            *to = *from;
+            position += step;
+        }
+        Ok(Lane { span, step })
     }
 }
 
@@ -108,6 +114,12 @@ pub fn reciprocal(x: i32) -> i32 {
     (0..3).fold(guess, |y, _| y + 4 * high_product(y, (1 << 29) - high_product(half, y)))
 }
 
+/// `x / 2^shift`, with ties rounded up, for `x >= 0` and `shift > 0`.
+#[inline]
+fn rounded(x: i32, shift: u32) -> u32 {
+    (x as u32).wrapping_shr(shift - 1).wrapping_add(1) >> 1
+}
+
 pub(super) struct Int8<'a> {
     lanes: Lanes<i8>,
     /// Entry `d` is the exponential, in 2^-31, of an input `d` below the greatest. The rest are 0.
@@ -133,7 +145,7 @@ impl Routine for Int8<'_> {
             lane.each(|x| greatest = greatest.max(*x));
             let power =
                 |x: i8| self.powers.get(usize::from(greatest.abs_diff(x))).map_or(0, |&p| p);
-            lane.each(|x| sum = sum.saturating_add(rounding_shift(power(*x), 12) as u32));
+            lane.each(|x| sum = sum.saturating_add(rounded(power(*x), 12)));
             let zeros = sum.leading_zeros();
             // Past this sum, where TFLite Micro gives up, every share is under half a step.
             let share = match zeros {
@@ -141,8 +153,8 @@ impl Routine for Int8<'_> {
                 _ => reciprocal(sum.wrapping_shl(zeros) as i32 & i32::MAX).saturating_mul(2),
             };
             lane.each(|x| {
-                let steps = rounding_shift(high_product(share, power(*x)), 35 - zeros);
-                *x = (steps.clamp(0, 255) - 128) as i8;
+                let steps = rounded(high_product(share, power(*x)), 35 - zeros);
+                *x = (steps.min(255) ^ 128) as i8;
             });
         }
         Ok(())

@@ -113,7 +113,7 @@ impl<const RARE: bool> Routine for Unary<RARE> {
     }
 
     fn run(&self, memory: &mut Memory<'_>, units: Range<usize>) -> Result<(), Fault> {
-        let values = self.buffers.take(memory, units, 1)?;
+        let values = self.buffers.take(memory, units)?;
         if RARE {
             evaluate(self.function, values);
         } else {

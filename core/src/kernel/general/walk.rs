@@ -44,26 +44,31 @@ impl Walk {
 
     /// The walk over a tensor's axes, outermost first, merged into as few as possible.
     pub fn new(start: usize, axes: impl DoubleEndedIterator<Item = Axis>) -> Self {
-        let mut merged = heapless::Vec::<Axis, MAX_RANK>::new();
-        for axis in axes.rev().filter(|axis| axis.length != 1) {
-            match merged.last_mut() {
-                Some(inner) if inner.distance(inner.length) == axis.stride as usize => {
-                    inner.length *= axis.length;
-                }
-                // No tensor has more axes than fit.
-                _ => _ = merged.push(axis),
-            }
-        }
-        Self { start, axes: merged }
+        let mut walk = Self { start, ..Self::SINGLE };
+        axes.rev().for_each(|axis| walk.enclose(axis));
+        walk
     }
 
-    /// The walk that stretches `input` to the shape `output`.
+    /// The walk that stretches `input` to the shape `output`, of the same rank.
     pub(super) fn broadcast(input: &Shape, output: &Shape) -> Self {
-        let stretch = |(axis, &length): (Axis, _)| Axis {
-            length,
-            stride: if axis.length == 1 { 0 } else { axis.stride },
-        };
-        Self::new(0, Axis::of(input).zip(output.iter()).map(stretch))
+        let (mut walk, mut stride) = (Self::SINGLE, 1);
+        for (&own, &length) in input.iter().rev().zip(output.iter().rev()) {
+            walk.enclose(Axis { length, stride: if own == 1 { 0 } else { stride } });
+            stride *= own as isize;
+        }
+        walk
+    }
+
+    /// Adds a loop round the others, or lengthens the outermost if that comes to the same.
+    fn enclose(&mut self, axis: Axis) {
+        match self.axes.last_mut() {
+            _ if axis.length == 1 => {}
+            Some(inner) if inner.distance(inner.length) == axis.stride as usize => {
+                inner.length *= axis.length;
+            }
+            // No tensor has more axes than fit.
+            _ => _ = self.axes.push(axis),
+        }
     }
 
     /// Its loops, innermost first.
