@@ -57,7 +57,8 @@ impl KernelId {
     }
 
     pub(crate) fn is_known(self) -> bool {
-        KNOWN.checked_shr(self.0.into()).is_some_and(|bits| bits & 1 == 1)
+        let bits = const { &KNOWN.to_le_bytes() }.get(usize::from(self.0 / 8));
+        bits.is_some_and(|bits| bits >> (self.0 % 8) & 1 == 1)
     }
 }
 

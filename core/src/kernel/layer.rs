@@ -7,7 +7,7 @@ use zerocopy::{FromBytes, Immutable};
 
 use super::{Buffer, Fault, KernelId};
 use crate::model::stored::{Input, Place, WORD, Wiring};
-use crate::tensor::Shape;
+use crate::tensor::{Map, Shape};
 use crate::wire::Reader;
 
 /// What one layer of a model uses and does.
@@ -41,7 +41,7 @@ pub(crate) struct Operand<T> {
 ///
 /// A kernel takes every [`input`](Self::input) in order, then its
 /// [`parameters`](Self::parameters). The rest may come in any order, but all of the
-/// [`data`](Self::data) must be taken.
+/// [`data`](Self::data) must be taken. Most methods are never inlined, so that kernels share them.
 pub(crate) struct Layer<'a> {
     body: Reader<'a>,
     inputs_left: usize,
@@ -103,6 +103,18 @@ impl<'a> Layer<'a> {
         read_input(&mut self.body, self.arena_bytes, self.constant_bytes)
     }
 
+    /// The next input, which must be a channel-last map. This takes less stack than a shape.
+    #[inline(never)]
+    pub(crate) fn input_map<T>(&mut self) -> Result<(Buffer<T>, Map), Fault> {
+        self.inputs_left = self.inputs_left.checked_sub(1).ok_or(Fault::Shape)?;
+        let Some((place, 4_u8, batch, height, width, channels)) = self.body.read() else {
+            return Err(Fault::Shape);
+        };
+        let map = Map { batch, height, width, channels };
+        let limit = if Place::is_constant(place) { self.constant_bytes } else { self.arena_bytes };
+        Ok((Buffer::new(place, some(map.elements()?)?, limit)?, map))
+    }
+
     /// All remaining inputs.
     pub(crate) fn inputs<T>(&mut self) -> Result<Inputs<'a>, Fault> {
         let Self { body, inputs_left: count, arena_bytes, constant_bytes, .. } = *self;
@@ -113,6 +125,7 @@ impl<'a> Layer<'a> {
     }
 
     /// The next of the kernel's own parameters.
+    #[inline(always)]
     pub(crate) fn parameters<P: Deserialize<'a>>(&mut self) -> Result<P, Fault> {
         if self.inputs_left > 0 {
             return Err(Fault::Shape);
@@ -122,13 +135,24 @@ impl<'a> Layer<'a> {
 
     /// The output, of the shape that the operator's rule gives. It is never empty.
     pub(crate) fn output<T>(&mut self, shape: &Shape) -> Result<Buffer<T>, Fault> {
+        self.output_of(shape.elements())
+    }
+
+    /// The same for a map.
+    pub(crate) fn output_map<T>(&mut self, map: &Map) -> Result<Buffer<T>, Fault> {
+        self.output_of(map.elements()?)
+    }
+
+    #[inline(never)]
+    fn output_of<T>(&mut self, elements: usize) -> Result<Buffer<T>, Fault> {
         let place = Place::arena(self.footprint.output.start);
-        let buffer = Buffer::new(place, elements(shape)?, self.arena_bytes)?;
+        let buffer = Buffer::new(place, some(elements)?, self.arena_bytes)?;
         self.footprint.output = buffer.bytes();
         Ok(buffer)
     }
 
     /// The next `count` elements of scratch memory, which starts on a word.
+    #[inline(never)]
     pub(crate) fn scratch<T>(&mut self, count: usize) -> Result<Buffer<T>, Fault> {
         let buffer =
             Buffer::new(Place::arena(self.footprint.scratch.end), count, self.arena_bytes)?;
@@ -156,8 +180,8 @@ impl<'a> Layer<'a> {
         if self.data.len() < WORD { Ok(()) } else { Err(Fault::Data) }
     }
 
-    pub(crate) fn footprint(self) -> Footprint {
-        self.footprint
+    pub(crate) fn footprint(&self) -> &Footprint {
+        &self.footprint
     }
 }
 
@@ -175,9 +199,9 @@ fn read_input<T>(
 ) -> Result<Operand<T>, Fault> {
     let Input { place, shape } = body.read().ok_or(Fault::Shape)?;
     let limit = if place.is_constant() { constant_bytes } else { arena_bytes };
-    Ok(Operand { buffer: Buffer::new(place, elements(&shape)?, limit)?, shape })
+    Ok(Operand { buffer: Buffer::new(place, some(shape.elements())?, limit)?, shape })
 }
 
-fn elements(shape: &Shape) -> Result<usize, Fault> {
-    Some(shape.elements()).filter(|&elements| elements > 0).ok_or(Fault::Shape)
+fn some(elements: usize) -> Result<usize, Fault> {
+    if elements > 0 { Ok(elements) } else { Err(Fault::Shape) }
 }

@@ -93,7 +93,7 @@ impl<'m> Memory<'m> {
     }
 
     /// One buffer to read and one to write, which must not overlap.
-    #[inline]
+    #[inline(never)] // Its checks, hoisted out of a kernel's loop, would fill that kernel's frame.
     pub(crate) fn split<S: Element, T: Element>(
         &mut self,
         source: Buffer<S>,

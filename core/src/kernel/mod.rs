@@ -19,8 +19,10 @@ macro_rules! kernels {
                 $(#[$doc])*
                 pub const $name: $crate::kernel::Kernel = $crate::kernel::Kernel {
                     id: $crate::kernel::KernelId($id),
-                    perform: |layer, job| {
-                        job.perform(&<$routine>::prepare(layer $(, $argument)?)?, layer)
+                    perform: |layer, job| match &<$routine>::prepare(layer $(, $argument)?) {
+                        // Borrowed, since `?` would put a second copy on the stack.
+                        Ok(routine) => job.perform(routine, layer),
+                        Err(fault) => Err(*fault),
                     },
                 };
             )*

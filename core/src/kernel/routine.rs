@@ -14,6 +14,7 @@ use crate::tensor::ShapeError;
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[expect(missing_docs, reason = "the messages say it")]
 #[non_exhaustive]
+#[repr(u32)] // As a byte, it would make the compiler copy the rest of a `Result` unaligned.
 pub enum Fault {
     #[error("its parameters are not valid")]
     Parameters,
@@ -57,9 +58,10 @@ pub(crate) enum Job<'j> {
 }
 
 impl Job<'_> {
+    #[inline(never)] // One copy serves every kernel, and no `run` shares a frame with a `prepare`.
     pub(super) fn perform(
         &mut self,
-        routine: &impl Routine,
+        routine: &dyn Routine,
         layer: &mut Layer<'_>,
     ) -> Result<(), Fault> {
         let Work { units, per_unit } = routine.work();
@@ -69,7 +71,7 @@ impl Job<'_> {
         {
             let start = **units_done;
             **units_done += (*work / per_unit.max(1)).max(1).min(units - start);
-            routine.run(memory, start..**units_done)?;
+            return routine.run(memory, start..**units_done);
         }
         Ok(())
     }

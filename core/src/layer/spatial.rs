@@ -20,9 +20,12 @@ pub struct Convolution {
 impl Convolution {
     /// The shape of the output.
     pub fn output_shape(&self, input: &Shape, layout: Layout) -> Result<Shape, ShapeError> {
-        let map = Map::of(input, layout)?;
-        expect_groups(self.groups, [map.channels, self.outputs])?;
-        Map { channels: self.outputs, ..windows(map, &self.window, Rounding::Down)? }.shape(layout)
+        self.output_map(&Map::of(input, layout)?)?.shape(layout)
+    }
+
+    pub(crate) fn output_map(&self, input: &Map) -> Result<Map, ShapeError> {
+        expect_groups(self.groups, [input.channels, self.outputs])?;
+        windows(input, &self.window, Rounding::Down, self.outputs)
     }
 }
 
@@ -77,9 +80,13 @@ pub struct Pooling {
 impl Pooling {
     /// The shape of the output.
     pub fn output_shape(&self, input: &Shape, layout: Layout) -> Result<Shape, ShapeError> {
-        let Window { rows, columns } = self.window;
+        self.output_map(&Map::of(input, layout)?)?.shape(layout)
+    }
+
+    pub(crate) fn output_map(&self, input: &Map) -> Result<Map, ShapeError> {
+        let Window { rows, columns } = &self.window;
         require(rows.dilation == 1 && columns.dilation == 1, "pooling cannot be dilated")?;
-        windows(Map::of(input, layout)?, &self.window, self.rounding)?.shape(layout)
+        windows(input, &self.window, self.rounding, input.channels)
     }
 }
 
@@ -205,10 +212,18 @@ fn expect_groups(groups: usize, channels: [usize; 2]) -> Result<(), ShapeError> 
 }
 
 /// The map with one pixel for each place of the window.
-fn windows(map: Map, window: &Window, rounding: Rounding) -> Result<Map, ShapeError> {
+/// A map with a pixel for each window, which is small enough to have a shape.
+fn windows(
+    map: &Map,
+    window: &Window,
+    rounding: Rounding,
+    channels: usize,
+) -> Result<Map, ShapeError> {
     let height = window.rows.outputs(map.height, rounding)?;
     let width = window.columns.outputs(map.width, rounding)?;
-    Ok(Map { height, width, ..map })
+    let output = Map { height, width, channels, ..*map };
+    output.elements()?;
+    Ok(output)
 }
 
 fn resized(

@@ -103,9 +103,14 @@ impl<'a> Model<'a> {
     /// `kernels` is [`kernel::ALL`](crate::kernel::ALL), or just those that `tazzina inspect` lists
     /// for your models, so that the linker drops the rest.
     pub fn open(image: &Image<'a>, kernels: &'a [Kernel]) -> Result<Self, Error> {
-        let model = Self::locate(image.section(SectionTag::MODEL)?, kernels).ok_or(MALFORMED)?;
-        model.layers().try_for_each(|layer| layer.map(drop))?;
-        Ok(model)
+        // Borrowed, since every copy of it would lie on the stack under every kernel.
+        let model = &Self::locate(image.section(SectionTag::MODEL)?, kernels);
+        let model = model.as_ref().ok_or(MALFORMED)?;
+        let mut cursor = model.first;
+        while !cursor.is_at_end() {
+            model.perform(&mut cursor, &mut Job::Check, |_| ())?;
+        }
+        Ok(*model)
     }
 
     /// Finds the parts of the section, and checks all but the layers.
@@ -146,7 +151,9 @@ impl<'a> Model<'a> {
 
     /// What each layer uses and does, in running order.
     pub fn footprints(&self) -> impl Iterator<Item = Footprint> {
-        self.layers().map_while(Result::ok)
+        let mut cursor = self.first;
+        // Past the last layer, there is no record to read.
+        core::iter::from_fn(move || self.perform(&mut cursor, &mut Job::Check, Clone::clone).ok())
     }
 
     /// Pairs the model with its working memory, which is [`Aligned`](crate::Aligned) and at least
@@ -155,29 +162,36 @@ impl<'a> Model<'a> {
         Runner::new(self, arena)
     }
 
-    fn layers(&self) -> impl Iterator<Item = Result<Footprint, Error>> {
-        let mut cursor = self.first;
-        core::iter::from_fn(move || {
-            (!cursor.is_at_end()).then(|| self.perform(&mut cursor, &mut Job::Check))
-        })
+    /// Hands the layer at `cursor` to its kernel, moves past it, and gives what `pick` wants to know.
+    #[inline(always)] // A frame of its own would lie under every kernel's.
+    fn perform<T>(
+        &self,
+        cursor: &mut Cursor<'a>,
+        job: &mut Job<'_>,
+        pick: impl FnOnce(&Footprint) -> T,
+    ) -> Result<T, Error> {
+        let layer = cursor.index;
+        match &mut self.take_layer(cursor) {
+            Ok((kernel, opened)) => match kernel.perform(opened, job) {
+                Ok(()) => Ok(pick(opened.footprint())),
+                Err(fault) => Err(Error::Layer { layer, fault }),
+            },
+            Err(error) => Err(*error),
+        }
     }
 
-    /// Hands the layer at `cursor` to its kernel, and moves past it.
-    fn perform(&self, cursor: &mut Cursor<'a>, job: &mut Job<'_>) -> Result<Footprint, Error> {
-        let layer = cursor.index;
+    #[inline(never)]
+    fn take_layer(&self, cursor: &mut Cursor<'a>) -> Result<(&'a Kernel, Layer<'a>), Error> {
         let Record { kernel: id, body } = cursor.records.read().ok_or(MALFORMED)?;
         let Some(kernel) = self.kernels.iter().find(|kernel| kernel.id() == id) else {
             return Err(if id.is_known() {
-                Error::KernelAbsent { layer, kernel: id }
+                Error::KernelAbsent { layer: cursor.index, kernel: id }
             } else {
                 Error::NeedsNewerRuntime
             });
         };
         cursor.index += 1;
-        let mut opened =
-            Layer::open(id, body, &mut cursor.data, self.arena_bytes, self.constants.len())
-                .ok_or(MALFORMED)?;
-        kernel.perform(&mut opened, job).map_err(|fault| Error::Layer { layer, fault })?;
-        Ok(opened.footprint())
+        let layer = Layer::open(id, body, &mut cursor.data, self.arena_bytes, self.constants.len());
+        Ok((kernel, layer.ok_or(MALFORMED)?))
     }
 }

@@ -92,13 +92,17 @@ impl<'r> Runner<'r> {
         if !next.is_at_end() {
             let memory = Memory::new(self.arena, self.model.constants);
             let mut job = Job::Run { memory, units_done: &mut self.units_done, work };
-            let units = self.model.perform(&mut next, &mut job)?.units;
+            let units = self.model.perform(&mut next, &mut job, |layer| layer.units)?;
             if self.units_done < units {
                 return Ok(Progress::WithinLayer);
             }
         }
+        self.units_done = 0;
         let done = next.is_at_end();
-        (self.cursor, self.units_done) = (if done { self.model.first } else { next }, 0);
+        if done {
+            next = self.model.first;
+        }
+        self.cursor = next;
         Ok(if done { Progress::Done } else { Progress::LayerDone })
     }
 

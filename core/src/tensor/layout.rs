@@ -2,7 +2,7 @@ use core::ops::Deref;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Shape, ShapeError};
+use super::{MAX_ELEMENTS, Shape, ShapeError};
 
 /// Where the channels of a feature map are. The batch always comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,6 +58,16 @@ impl Map {
                 Ok(Self { batch, height, width, channels })
             }
             _ => Err(ShapeError::Rank { expected: 4, found: shape.rank() }),
+        }
+    }
+
+    /// Its elements, unless it is too large to have a shape.
+    #[inline(never)]
+    pub(crate) fn elements(&self) -> Result<usize, ShapeError> {
+        let lengths = [self.batch, self.height, self.width, self.channels];
+        match lengths.into_iter().try_fold(1, usize::checked_mul) {
+            Some(elements @ ..=MAX_ELEMENTS) => Ok(elements),
+            _ => Err(ShapeError::TooLarge),
         }
     }
 

@@ -44,7 +44,7 @@ pub enum ShapeError {
 /// strides, indices and byte counts derived from it cannot overflow. A length may be zero.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct Shape {
-    rank: u8,
+    rank: usize,
     lengths: [usize; MAX_RANK],
 }
 
@@ -69,7 +69,7 @@ impl Shape {
     /// Appends an axis. `bound` is the product of the non-zero lengths, before and after.
     #[inline]
     fn push(&mut self, length: usize, bound: usize) -> Result<usize, ShapeError> {
-        *self.lengths.get_mut(usize::from(self.rank)).ok_or(ShapeError::TooManyAxes)? = length;
+        *self.lengths.get_mut(self.rank).ok_or(ShapeError::TooManyAxes)? = length;
         self.rank += 1;
         bound.checked_mul(length.max(1)).filter(|&n| n <= MAX_ELEMENTS).ok_or(ShapeError::TooLarge)
     }
@@ -77,7 +77,7 @@ impl Shape {
     /// The number of axes.
     #[inline]
     pub fn rank(&self) -> usize {
-        usize::from(self.rank)
+        self.rank
     }
 
     /// The number of elements.

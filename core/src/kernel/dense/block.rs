@@ -7,7 +7,7 @@ pub(super) use portable::{copy, widen};
 pub(super) use super::thumb2::{copy, widen};
 
 /// For each of `pixels` patches, `rows` runs of `length` elements. None of the three is 0.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug)]
 pub(super) struct Block {
     pub(super) pixels: usize,
     pub(super) rows: usize,
@@ -24,6 +24,14 @@ pub(super) struct Block {
     pub(super) offset: usize,
     /// From one run to the next, in a patch.
     pub(super) pitch: usize,
+}
+
+impl Block {
+    /// So many whole patches, which follow each other in the source too.
+    pub(super) fn patches(pixels: usize, depth: usize) -> Self {
+        let (length, pixel_step, row_step, pitch) = (depth, depth, depth, depth);
+        Self { pixels, rows: 1, length, pixel_step, row_step, patch: 0, depth, offset: 0, pitch }
+    }
 }
 
 /// Copies a block from the start of a source to a panel of patches. `None` if either is too short.

@@ -2,12 +2,12 @@
 
 use core::ops::Range;
 
-use super::convolver::{Convolver, Filters};
+use super::convolver::{Batch, Convolver, Filters};
 use super::geometry::Geometry;
 use super::packing::{Number, Packing};
 use crate::kernel::{Buffer, Fault, Layer, Memory, Routine, Work};
 use crate::layer::Convolution;
-use crate::tensor::{Layout, Map, Shape};
+use crate::tensor::Map;
 
 pub(super) struct Convolving<'a, T: Number> {
     convolver: Convolver<T>,
@@ -15,20 +15,20 @@ pub(super) struct Convolving<'a, T: Number> {
     output: Buffer<T>,
 }
 
-/// Takes a convolution's input, parameters, scratch and filters. Gives its output's shape too.
+/// Takes the scratch and filters of a convolution whose operator has been read. Gives its output's
+/// map too.
 #[inline(always)]
 pub(super) fn open<'a, T: Number>(
     layer: &mut Layer<'a>,
     packing: &'static Packing<T>,
-) -> Result<(Convolver<T>, Filters<'a>, Shape), Fault> {
-    let input = layer.input()?;
-    let op: Convolution = layer.parameters()?;
-    let shape = op.output_shape(&input.shape, Layout::ChannelLast)?;
-    let map = |shape| Map::of(shape, Layout::ChannelLast);
-    let geometry = Geometry::new(&op.window, op.groups, &map(&input.shape)?, &map(&shape)?);
-    let convolver = Convolver::new(layer, packing, input.buffer, &geometry, geometry.is_padded())?;
+    &(input, ref from): &(Buffer<T>, Map),
+    op: &Convolution,
+) -> Result<(Convolver<T>, Filters<'a>, Map), Fault> {
+    let to = op.output_map(from)?;
+    let geometry = Geometry::new(&op.window, op.groups, from, &to);
+    let convolver = Convolver::new(layer, packing, input, &geometry, geometry.is_padded())?;
     let (size, words) = convolver.measure(&geometry, op.outputs)?;
-    Ok((convolver, Filters { geometry, size, words: layer.data(words)? }, shape))
+    Ok((convolver, Filters { geometry, size, words: layer.data(words)? }, to))
 }
 
 impl<'a, T: Number> Convolving<'a, T> {
@@ -37,8 +37,21 @@ impl<'a, T: Number> Convolving<'a, T> {
         layer: &mut Layer<'a>,
         packing: &'static Packing<T>,
     ) -> Result<Self, Fault> {
-        let (convolver, filters, shape) = open(layer, packing)?;
-        Ok(Self { convolver, filters, output: layer.output(&shape)? })
+        match (&layer.input_map(), &layer.parameters()) {
+            (Ok(input), Ok(op)) => Self::new(layer, packing, input, op),
+            (Err(fault), _) | (_, Err(fault)) => Err(*fault),
+        }
+    }
+
+    #[inline(never)] // Keeps its locals off the stack while the operator is decoded.
+    fn new(
+        layer: &mut Layer<'a>,
+        packing: &'static Packing<T>,
+        input: &(Buffer<T>, Map),
+        op: &Convolution,
+    ) -> Result<Self, Fault> {
+        let (convolver, filters, to) = open(layer, packing, input, op)?;
+        Ok(Self { convolver, filters, output: layer.output_map(&to)? })
     }
 
     fn channels(&self) -> usize {
@@ -60,8 +73,9 @@ impl<T: Number> Routine for Convolving<'_, T> {
         }
         for unit in units {
             let pixels = unit * batch..all.min((unit + 1) * batch);
-            let output = (self.output, pixels.start * channels);
-            self.convolver.convolve(memory, &self.filters, pixels, output, channels)?;
+            let at = pixels.start * channels;
+            let batch = Batch { pixels, output: self.output, at, step: channels };
+            self.convolver.convolve(memory, &self.filters, &batch)?;
         }
         Ok(())
     }

@@ -1,5 +1,6 @@
 //! The driver that all convolutions share: gather a batch of patches, then multiply them.
 
+use core::hint::black_box;
 use core::ops::Range;
 
 use super::block::{self, Block};
@@ -21,6 +22,7 @@ pub struct Scratch {
 
 impl Scratch {
     /// For `batch` pixels at a time. `None` if that is none, or too many.
+    #[inline(never)]
     pub fn new<T: Number>(
         packing: &Packing<T>,
         geometry: &Geometry,
@@ -53,6 +55,14 @@ pub(super) struct Filters<'a> {
     pub(super) words: &'a [u32],
 }
 
+/// Pixels that are gathered at once. They go `step` apart, from element `at` of `output` on.
+pub(super) struct Batch<T> {
+    pub(super) pixels: Range<usize>,
+    pub(super) output: Buffer<T>,
+    pub(super) at: usize,
+    pub(super) step: usize,
+}
+
 /// What a convolution of any kind needs, apart from its filters and its output.
 pub(super) struct Convolver<T: Number> {
     pub(super) packing: &'static Packing<T>,
@@ -67,6 +77,7 @@ pub(super) struct Convolver<T: Number> {
 
 impl<T: Number> Convolver<T> {
     /// Takes the parameters that end every convolution's, and scratch for windows like `largest`.
+    #[inline(always)]
     pub(super) fn new(
         layer: &mut Layer<'_>,
         packing: &'static Packing<T>,
@@ -82,6 +93,7 @@ impl<T: Number> Convolver<T> {
     }
 
     /// The size of one group's filters, and the words that all groups' take.
+    #[inline(never)]
     pub(super) fn measure(
         &self,
         geometry: &Geometry,
@@ -100,47 +112,60 @@ impl<T: Number> Convolver<T> {
     /// Readies the scratch memory, before the layer's first batch.
     pub(super) fn start(&self, memory: &mut Memory<'_>) -> Result<(), Fault> {
         let Scratch { panel, staging, padding } = self.parts;
-        memory.write(self.scratch.part(panel + staging, padding)?)?.fill(T::padding(self.ends));
-        Ok(())
-    }
-
-    /// Computes at most a batch of `pixels`, which go `step` apart from element `at` of `output` on.
-    ///
-    /// A group's inputs are all read before its outputs are written, so the two may overlap.
-    pub(super) fn convolve(
-        &self,
-        memory: &mut Memory<'_>,
-        filters: &Filters<'_>,
-        pixels: Range<usize>,
-        (output, at): (Buffer<T>, usize),
-        step: usize,
-    ) -> Result<(), Fault> {
-        let Filters { geometry, size, mut words } = *filters;
-        let (count, group_words) = (pixels.len(), self.packing.words(size));
-        let span = count.saturating_sub(1) * step + size.channels;
-        for group in 0..self.groups {
-            let (input, scratch) = memory.split(self.input, self.scratch)?;
-            let input = input.get(group * geometry.group_channels..).unwrap_or_default();
-            self.gather(filters, pixels.clone(), input, scratch).ok_or(Fault::Buffer)?;
-
-            let output = output.part(at + group * size.channels, span)?;
-            let (patches, output) = memory.split(self.scratch, output)?;
-            let filters = words.split_off(..group_words).ok_or(Fault::Data)?;
-            let product = Product { filters, size, ends: self.ends, patches, pixels: count, step };
-            (self.packing.multiply)(&product, output).ok_or(Fault::Buffer)?;
+        for element in memory.write(self.scratch.part(panel + staging, padding)?)? {
+            // A plain loop would link `memset`, which is larger than this is slow.
+            *element = black_box(T::padding(self.ends));
         }
         Ok(())
     }
 
-    /// Fills the panel with the patches of `pixels`. `input` starts at the group's first channel.
+    /// Computes every channel of a batch.
+    ///
+    /// A group's inputs are all read before its outputs are written, so the two may overlap.
+    #[inline(always)]
+    pub(super) fn convolve(
+        &self,
+        memory: &mut Memory<'_>,
+        filters: &Filters<'_>,
+        batch: &Batch<T>,
+    ) -> Result<(), Fault> {
+        for group in 0..self.groups {
+            self.gather(memory, filters, &batch.pixels, group).ok_or(Fault::Buffer)?;
+            self.multiply(memory, filters, batch, group)?;
+        }
+        Ok(())
+    }
+
+    /// Writes a group's channels of a batch, whose patches are in the panel.
+    #[inline(never)] // Keeps its locals off the stack while the patches are gathered.
+    fn multiply(
+        &self,
+        memory: &mut Memory<'_>,
+        &Filters { size, words, .. }: &Filters<'_>,
+        batch: &Batch<T>,
+        group: usize,
+    ) -> Result<(), Fault> {
+        let (pixels, step) = (batch.pixels.len(), batch.step);
+        let span = pixels.saturating_sub(1) * step + size.channels;
+        let output = batch.output.part(batch.at + group * size.channels, span)?;
+        let (patches, output) = memory.split(self.scratch, output)?;
+        let first = if group == 0 { 0 } else { group * self.packing.words(size) };
+        let filters = words.get(first..).ok_or(Fault::Data)?;
+        let product = Product { filters, size, ends: self.ends, patches, pixels, step };
+        (self.packing.multiply)(&product, output).ok_or(Fault::Buffer)
+    }
+
+    /// Fills the panel with a group's patches.
     #[inline(never)] // Keeps its locals off the stack while the packing multiplies.
     fn gather(
         &self,
+        memory: &mut Memory<'_>,
         filters: &Filters<'_>,
-        pixels: Range<usize>,
-        input: &[T],
-        scratch: &mut [T],
+        pixels: &Range<usize>,
+        group: usize,
     ) -> Option<()> {
+        let (input, scratch) = memory.split(self.input, self.scratch).ok()?;
+        let input = input.get(group * filters.geometry.group_channels..)?;
         let (panel, rest) = scratch.split_at_mut_checked(self.parts.panel)?;
         let (staging, padding) = rest.split_at_mut_checked(self.parts.staging)?;
         let (place, target) = match self.packing.widen {
@@ -149,12 +174,11 @@ impl<T: Number> Convolver<T> {
             None => (block::copy as block::Place<T>, &mut *panel),
         };
         let (count, depth) = (pixels.len(), filters.size.depth);
-        filters.geometry.blocks(pixels, depth, |block, start| {
+        filters.geometry.blocks(pixels.clone(), depth, |block, start| {
             place(block, start.map_or(Some(&*padding), |start| input.get(start..))?, target)
         })?;
         if let Some(widen) = self.packing.widen.filter(|_| !staging.is_empty()) {
-            let patches = Block { pixels: count, rows: 1, length: depth, ..Block::default() };
-            widen(&Block { pixel_step: depth, depth, ..patches }, staging, panel)?;
+            widen(&Block::patches(count, depth), staging, panel)?;
         }
         Some(())
     }

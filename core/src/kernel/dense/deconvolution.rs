@@ -5,7 +5,7 @@
 
 use core::ops::Range;
 
-use super::convolver::{Convolver, Filters};
+use super::convolver::{Batch, Convolver, Filters};
 use super::geometry::{Axis, Geometry};
 use super::packing::{Number, Packing};
 use crate::kernel::{Buffer, Fault, Layer, Memory, Routine, Work};
@@ -141,7 +141,11 @@ impl<T: Number> Routine for Deconvolving<'_, T> {
                     line * width + column..line * width + width.min(column + convolver.batch);
                 let row = line / height * to.height + line % height * window.rows.stride;
                 let at = (first + row * to.width) * to.channels + column * step;
-                convolver.convolve(memory, &filters, pixels, (self.output, at), step)?;
+                convolver.convolve(
+                    memory,
+                    &filters,
+                    &Batch { pixels, output: self.output, at, step },
+                )?;
             }
             units = units.start.saturating_sub(all)..units.end.saturating_sub(all);
         }

@@ -48,6 +48,7 @@ impl Axis {
         outside(-origin)..self.size - outside(-self.slack(origin))
     }
 
+    #[inline(never)]
     fn is_padded(&self) -> bool {
         self.start < 0 || self.slack(self.origin(self.outputs - 1)) < 0
     }
@@ -71,9 +72,10 @@ impl Geometry {
         let Map { height, width, channels, .. } = *input;
         let mut rows = Axis::new(&window.rows, height, output.height);
         let mut columns = Axis::new(&window.columns, width, output.width);
-        if window.columns == Sweep::POINT {
-            if window.rows == Sweep::POINT {
-                (rows, columns) = (Axis::pointwise(1), Axis::pointwise(height * width));
+        if columns == Axis::pointwise(width) {
+            if rows == Axis::pointwise(height) {
+                (rows.inputs, rows.outputs) = (1, 1);
+                (columns.inputs, columns.outputs) = (height * width, height * width);
             } else if width == 1 {
                 (rows, columns) = (columns, rows);
             }
@@ -86,8 +88,27 @@ impl Geometry {
         self.rows.is_padded() || self.columns.is_padded()
     }
 
+    /// The longest run of at most `most` pixels from `pixel` on.
+    #[inline(never)]
+    fn run(&self, pixel: usize, most: usize) -> Run {
+        let Self { rows, columns, channels, .. } = self;
+        let (width, height) = (columns.outputs.max(1), rows.outputs.max(1));
+        let (line, column) = (pixel / width, pixel % width);
+        let (top, left) = (rows.origin(line % height), columns.origin(column));
+        let (down, across) = (rows.taps(top), columns.taps(left));
+        let mut pixels = 1;
+        if across.len() == columns.size {
+            let alike = columns.slack(left) as usize / columns.stride.max(1) + 1;
+            pixels = alike.min(width - column).min(most);
+        }
+        let row = (line / height * rows.inputs).wrapping_add_signed(top);
+        let origin = row.wrapping_mul(columns.inputs).wrapping_add_signed(left);
+        Run { pixels, down, across, origin: origin.wrapping_mul(*channels) }
+    }
+
     /// Cuts the patches of `pixels`, each `depth` long, into blocks. Each comes with the input
     /// element at which it starts for the first group, or `None` if it is padding.
+    #[inline(always)]
     pub(super) fn blocks(
         &self,
         pixels: Range<usize>,
@@ -95,56 +116,60 @@ impl Geometry {
         mut place: impl FnMut(&Block, Option<usize>) -> Option<()>,
     ) -> Option<()> {
         let Self { rows, columns, channels, group_channels } = self;
-        let pitch = columns.size * group_channels;
-        let mut block = Block { depth, pitch, ..Block::default() };
+        let mut block = Block::patches(0, depth);
+        block.pitch = columns.size * group_channels;
         let contiguous = columns.dilation == 1 && channels == group_channels;
-        let (width, height) = (columns.outputs.max(1), rows.outputs.max(1));
+        // A step can only wrap where it is never taken.
+        let row_step = rows.dilation.wrapping_mul(columns.inputs * channels);
 
         while block.patch < pixels.len() {
-            let pixel = pixels.start + block.patch;
-            let (line, column) = (pixel / width, pixel % width);
-            let (top, left) = (rows.origin(line % height), columns.origin(column));
-            let (down, across) = (rows.taps(top), columns.taps(left));
-
-            // Neighbours share their blocks as long as their windows have the same taps inside.
-            block.pixels = 1;
-            if across.len() == columns.size {
-                let alike = columns.slack(left) as usize / columns.stride.max(1) + 1;
-                block.pixels = alike.min(width - column).min(pixels.len() - block.patch);
-            }
-            let mut rectangle = |down: Range<usize>, across: Range<usize>, inside: bool| {
-                if down.is_empty() || across.is_empty() {
-                    return Some(());
+            let run = self.run(pixels.start + block.patch, pixels.len() - block.patch);
+            block.pixels = run.pixels;
+            let (mut row, mut tap) = (0, 0);
+            while row < rows.size {
+                let (row_end, mut inside) = stretch(row, &run.down, rows.size);
+                let mut end = columns.size;
+                if inside {
+                    (end, inside) = stretch(tap, &run.across, end);
                 }
-                (block.rows, block.length) = (down.len(), across.len() * group_channels);
-                block.offset = down.start * pitch + across.start * group_channels;
-                if !inside {
-                    (block.pixel_step, block.row_step) = (0, 0);
-                    return place(&block, None);
+                let mut start = None;
+                (block.pixel_step, block.row_step) = (0, 0);
+                if inside {
+                    end = if contiguous { end } else { tap + 1 };
+                    block.pixel_step = columns.stride.wrapping_mul(*channels);
+                    block.row_step = row_step;
+                    let across = (tap * columns.dilation).wrapping_mul(*channels);
+                    let corner = row.wrapping_mul(row_step).wrapping_add(across);
+                    start = Some(run.origin.wrapping_add(corner));
                 }
-                // A step can only wrap where it is never taken.
-                block.pixel_step = columns.stride.wrapping_mul(*channels);
-                block.row_step = rows.dilation.wrapping_mul(columns.inputs * channels);
-                let row = (down.start * rows.dilation).wrapping_add_signed(top);
-                let column = (across.start * columns.dilation).wrapping_add_signed(left);
-                let row = line / height * rows.inputs + row;
-                place(&block, Some((row * columns.inputs + column) * channels))
-            };
-            if down.len() < rows.size {
-                rectangle(0..down.start, 0..columns.size, false)?;
-                rectangle(down.end..rows.size, 0..columns.size, false)?;
-            }
-            if across.len() < columns.size {
-                rectangle(down.clone(), 0..across.start, false)?;
-                rectangle(down.clone(), across.end..columns.size, false)?;
-            }
-            let (mut tap, taps) = (across.start, if contiguous { across.len() } else { 1 });
-            while tap < across.end {
-                rectangle(down.clone(), tap..tap + taps, true)?;
-                tap += taps;
+                (block.rows, block.length) = (row_end - row, (end - tap) * group_channels);
+                block.offset = row * block.pitch + tap * group_channels;
+                place(&block, start)?;
+                (row, tap) = if end < columns.size { (row, end) } else { (row_end, 0) };
             }
             block.patch += block.pixels;
         }
         Some(())
+    }
+}
+
+/// Neighbouring pixels whose windows have the same taps inside the input.
+struct Run {
+    pixels: usize,
+    down: Range<usize>,
+    across: Range<usize>,
+    /// The element under the first window's first tap. Where that is padding, it may have wrapped.
+    origin: usize,
+}
+
+/// Where the taps from `tap` on stop being all inside or all outside, and whether they are inside.
+#[inline(always)]
+fn stretch(tap: usize, inside: &Range<usize>, size: usize) -> (usize, bool) {
+    if tap < inside.start {
+        (inside.start, false)
+    } else if tap < inside.end {
+        (inside.end, true)
+    } else {
+        (size, false)
     }
 }

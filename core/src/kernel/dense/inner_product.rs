@@ -2,8 +2,7 @@
 
 use core::ops::Range;
 
-use zerocopy::IntoBytes;
-
+use super::block::{self, Block};
 use super::packing::{Number, Packing, Product, Size};
 use crate::kernel::{Buffer, Fault, Layer, Memory, Routine, Work};
 use crate::layer::InnerProduct;
@@ -72,7 +71,7 @@ impl<T: Number> Routine for Multiplying<'_, T> {
             if self.scratch.len() > 0 {
                 if slice == 0 {
                     let (row, copy) = memory.split(patch, self.scratch)?;
-                    row.write_to_prefix(copy.as_mut_bytes()).map_err(|_| Fault::Buffer)?;
+                    block::copy(&Block::patches(1, row.len()), row, copy).ok_or(Fault::Buffer)?;
                 }
                 patch = self.scratch;
             }

@@ -27,7 +27,7 @@ pub use pooled::Band;
 use convolution::Convolving;
 use deconvolution::Deconvolving;
 use inner_product::Multiplying;
-use packing::{float, fused, paired, rows, vectors};
+use packing::{float, fused, rows, vectors};
 use pooled::Pooled;
 
 kernels! {
@@ -35,45 +35,45 @@ kernels! {
     0 CONVOLUTION_F32 = Convolving<f32>, &float::PACKING;
     /// Convolution in int8, with any weights.
     1 CONVOLUTION_I8 = Convolving<i8>, &rows::PACKING;
-    /// Convolution in int8, with two channels' weights to a halfword.
-    2 CONVOLUTION_I8_PAIRED = Convolving<i8>, &paired::PACKING;
-    /// Convolution in int8, with paired weights and a short way to requantise.
-    3 CONVOLUTION_I8_FUSED = Convolving<i8>, &fused::SIGNED;
+    /// Convolution in int8, in tiles with a short way to requantise.
+    2 CONVOLUTION_I8_UNPAIRED = Convolving<i8>, fused::UNPAIRED.in_twos;
+    /// Convolution in int8, the same with two channels' weights to a halfword.
+    3 CONVOLUTION_I8_FUSED = Convolving<i8>, fused::SIGNED.in_twos;
     /// Convolution in int8, with paired weights and the shortest way to requantise, for a ReLU.
-    4 CONVOLUTION_I8_RELU = Convolving<i8>, &fused::RECTIFIED;
+    4 CONVOLUTION_I8_RELU = Convolving<i8>, fused::RECTIFIED.in_twos;
 
     /// Convolution and pooling in float.
     5 POOLED_CONVOLUTION_F32 = Pooled<f32>, &float::PACKING;
     /// Convolution and pooling in int8, packed as for [`CONVOLUTION_I8`].
     6 POOLED_CONVOLUTION_I8 = Pooled<i8>, &rows::PACKING;
-    /// Convolution and pooling in int8, packed as for [`CONVOLUTION_I8_PAIRED`].
-    7 POOLED_CONVOLUTION_I8_PAIRED = Pooled<i8>, &paired::PACKING;
+    /// Convolution and pooling in int8, packed as for [`CONVOLUTION_I8_UNPAIRED`].
+    7 POOLED_CONVOLUTION_I8_UNPAIRED = Pooled<i8>, fused::UNPAIRED.in_twos;
     /// Convolution and pooling in int8, packed as for [`CONVOLUTION_I8_FUSED`].
-    8 POOLED_CONVOLUTION_I8_FUSED = Pooled<i8>, &fused::SIGNED;
+    8 POOLED_CONVOLUTION_I8_FUSED = Pooled<i8>, fused::SIGNED.in_twos;
     /// Convolution and pooling in int8, packed as for [`CONVOLUTION_I8_RELU`].
-    9 POOLED_CONVOLUTION_I8_RELU = Pooled<i8>, &fused::RECTIFIED;
+    9 POOLED_CONVOLUTION_I8_RELU = Pooled<i8>, fused::RECTIFIED.in_twos;
 
     /// Deconvolution in float.
     10 DECONVOLUTION_F32 = Deconvolving<f32>, &float::PACKING;
     /// Deconvolution in int8, packed as for [`CONVOLUTION_I8`].
     11 DECONVOLUTION_I8 = Deconvolving<i8>, &rows::PACKING;
-    /// Deconvolution in int8, packed as for [`CONVOLUTION_I8_PAIRED`].
-    12 DECONVOLUTION_I8_PAIRED = Deconvolving<i8>, &paired::PACKING;
+    /// Deconvolution in int8, packed as for [`CONVOLUTION_I8_UNPAIRED`].
+    12 DECONVOLUTION_I8_UNPAIRED = Deconvolving<i8>, fused::UNPAIRED.in_twos;
     /// Deconvolution in int8, packed as for [`CONVOLUTION_I8_FUSED`].
-    13 DECONVOLUTION_I8_FUSED = Deconvolving<i8>, &fused::SIGNED;
+    13 DECONVOLUTION_I8_FUSED = Deconvolving<i8>, fused::SIGNED.in_twos;
     /// Deconvolution in int8, packed as for [`CONVOLUTION_I8_RELU`].
-    14 DECONVOLUTION_I8_RELU = Deconvolving<i8>, &fused::RECTIFIED;
+    14 DECONVOLUTION_I8_RELU = Deconvolving<i8>, fused::RECTIFIED.in_twos;
 
     /// Inner product in float.
     15 INNER_PRODUCT_F32 = Multiplying<f32>, &float::PACKING;
     /// Inner product in int8, packed as for [`CONVOLUTION_I8`].
     16 INNER_PRODUCT_I8 = Multiplying<i8>, &rows::PACKING;
-    /// Inner product in int8, packed as for [`CONVOLUTION_I8_PAIRED`].
-    17 INNER_PRODUCT_I8_PAIRED = Multiplying<i8>, &paired::PACKING;
+    /// Inner product in int8, packed as for [`CONVOLUTION_I8_UNPAIRED`].
+    17 INNER_PRODUCT_I8_UNPAIRED = Multiplying<i8>, fused::UNPAIRED.singly;
     /// Inner product in int8, packed as for [`CONVOLUTION_I8_FUSED`].
-    18 INNER_PRODUCT_I8_FUSED = Multiplying<i8>, &fused::SIGNED_SINGLY;
+    18 INNER_PRODUCT_I8_FUSED = Multiplying<i8>, fused::SIGNED.singly;
     /// Inner product in int8, packed as for [`CONVOLUTION_I8_RELU`].
-    19 INNER_PRODUCT_I8_RELU = Multiplying<i8>, &fused::RECTIFIED_SINGLY;
+    19 INNER_PRODUCT_I8_RELU = Multiplying<i8>, fused::RECTIFIED.singly;
 
     /// Convolution in int8, with weights in vectors of sixteen.
     20 CONVOLUTION_I8_VECTORS = Convolving<i8>, &vectors::PACKING;

@@ -6,13 +6,13 @@
 use core::ops::Range;
 
 use super::convolution::open;
-use super::convolver::{Convolver, Filters};
+use super::convolver::{Batch, Convolver, Filters};
 use super::packing::{Int8Ends, Number, Packing};
 use crate::kernel::channelwise::pooling::{Poolable, Pooler};
 use crate::kernel::requantise::Narrowing;
 use crate::kernel::{Buffer, Fault, Layer, Memory, Routine, Work};
 use crate::layer::{Clamp, Pooling, Sweep};
-use crate::tensor::{Layout, Map};
+use crate::tensor::Map;
 
 /// How the rows of a pooled convolution depend on each other.
 #[derive(Clone, Copy, Debug)]
@@ -87,14 +87,15 @@ impl<'a, T: Unclamped> Pooled<'a, T> {
         layer: &mut Layer<'a>,
         packing: &'static Packing<T>,
     ) -> Result<Self, Fault> {
-        let (convolver, filters, shape) = open(layer, packing)?;
+        let (input, op) = (layer.input_map()?, layer.parameters()?);
+        let (convolver, filters, convolved) = open(layer, packing, &input, &op)?;
         let pooling: Pooling = layer.parameters()?;
-        let pooler = Pooler::new(pooling, &shape, T::unclamped(convolver.ends))?;
-        let Map { height, width, channels, .. } = Map::of(&shape, Layout::ChannelLast)?;
+        let pooler = Pooler::new(pooling, convolved, T::unclamped(convolver.ends))?;
+        let Map { height, width, channels, .. } = convolved;
         let band =
             Band { sweep: pooling.window.rows, convolved: height, pooled: pooler.output.height };
         let rows = layer.scratch(band.height() * width * channels)?;
-        let output = layer.output(&pooler.output.shape(Layout::ChannelLast)?)?;
+        let output = layer.output_map(&pooler.output)?;
         Ok(Self { convolver, filters, pooler, band, width, rows, output })
     }
 
@@ -143,7 +144,8 @@ impl<T: Unclamped> Routine for Pooled<'_, T> {
             let (row, end) = (line % height, width.min(column + batch));
             let at = ((row - self.band.first(row)) * width + column) * channels;
             let pixels = line * width + column..line * width + end;
-            self.convolver.convolve(memory, &self.filters, pixels, (self.rows, at), channels)?;
+            let batch = Batch { pixels, output: self.rows, at, step: channels };
+            self.convolver.convolve(memory, &self.filters, &batch)?;
             if end == width {
                 self.finish_row(memory, line / height, row)?;
             }

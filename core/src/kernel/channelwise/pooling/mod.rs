@@ -29,7 +29,7 @@ use serde::de::DeserializeOwned;
 use super::lattice::{Lattice, chunk, each_lane};
 use crate::kernel::{Buffer, Fault, Layer, Memory, Routine, Work};
 use crate::layer::{Pool, Pooling, Sweep};
-use crate::tensor::{Element, Layout, Map, Shape};
+use crate::tensor::{Element, Map};
 
 /// How many output pixels of a row the kernel writes at once, at most. The output's lead over the
 /// input must allow for them.
@@ -101,10 +101,8 @@ pub(crate) struct Pooler<T: Poolable> {
 }
 
 impl<T: Poolable> Pooler<T> {
-    pub(crate) fn new(pooling: Pooling, input: &Shape, bounds: T::Bounds) -> Result<Self, Fault> {
-        let output = pooling.output_shape(input, Layout::ChannelLast)?;
-        let map = |shape| Map::of(shape, Layout::ChannelLast);
-        Ok(Self { pooling, bounds, input: map(input)?, output: map(&output)? })
+    pub(crate) fn new(pooling: Pooling, input: Map, bounds: T::Bounds) -> Result<Self, Fault> {
+        Ok(Self { output: pooling.output_map(&input)?, pooling, bounds, input })
     }
 
     /// The input rows that an output row is made from. There may be none.
@@ -165,10 +163,9 @@ pub(super) struct Pooled<T: Poolable> {
 
 impl<T: Poolable> Pooled<T> {
     pub(super) fn prepare(layer: &mut Layer<'_>) -> Result<Self, Fault> {
-        let input = layer.input()?;
-        let pooler = Pooler::new(layer.parameters()?, &input.shape, layer.parameters()?)?;
-        let output = layer.output(&pooler.output.shape(Layout::ChannelLast)?)?;
-        Ok(Self { input: input.buffer, output, pooler })
+        let (input, map) = layer.input_map()?;
+        let pooler = Pooler::new(layer.parameters()?, map, layer.parameters()?)?;
+        Ok(Self { input, output: layer.output_map(&pooler.output)?, pooler })
     }
 }
 

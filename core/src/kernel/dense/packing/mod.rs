@@ -4,7 +4,6 @@
 
 pub mod float;
 pub mod fused;
-pub mod paired;
 pub mod rows;
 pub mod vectors;
 
@@ -71,7 +70,7 @@ pub(super) struct Product<'a, T: Number> {
 
 /// A layout of filters, with the code that reads it.
 pub struct Packing<T: Number> {
-    /// Filters are padded with zeros to a multiple of this depth.
+    /// Filters are padded with zeros to a multiple of this depth, a power of two.
     pub(super) quantum: usize,
     pub(super) words: fn(Size) -> usize,
     /// Fills the wide panel that `multiply` reads. Without it, one patch follows another.
@@ -82,8 +81,9 @@ pub struct Packing<T: Number> {
 
 impl<T: Number> Packing<T> {
     /// The size of so many filters of so many weights, unless it is too large.
+    #[inline(never)]
     pub fn size(&self, channels: usize, depth: usize) -> Option<Size> {
-        let depth = depth.checked_next_multiple_of(self.quantum)?;
+        let depth = depth.checked_add(self.quantum - 1)? & !(self.quantum - 1);
         (channels.checked_mul(depth)? <= MAX_ELEMENTS).then_some(Size { channels, depth })
     }
 

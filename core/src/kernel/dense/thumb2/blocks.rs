@@ -8,7 +8,7 @@ use crate::tensor::Element;
 
 impl Block {
     /// Whether it is not empty, and lies inside a source and so many elements of patches.
-    #[inline(always)]
+    #[inline(never)]
     fn fits(&self, source: usize, patches: usize) -> bool {
         let fits = || {
             let read =

@@ -7,18 +7,26 @@
     str     \spare, [\to, #\at + 8]
 .endm
 
-.macro pair_step index, advance
+@ Loads the weights of an even and an odd channel from the halfword `at` bytes after r1.
+.macro load_weights paired, even, odd, at
+    ldrsb   \even, [r1, #\at]
+    .if \paired
+    ldrsh   \odd, [r1, #\at]
+    .else
+    ldrsb   \odd, [r1, #\at + 1]
+    .endif
+.endm
+
+.macro pair_step paired, index, advance
     .irp input, 0, 2
     ldrsb   r2, [r0, #8 * \index + 4 + \input]
     ldrsb   r3, [r0, #8 * \index + 8 + \input]
-    ldrsb   r4, [r1, #8 * \index + 4 + \input]
-    ldrsh   r5, [r1, #8 * \index + 4 + \input]
+    load_weights \paired, r4, r5, (8 * \index + 4 + \input)
     mla     r6, r4, r2, r6
     mla     r7, r5, r2, r7
     mla     r10, r4, r3, r10
     mla     r11, r5, r3, r11
-    ldrsb   r4, [r1, #8 * \index + 8 + \input]
-    ldrsh   r5, [r1, #8 * \index + 8 + \input]
+    load_weights \paired, r4, r5, (8 * \index + 8 + \input)
     mla     r8, r4, r2, r8
     mla     r9, r5, r2, r9
     mla     r12, r4, r3, r12
@@ -30,14 +38,12 @@
     .endif
 .endm
 
-.macro single_step index, advance
+.macro single_step paired, index, advance
     .irp input, 0, 1, 2, 3
     .set .Lweights, 16 * \index + 4 + 8 * (\input & 1) + (\input & 2)
     ldrsb   r2, [r0, #4 * \index + 4 + \input]
-    ldrsb   r4, [r1, #.Lweights]
-    ldrsh   r5, [r1, #.Lweights]
-    ldrsb   r10, [r1, #.Lweights + 4]
-    ldrsh   r11, [r1, #.Lweights + 4]
+    load_weights \paired, r4, r5, .Lweights
+    load_weights \paired, r10, r11, (.Lweights + 4)
     mla     r6, r4, r2, r6
     mla     r7, r5, r2, r7
     mla     r8, r10, r2, r8

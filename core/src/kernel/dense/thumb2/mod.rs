@@ -10,30 +10,31 @@
 macro_rules! with_arithmetic {
     ($file:literal, $($operands:tt)*) => {
         cfg_select! {
-            dsp => { with_arithmetic!(@ "dsp.s", $file, $($operands)*) }
-            _ => { with_arithmetic!(@ "m3.s", $file, $($operands)*) }
+            dsp => { with_arithmetic!(@ "dsp.s", "multiply_word", $file, $($operands)*) }
+            _ => { with_arithmetic!(@ "m3.s", "load_weights", $file, $($operands)*) }
         }
     };
-    (@ $arithmetic:literal, $file:literal, $($operands:tt)*) => {
+    (@ $arithmetic:literal, $own:literal, $file:literal, $($operands:tt)*) => {
         core::arch::asm!(
             include_str!($arithmetic),
             include_str!($file),
             ".irp name, widen_word, pair_step, single_step, scale_down, scale_rounded",
             ".purgem \\name",
             ".endr",
+            concat!(".purgem ", $own),
             $($operands)*
         )
     };
 }
 
 mod blocks;
-mod sums;
+#[cfg(dsp)]
+mod rows;
 mod tiles;
 
 pub(super) use blocks::{copy, widen};
 #[cfg(dsp)]
-pub(super) use sums::row_sums;
-pub(super) use sums::tile_sums;
+pub(super) use rows::row_sums;
 pub(super) use tiles::multiply;
 
 /// Where the last of `count` things that are `step` apart starts. `None` if there are none.

@@ -3,8 +3,7 @@
 use core::mem::offset_of;
 
 use super::last;
-use crate::kernel::dense::packing::fused::{self, Scales};
-use crate::kernel::dense::packing::paired::TILE;
+use crate::kernel::dense::packing::fused::{self, Scales, TILE};
 use crate::kernel::dense::packing::{Product, Size};
 
 /// What the loop has no registers for. Pointers may be outside their slices until it adds to them.
@@ -39,7 +38,7 @@ const fn unroll(pixels: usize) -> usize {
 }
 
 /// Multiplies `PIXELS` patches at a time: two from a wide panel, or one of bytes.
-pub(in super::super) fn multiply<const PIXELS: usize, const RECTIFIED: bool>(
+pub(in super::super) fn multiply<const PIXELS: usize, const PAIRED: bool, const RECTIFIED: bool>(
     product: &Product<'_, i8>,
     output: &mut [i8],
 ) -> Option<()> {
@@ -74,7 +73,7 @@ pub(in super::super) fn multiply<const PIXELS: usize, const RECTIFIED: bool>(
         patch_bytes,
     };
     // SAFETY: the frame describes the three slices, which were found long enough above.
-    unsafe { run::<PIXELS, RECTIFIED>(&frame) };
+    unsafe { run::<PIXELS, PAIRED, RECTIFIED>(&frame) };
 
     if (ends.output.min, ends.output.max) != (i8::MIN, i8::MAX) {
         clamp(product, output)?;
@@ -99,13 +98,14 @@ fn clamp(product: &Product<'_, i8>, output: &mut [i8]) -> Option<()> {
 /// The frame must be as its fields say, for at least one pixel, one tile and one quad. The patches
 /// and filters must be readable, and the outputs writable.
 #[inline(never)] // The compiler cannot tell how long the loop is, so no branch may have to span it.
-unsafe fn run<const PIXELS: usize, const RECTIFIED: bool>(frame: &Frame) {
+unsafe fn run<const PIXELS: usize, const PAIRED: bool, const RECTIFIED: bool>(frame: &Frame) {
     // SAFETY: the caller vouches for every address. The stack, r6 and r7 are put back, and all other
     // registers are declared.
     unsafe {
         with_arithmetic!(
             "tiles.s",
             pixels = const PIXELS,
+            paired = const PAIRED as u32,
             rectified = const RECTIFIED as u32,
             unroll = const unroll(PIXELS),
             scales_bytes = const size_of::<Scales>(),

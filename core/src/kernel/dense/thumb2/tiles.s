@@ -17,9 +17,9 @@
 
 .macro step index, advance
     .if {pixels} == 2
-    pair_step \index, \advance
+    pair_step {paired}, \index, \advance
     .else
-    single_step \index, \advance
+    single_step {paired}, \index, \advance
     .endif
 .endm
 
@@ -39,12 +39,19 @@
     \instruction r5, [r1, #\at + 3 * \size]
 .endm
 
-@ Leaves 256 times the odd channel's sum in `both`. A signed tile then doubles and biases both.
+@ Paired, leaves 256 times the odd channel's sum in `both`. A signed tile then doubles and biases
+@ the two sums.
 .macro separate even, both, even_bias, odd_bias
+    .if {paired}
     sub     \both, \even
+    .endif
     .if !{rectified}
     add     \even, \even_bias, \even, lsl #1
+    .if {paired}
     add     \both, \odd_bias, \both, asr #7
+    .else
+    add     \both, \odd_bias, \both, lsl #1
+    .endif
     .endif
 .endm
 

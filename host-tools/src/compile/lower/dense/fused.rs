@@ -5,14 +5,14 @@
 //! Every step of the kernels rises with `x`, so it is enough to check that none overflows at the
 //! least and the greatest sum that any input can give.
 
+use std::array::from_fn;
 use std::borrow::Cow;
 
-use tazzina::kernel::dense::packing::fused::{Scales, tiles};
-use tazzina::kernel::dense::packing::paired::TILE;
+use tazzina::kernel::dense::packing::fused::{Scales, TILE, quad, tiles};
 use tazzina::kernel::requantise::{Multiplier, Narrowing};
 use zerocopy::IntoBytes;
 
-use super::int8::{Filter, quads};
+use super::int8::Filter;
 
 /// One channel's constants.
 #[derive(Clone, Copy)]
@@ -27,19 +27,29 @@ pub fn rectified(filters: &[Filter], narrowing: Narrowing) -> Option<Vec<u8>> {
     if narrowing.min < narrowing.zero_point {
         return None;
     }
-    pack(filters, narrowing, rectified_line, |[a, b, c, d], quads| {
+    pack(filters, narrowing, true, rectified_line, |[a, b, c, d], quads| {
         // An odd channel's accumulator holds its neighbour's sum too.
         [[a, b.wrapping_add(a), c, d.wrapping_add(c)].as_bytes(), quads].concat()
     })
 }
 
 pub fn signed(filters: &[Filter], narrowing: Narrowing) -> Option<Vec<u8>> {
-    pack(filters, narrowing, signed_line, |biases, quads| [quads, biases.as_bytes()].concat())
+    pack(filters, narrowing, true, signed_line, biases_last)
+}
+
+pub fn unpaired(filters: &[Filter], narrowing: Narrowing) -> Option<Vec<u8>> {
+    let line = |filter: &Filter, _, zero_point| signed_line(filter, false, zero_point);
+    pack(filters, narrowing, false, line, biases_last)
+}
+
+fn biases_last(biases: [i32; TILE], quads: &[u8]) -> Vec<u8> {
+    [quads, biases.as_bytes()].concat()
 }
 
 fn pack(
     filters: &[Filter],
     narrowing: Narrowing,
+    paired: bool,
     line: fn(&Filter, bool, i64) -> Option<Line>,
     join: fn([i32; TILE], &[u8]) -> Vec<u8>,
 ) -> Option<Vec<u8>> {
@@ -51,7 +61,10 @@ fn pack(
         let line =
             |channel: usize| line(&tile[channel], channel % 2 == 1, narrowing.zero_point.into());
         let lines = [line(0)?, line(1)?, line(2)?, line(3)?];
-        data.extend(join(lines.map(|line| line.bias), &quads(&tile)?));
+        let weights = |index: usize| from_fn(|channel| tile[channel].weights.as_chunks().0[index]);
+        let quads = (0..tile[0].weights.len() / 4).map(|index| quad(weights(index), paired));
+        let quads = quads.collect::<Option<Vec<_>>>()?;
+        data.extend(join(lines.map(|line| line.bias), quads.as_bytes()));
         let shifts = lines.map(|line| line.shift);
         let lines = lines.map(|line| [line.mantissa, line.addend]);
         data.extend(Scales { lines, shifts }.as_bytes());
@@ -76,7 +89,7 @@ fn narrow(x: i64) -> Option<i32> {
 fn tamed(filter: &Filter, narrowing: Narrowing) -> Cow<'_, Filter> {
     let output = |sum| narrow(sum).map(|sum| narrowing.apply(filter.multiplier.apply(sum)));
     match extremes(filter, filter.bias).map(output) {
-        [Some(least), Some(greatest)] if least == greatest && filter.multiplier.exponent < 0 => {
+        [Some(least), Some(greatest)] if least == greatest && filter.multiplier.exponent <= 0 => {
             Cow::Owned(Filter {
                 weights: vec![0; filter.weights.len()],
                 bias: 4 * (i32::from(least) - i32::from(narrowing.zero_point)),

@@ -1,8 +1,7 @@
 //! Chooses a packing for int8 filters, and packs those that need no proof.
 
 use tazzina::kernel::dense::packing::Int8Ends;
-use tazzina::kernel::dense::packing::fused::{RECTIFIED, RECTIFIED_SINGLY, SIGNED, SIGNED_SINGLY};
-use tazzina::kernel::dense::packing::paired::{self, TILE};
+use tazzina::kernel::dense::packing::fused::{Fused, RECTIFIED, SIGNED, UNPAIRED};
 use tazzina::kernel::dense::packing::rows::{self, Scaling};
 use tazzina::kernel::requantise::{Multiplier, Narrowing};
 use zerocopy::IntoBytes;
@@ -12,7 +11,7 @@ use super::{Form, Packed, Piece, fused, vectors};
 use crate::graph::{Graph, Node};
 use crate::target::Tuning;
 
-/// What an inner product may take for speed, beyond a tenth more than its weights and biases.
+/// What an inner product may take for speed, beyond a tenth more than its rows.
 const SPARE_BYTES: usize = 384;
 
 /// One output channel: `multiplier * (bias + weights · x)`, where `x` is the stored bytes.
@@ -48,27 +47,23 @@ impl<'a> Layer<'a> {
             let data = data.collect::<Option<Vec<_>>>()?.concat();
             Some(Packed { form, packing, ends: self.ends, data })
         };
-        let (rectified, signed) = match kind {
-            Kind::InnerProduct => (&RECTIFIED_SINGLY, &SIGNED_SINGLY),
-            _ => (&RECTIFIED, &SIGNED),
+        let rows = attempt(Form::Rows, &rows::PACKING, |filters, _| Some(pack_rows(filters)))
+            .expect("rows suit every layer");
+        // Whole tiles are larger than their rows. In a convolution that hardly counts.
+        let single = kind == Kind::InnerProduct;
+        let largest = rows.data.len() + rows.data.len() / 10 + SPARE_BYTES;
+        let tiled = |form, fused: Fused, pack| {
+            attempt(form, if single { fused.singly } else { fused.in_twos }, pack)
         };
-        // A fused tile is larger than its channels' rows. In a convolution that hardly counts.
-        let compact = self.values.len() + size_of_val(self.biases);
-        let largest = if kind == Kind::InnerProduct {
-            compact + compact / 10 + SPARE_BYTES
-        } else {
-            usize::MAX
-        };
-        let small = |packed: &Packed<i8>| packed.data.len() <= largest;
+        let small = |packed: &Packed<i8>| !single || packed.data.len() <= largest;
         (tuning == Tuning::Helium)
             .then(|| attempt(Form::Vectors, vectors::PACKING, |rows, _| vectors::pack(rows)))
             .and_then(|packed| packed.filter(small))
-            .or_else(|| attempt(Form::Rectified, rectified, fused::rectified))
-            .or_else(|| attempt(Form::Signed, signed, fused::signed))
+            .or_else(|| tiled(Form::Rectified, RECTIFIED, fused::rectified))
+            .or_else(|| tiled(Form::Signed, SIGNED, fused::signed))
+            .or_else(|| tiled(Form::Unpaired, UNPAIRED, fused::unpaired))
             .filter(small)
-            .or_else(|| attempt(Form::Paired, &paired::PACKING, |rows, _| pack_paired(rows)))
-            .or_else(|| attempt(Form::Rows, &rows::PACKING, |rows, _| Some(pack_rows(rows))))
-            .expect("rows suit every layer")
+            .unwrap_or(rows)
     }
 
     fn filters(&self, piece: &Piece) -> Vec<Filter> {
@@ -85,35 +80,12 @@ impl<'a> Layer<'a> {
     }
 }
 
-/// The weights of a tile, unless two of them do not fit a halfword.
-pub fn quads(tile: &[Filter]) -> Option<Vec<u8>> {
-    let quad = |index: usize| {
-        paired::quad(std::array::from_fn(|channel| tile[channel].weights.as_chunks().0[index]))
-    };
-    let quads = (0..tile[0].weights.len() / 4).map(quad).collect::<Option<Vec<_>>>()?;
-    Some(quads.as_bytes().to_vec())
-}
-
-fn tables(filters: &[Filter]) -> Vec<u8> {
+fn pack_rows(filters: &[Filter]) -> Vec<u8> {
     let scaling =
         |filter: &Filter| Scaling { bias: filter.bias, mantissa: filter.multiplier.mantissa };
     let mut data = filters.iter().map(scaling).collect::<Vec<_>>().as_bytes().to_vec();
     data.extend(filters.iter().map(|filter| filter.multiplier.exponent as u8));
     data.resize(data.len().next_multiple_of(4), 0);
-    data
-}
-
-fn pack_rows(filters: &[Filter]) -> Vec<u8> {
-    let mut data = tables(filters);
     data.extend(filters.iter().flat_map(|filter| filter.weights.as_bytes()));
     data
-}
-
-fn pack_paired(filters: &[Filter]) -> Option<Vec<u8>> {
-    let (mut data, (tiles, rest)) = (tables(filters), filters.as_chunks::<TILE>());
-    for tile in tiles {
-        data.extend(quads(tile)?);
-    }
-    data.extend(rest.iter().flat_map(|filter| filter.weights.as_bytes()));
-    Some(data)
 }

@@ -1,10 +1,10 @@
-//! [Paired](super::paired) int8 filters in one stream with all that requantises them.
+//! Int8 filters in tiles of four channels, in one stream with all that requantises them.
 //!
 //! Each output is one multiplication, one shift and one saturation of its sum. The host proves from
 //! the weights that this gives TFLite's bytes, and takes another packing where it cannot.
 //!
-//! A tile is its [`Quad`](super::paired::Quad)s, then its [`Scales`]. Its four biases come first in [`RECTIFIED`], and
-//! between the two in [`SIGNED`]. There are at least four channels, and the last tile has the last
+//! A tile is its [`Quad`]s, then its [`Scales`]. Its four biases come first in [`RECTIFIED`], and
+//! between the two otherwise. There are at least four channels, and the last tile has the last
 //! four, even if the one before it has some of them too.
 
 #[cfg(not(thumb2))]
@@ -14,27 +14,63 @@ mod portable;
 use portable::multiply;
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
-use super::paired::TILE;
 use super::{Packing, Size};
 use crate::kernel::dense::block::widen;
 #[cfg(thumb2)]
 use crate::kernel::dense::thumb2::multiply;
 
-/// For outputs that may be negative, whose ties must round away from zero.
-pub static SIGNED: Packing<i8> =
-    Packing { quantum: 4, words, widen: Some(widen), multiply: multiply::<2, false> };
+/// A packing for convolutions, which take two pixels at a time from a wide panel, and the same for
+/// inner products, which take one as it is.
+pub struct Fused {
+    pub in_twos: &'static Packing<i8>,
+    pub singly: &'static Packing<i8>,
+}
 
-/// For outputs whose negative values are all clamped, so that their rounding does not matter.
-pub static RECTIFIED: Packing<i8> =
-    Packing { quantum: 4, words, widen: Some(widen), multiply: multiply::<2, true> };
+/// For paired weights, and outputs whose negative values are all clamped, so that their rounding
+/// does not matter.
+pub const RECTIFIED: Fused = fused::<true, true>();
 
-/// [`SIGNED`] for one pixel at a time, read as bytes.
-pub static SIGNED_SINGLY: Packing<i8> =
-    Packing { quantum: 4, words, widen: None, multiply: multiply::<1, false> };
+/// For paired weights, and outputs that may be negative, whose ties must round away from zero.
+pub const SIGNED: Fused = fused::<true, false>();
 
-/// [`RECTIFIED`] for one pixel at a time, read as bytes.
-pub static RECTIFIED_SINGLY: Packing<i8> =
-    Packing { quantum: 4, words, widen: None, multiply: multiply::<1, true> };
+/// [`SIGNED`] for weights that cannot be paired.
+pub const UNPAIRED: Fused = fused::<false, false>();
+
+const fn fused<const PAIRED: bool, const RECTIFIED: bool>() -> Fused {
+    Fused {
+        in_twos: &const {
+            let multiply = multiply::<2, PAIRED, RECTIFIED>;
+            Packing { quantum: 4, words, widen: Some(widen), multiply }
+        },
+        singly: &const {
+            Packing { quantum: 4, words, widen: None, multiply: multiply::<1, PAIRED, RECTIFIED> }
+        },
+    }
+}
+
+/// The channels in a tile.
+pub const TILE: usize = 4;
+
+/// A tile's weights for four inputs: first for inputs 0 and 2, then for 1 and 3. Each half has two
+/// halfwords for channels 0 and 1, then two for channels 2 and 3.
+///
+/// Paired, a halfword is `256 * odd + even`, which halves the unpacking. Multiplied as it is, it
+/// sums to `256 * s_odd + s_even`, and its low byte alone sums to `s_even`. A subtraction then gives
+/// `s_odd`, as long as that fits 24 bits. Unpaired, it is just the two bytes, the even one first.
+pub type Quad = [[[i16; 2]; 2]; 2];
+
+/// Packs four weights of each of a tile's channels. `None` if a paired halfword overflows, which
+/// takes a weight of -128 in an odd channel.
+pub fn quad([a, b, c, d]: [[i8; 4]; TILE], paired: bool) -> Option<Quad> {
+    let pair = |even: [i8; 4], odd: [i8; 4], input: usize| {
+        let half = |input: usize| {
+            let (even, odd) = (i16::from(*even.get(input)?), i16::from(*odd.get(input)?));
+            (256 * odd).checked_add(if paired { even } else { even & 0xFF })
+        };
+        Some([half(input)?, half(input + 2)?])
+    };
+    Some([[pair(a, b, 0)?, pair(c, d, 0)?], [pair(a, b, 1)?, pair(c, d, 1)?]])
+}
 
 /// Each channel's output is about `(x * mantissa / 2^32 + addend) >> shift`.
 #[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable, KnownLayout)]

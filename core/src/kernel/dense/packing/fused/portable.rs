@@ -2,13 +2,12 @@
 
 use zerocopy::{FromBytes, IntoBytes};
 
-use super::{Scales, tiles};
-use crate::kernel::dense::packing::paired::{Quad, Sums, TILE, tile_sums};
+use super::{Quad, Scales, TILE, tiles};
 use crate::kernel::dense::packing::{Product, Size};
-use crate::kernel::requantise::{Narrowing, high_product};
+use crate::kernel::requantise::Narrowing;
 
 /// Multiplies patches of bytes if `PIXELS` is 1, and those of a wide panel if it is 2.
-pub(super) fn multiply<const PIXELS: usize, const RECTIFIED: bool>(
+pub(super) fn multiply<const PIXELS: usize, const PAIRED: bool, const RECTIFIED: bool>(
     product: &Product<'_, i8>,
     output: &mut [i8],
 ) -> Option<()> {
@@ -16,44 +15,79 @@ pub(super) fn multiply<const PIXELS: usize, const RECTIFIED: bool>(
         (product.size, product.ends.output);
     let mut stream = product.filters.as_bytes();
     for channel in tiles(channels) {
-        let tile = Tile::<RECTIFIED>::take(&mut stream, depth / 4)?;
+        let tile = Tile::take(&mut stream, depth / 4, RECTIFIED)?;
         for pixel in 0..product.pixels {
             let patches = product.patches.get(pixel / PIXELS * PIXELS * PIXELS * depth..)?;
             let sums = if PIXELS == 1 {
-                tile_sums(tile.quads, patches.as_chunks().0)
+                byte_sums::<PAIRED>(tile.quads, patches.as_chunks().0)
             } else {
                 let (pair, _) =
                     <[Quad]>::ref_from_prefix_with_elems(patches.as_bytes(), depth / 4).ok()?;
-                wide_sums(tile.quads, pair, pixel % 2)
+                wide_sums::<PAIRED>(tile.quads, pair, pixel % 2)
             };
-            let output = output.get_mut(pixel * product.step + channel..)?.first_chunk_mut()?;
-            *output = tile.outputs(sums).map(|y| y.max(min.into()).min(max.into()) as i8);
+            let output = output.get_mut(pixel * product.step + channel..)?.get_mut(..TILE)?;
+            let values = tile.values::<PAIRED, RECTIFIED>(sums);
+            let scales = tile.scales.lines.iter().zip(&tile.scales.shifts);
+            for ((output, &x), (&[mantissa, addend], &shift)) in
+                output.iter_mut().zip(&values).zip(scales)
+            {
+                let product = i64::from(x) * i64::from(mantissa);
+                let rounding = if RECTIFIED { 0 } else { (1 << 31) + (i64::from(x >> 31) << 32) };
+                let y = (((product + rounding) >> 32) as i32).wrapping_add(addend) >> shift.min(31);
+                *output = y.max(min.into()).min(max.into()) as i8;
+            }
         }
     }
     Some(())
 }
 
-/// A tile's sums for one of the two patches in a wide panel.
-fn wide_sums(quads: &[Quad], pair: &[Quad], patch: usize) -> [Sums; 2] {
-    let (mut low, mut high) = (Sums::default(), Sums::default());
-    for (&[to_low, to_high], inputs) in quads.as_flattened().iter().zip(pair.as_flattened()) {
-        let inputs = inputs.get(patch).copied().unwrap_or_default();
-        low.add(to_low, inputs);
-        high.add(to_high, inputs);
-    }
-    [low, high]
+/// The sums of two channels' low bytes, and of their whole halfwords or, unpaired, high bytes.
+type Sums = [i32; 2];
+
+#[inline(always)]
+fn add<const PAIRED: bool>([low, high]: &mut Sums, [v, w]: [i16; 2], [x, y]: [i16; 2]) {
+    let dot = |v: i32, w: i32| (v * i32::from(x)).wrapping_add(w * i32::from(y));
+    let shift = if PAIRED { 0 } else { 8 };
+    *low = low.wrapping_add(dot((v as i8).into(), (w as i8).into()));
+    *high = high.wrapping_add(dot(i32::from(v) >> shift, i32::from(w) >> shift));
 }
 
-struct Tile<'a, const RECTIFIED: bool> {
+/// A tile's sums for a patch of bytes.
+#[inline(never)] // An M0 has no registers to spare.
+fn byte_sums<const PAIRED: bool>(quads: &[Quad], inputs: &[[i8; 4]]) -> [Sums; 2] {
+    let [mut first, mut second] = [[0; 2]; 2];
+    for (&[[a, b], [c, d]], &[w, x, y, z]) in quads.iter().zip(inputs) {
+        let (even, odd) = ([w.into(), y.into()], [x.into(), z.into()]);
+        add::<PAIRED>(&mut first, a, even);
+        add::<PAIRED>(&mut second, b, even);
+        add::<PAIRED>(&mut first, c, odd);
+        add::<PAIRED>(&mut second, d, odd);
+    }
+    [first, second]
+}
+
+/// A tile's sums for one of the two patches in a wide panel.
+#[inline(never)] // An M0 has no registers to spare.
+fn wide_sums<const PAIRED: bool>(quads: &[Quad], pair: &[Quad], patch: usize) -> [Sums; 2] {
+    let [mut first, mut second] = [[0; 2]; 2];
+    for (&[a, b], inputs) in quads.as_flattened().iter().zip(pair.as_flattened()) {
+        let inputs = inputs.get(patch).copied().unwrap_or_default();
+        add::<PAIRED>(&mut first, a, inputs);
+        add::<PAIRED>(&mut second, b, inputs);
+    }
+    [first, second]
+}
+
+struct Tile<'a> {
     biases: &'a [i32; TILE],
     quads: &'a [Quad],
     scales: &'a Scales,
 }
 
-impl<'a, const RECTIFIED: bool> Tile<'a, RECTIFIED> {
-    fn take(stream: &mut &'a [u8], quads: usize) -> Option<Self> {
+impl<'a> Tile<'a> {
+    fn take(stream: &mut &'a [u8], quads: usize, biases_first: bool) -> Option<Self> {
         let body = stream.split_off(..size_of::<[i32; TILE]>() + quads * size_of::<Quad>())?;
-        let (biases, quads) = if RECTIFIED {
+        let (biases, quads) = if biases_first {
             FromBytes::ref_from_prefix(body).ok()?
         } else {
             FromBytes::ref_from_suffix(body).map(|(quads, biases)| (biases, quads)).ok()?
@@ -62,27 +96,19 @@ impl<'a, const RECTIFIED: bool> Tile<'a, RECTIFIED> {
         Some(Self { biases, quads: FromBytes::ref_from_bytes(quads).ok()?, scales })
     }
 
-    /// The outputs, not yet clamped.
-    fn outputs(&self, [low, high]: [Sums; 2]) -> [i32; TILE] {
-        let [a, b, c, d] = *self.biases;
-        let (mut values, biases) = if RECTIFIED {
-            let biases = [a, b.wrapping_sub(a), c, d.wrapping_sub(c)];
-            ([low.even, low.odd(), high.even, high.odd()], biases)
-        } else {
-            ([low.even << 1, low.odd() >> 7, high.even << 1, high.odd() >> 7], [a, b, c, d])
+    /// What each channel's mantissa multiplies.
+    #[inline(always)]
+    fn values<const PAIRED: bool, const RECTIFIED: bool>(&self, sums: [Sums; 2]) -> [i32; TILE] {
+        let separate = |[low, high]: Sums, even_bias: i32, odd_bias: i32| {
+            if RECTIFIED {
+                let even = low.wrapping_add(even_bias);
+                return [even, high.wrapping_add(odd_bias).wrapping_sub(even)];
+            }
+            let odd = if PAIRED { high.wrapping_sub(low) >> 7 } else { high << 1 };
+            [(low << 1).wrapping_add(even_bias), odd.wrapping_add(odd_bias)]
         };
-        let scales = self.scales.lines.iter().zip(self.scales.shifts);
-        for ((value, bias), (&[mantissa, addend], shift)) in
-            values.iter_mut().zip(biases).zip(scales)
-        {
-            let x = value.wrapping_add(bias);
-            let scaled = if RECTIFIED {
-                ((i64::from(x) * i64::from(mantissa)) >> 32) as i32
-            } else {
-                high_product(x >> 1, mantissa).wrapping_add(x >> 31)
-            };
-            *value = scaled.wrapping_add(addend) >> shift.min(31);
-        }
-        values
+        let ([first, second], [a, b, c, d]) = (sums, *self.biases);
+        let ([a, b], [c, d]) = (separate(first, a, b), separate(second, c, d));
+        [a, b, c, d]
     }
 }

@@ -1,8 +1,11 @@
 //! Reading postcard values one after another, straight from flash.
 
+mod decode;
+
 use serde::Deserialize;
 
-/// A position in a run of postcard values. Every method gives `None` for malformed bytes.
+/// A position in a run of postcard values. Every method gives `None` for malformed bytes, and
+/// the position is then lost.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Reader<'a>(&'a [u8]);
 
@@ -17,9 +20,7 @@ impl<'a> Reader<'a> {
     }
 
     pub(crate) fn read<T: Deserialize<'a>>(&mut self) -> Option<T> {
-        let (value, rest) = postcard::take_from_bytes(self.0).ok()?;
-        self.0 = rest;
-        Some(value)
+        T::deserialize(self).ok()
     }
 
     /// Checks a sequence of `T` and gives the bytes of its items, for [`items`](Self::items).
