@@ -65,6 +65,15 @@ fn all_unsupported_layers_are_listed_at_once() {
 }
 
 #[test]
+fn only_so_many_weights_are_made_up() {
+    let sandbox = sandbox_with(
+        r#"layer { name: "wide" type: "InnerProduct" bottom: "data" top: "wide"
+                   inner_product_param { num_output: 2000000 } }"#,
+    );
+    sandbox.refuses("inspect model.prototxt", &["\"wide\"", "parameters", "--weights"]);
+}
+
+#[test]
 fn other_files_are_named_for_what_they_are() {
     let sandbox = Sandbox::with_files_of("tests/caffe/cases/conv_group");
     sandbox.write("snapshot.caffemodel.h5", b"\x89HDF\r\n\x1a\n");

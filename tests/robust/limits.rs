@@ -76,7 +76,7 @@ fn a_tensor_cannot_be_as_large_as_it_likes() {
     }
     let wide =
         NET.replace(r#""ReLU""#, "'InnerProduct' inner_product_param { num_output: 20000000 }");
-    refused(&sandbox, "inspect FILE", "wide.prototxt", wide, "too large");
+    refused(&sandbox, "inspect FILE", "wide.prototxt", wide, "limit for one without weights");
     refused(&sandbox, "inspect FILE", "rows.amat", "#size: 1099511627776 2\n1 2\n", "declares");
 
     sandbox.run("build net.prototxt -o net.bin");

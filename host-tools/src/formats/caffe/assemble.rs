@@ -18,6 +18,9 @@ use crate::graph::{Encoding, Graph, Preprocessing, ValueId, generated_name};
 use crate::tensor::Tensor;
 use crate::{Error, Result};
 
+/// The most weights that are made up for a net that comes without any.
+const MAX_MADE_UP: usize = 1 << 25;
+
 pub struct Assembly<'a> {
     builder: Builder,
     blobs: Blobs<'a>,
@@ -25,11 +28,13 @@ pub struct Assembly<'a> {
     /// The folder of the prototxt.
     folder: &'a Path,
     values: HashMap<TopId, ValueId>,
+    /// How many weights have been made up.
+    made_up: usize,
 }
 
 impl<'a> Assembly<'a> {
     pub fn new(builder: Builder, blobs: Blobs<'a>, source: &'a Source, folder: &'a Path) -> Self {
-        Self { builder, blobs, source, folder, values: HashMap::new() }
+        Self { builder, blobs, source, folder, values: HashMap::new(), made_up: 0 }
     }
 
     pub fn graph(mut self, wiring: &Wiring<'a>) -> Result<Graph> {
@@ -122,11 +127,11 @@ impl<'a> Assembly<'a> {
         let makes_do = self.source.needs_no_weights && self.blobs.has_no_supply();
         let mut blob = |builder: &mut Builder, index: usize, role, shape: Shape| {
             blobs_read = blobs_read.max(index + 1);
-            builder.reserve(shape.elements())?;
-            match self.blobs.get(step.index, index, role, shape) {
-                Err(_) if makes_do => Tensor::new(&shape, &vec![0.5f32; shape.elements()]),
-                found => found,
-            }
+            let blob = match self.blobs.get(step.index, index, role, shape) {
+                Err(_) if makes_do => make_up(builder, shape, &mut self.made_up)?,
+                found => found?,
+            };
+            builder.reserve(shape.elements()).map(|()| blob)
         };
         let name = if layer.name.is_empty() { layer.tops[0] } else { layer.name };
         let tops = Nodes::new(&mut self.builder, name, &mut blob)
@@ -144,4 +149,15 @@ impl<'a> Assembly<'a> {
         let read = if shown.is_empty() { "nothing".to_owned() } else { shown.join(", ") };
         error.help(format!("check this {} against what it reads: {read}", layer.type_name))
     }
+}
+
+/// A stand-in for a blob, where only shapes are wanted.
+fn make_up(builder: &mut Builder, shape: Shape, total: &mut usize) -> Result<Tensor> {
+    *total = total.saturating_add(shape.elements());
+    if *total > MAX_MADE_UP {
+        refuse!("the net has more than {MAX_MADE_UP} parameters, the limit for one without weights";
+            "give them with --weights, or end the net sooner with --output");
+    }
+    builder.allow_for(shape.elements());
+    Tensor::new(&shape, &vec![0.5f32; shape.elements()])
 }

@@ -37,9 +37,6 @@ use wiring::Wiring;
 
 const MAX_PROTOTXT_BYTES: u64 = 1 << 27;
 
-/// A net without its weights may have as many constants as a file of this size.
-const ROOM_FOR_MADE_UP_BLOBS: usize = 1 << 23;
-
 pub fn read(path: &Path, source: &Source) -> Result<Graph> {
     let text = files::read_text_within(path, MAX_PROTOTXT_BYTES)?;
     let document = Document::parse(&text)?;
@@ -49,9 +46,6 @@ pub fn read(path: &Path, source: &Source) -> Result<Graph> {
 
     let supply = supply(source)?;
     let mut builder = Builder::new(path, text.len() + supply.elements() * size_of::<f32>());
-    if source.needs_no_weights {
-        builder.allow_for(ROOM_FOR_MADE_UP_BLOBS);
-    }
     if let Some(name) = name {
         name.clone_into(&mut builder.graph.name);
     }
