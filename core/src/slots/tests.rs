@@ -19,7 +19,10 @@ fn encoded(value: &impl serde::Serialize) -> Vec<u8> {
 
 fn assemble(sections: &Sections) -> Vec<u8> {
     let entry = |(tag, bytes): &(_, Vec<u8>)| Entry { tag: *tag, length: bytes.len() };
-    let fill = |index: usize, bytes: &mut [u8]| Ok(bytes.copy_from_slice(&sections[index].1));
+    let fill = |index: usize, bytes: &mut [u8]| {
+        bytes.copy_from_slice(&sections[index].1);
+        Ok(())
+    };
     let entries: Vec<_> = sections.iter().map(entry).collect();
     image::write(&mut [0; BYTES], &entries, fill).unwrap().to_vec()
 }
