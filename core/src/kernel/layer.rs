@@ -143,8 +143,9 @@ impl<'a> Layer<'a> {
         self.output_of(map.elements()?)
     }
 
+    /// The same for the number of elements that an operator's rule has given.
     #[inline(never)]
-    fn output_of<T>(&mut self, elements: usize) -> Result<Buffer<T>, Fault> {
+    pub(crate) fn output_of<T>(&mut self, elements: usize) -> Result<Buffer<T>, Fault> {
         let place = Place::arena(self.footprint.output.start);
         let buffer = Buffer::new(place, some(elements)?, self.arena_bytes)?;
         self.footprint.output = buffer.bytes();

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::require;
-use crate::tensor::{MAX_RANK, Shape, ShapeError};
+use crate::tensor::{MAX_ELEMENTS, MAX_RANK, Shape, ShapeError};
 
 /// The last axis times a matrix of weights, plus a bias.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -18,6 +18,14 @@ impl InnerProduct {
     pub fn output_shape(&self, input: &Shape) -> Result<Shape, ShapeError> {
         require(self.outputs > 0, "there must be at least one output")?;
         input.with_length(input.rank().saturating_sub(1), self.outputs)
+    }
+
+    /// The elements in that shape, which are quicker to find.
+    pub(crate) fn output_elements(&self, input: &Shape) -> Result<usize, ShapeError> {
+        let rows = input.split_last().map_or(0, |(_, rows)| rows.iter().product());
+        Some(self.outputs.saturating_mul(rows))
+            .filter(|&elements| elements <= MAX_ELEMENTS)
+            .ok_or(ShapeError::TooLarge)
     }
 }
 

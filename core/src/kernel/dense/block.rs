@@ -3,8 +3,12 @@
 #[cfg(not(thumb2))]
 pub(super) use portable::{copy, widen};
 
+#[cfg(helium)]
+pub(super) use super::helium::copy;
+#[cfg(all(thumb2, not(helium)))]
+pub(super) use super::thumb2::copy;
 #[cfg(thumb2)]
-pub(super) use super::thumb2::{copy, widen};
+pub(super) use super::thumb2::widen;
 
 /// For each of `pixels` patches, `rows` runs of `length` elements. None of the three is 0.
 #[derive(Clone, Copy, Debug)]

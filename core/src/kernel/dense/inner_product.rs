@@ -30,7 +30,7 @@ impl<'a, T: Number> Multiplying<'a, T> {
         let input = layer.input()?;
         let op @ InnerProduct { outputs } = layer.parameters()?;
         let (ends, channels): (_, usize) = (layer.parameters()?, layer.parameters()?);
-        let output = layer.output(&op.output_shape(&input.shape)?)?;
+        let output = layer.output_of(op.output_elements(&input.shape)?)?;
         let inputs = *input.shape.last().ok_or(Fault::Shape)?;
 
         let slice = packing.size(channels, inputs).ok_or(Fault::Parameters)?;

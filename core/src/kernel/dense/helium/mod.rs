@@ -5,6 +5,8 @@
 
 #![expect(unsafe_code, reason = "tuned loops")]
 
+mod blocks;
 mod tiles;
 
+pub(super) use blocks::copy;
 pub(super) use tiles::multiply;

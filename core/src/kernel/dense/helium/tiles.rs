@@ -6,11 +6,12 @@ use crate::kernel::dense::packing::vectors::{self, LANES};
 use crate::kernel::dense::packing::{Product, Size};
 use crate::kernel::helium::helium;
 
-/// The steps in the unrolled loop.
-const UNROLL: usize = 4;
+/// The steps in the unrolled loop for so many pixels.
+const fn unroll(pixels: usize) -> usize {
+    8 / pixels
+}
 
-/// What the loop starts from, in the order of r1 to r12. For pairs it keeps the first eight on the
-/// stack.
+/// What the loop starts from, in the order of r1 to r11. It keeps the first eight on the stack.
 #[repr(C)]
 struct Frame {
     one: i32,
@@ -25,8 +26,6 @@ struct Frame {
     filters: *const u32,
     min: i32,
     max: i32,
-    /// The steps that the loop's first turn skips.
-    skipped: usize,
 }
 
 /// Multiplies the patches two at a time, and then the odd one.
@@ -54,7 +53,6 @@ pub(in super::super) fn multiply(product: &Product<'_, i8>, output: &mut [i8]) -
         filters: filters.as_ptr(),
         min: ends.output.min.into(),
         max: ends.output.max.into(),
-        skipped: (depth / LANES).wrapping_neg() % UNROLL,
     };
     if pixels > 1 {
         // SAFETY: The frame describes the three slices, which were found long enough above.
@@ -79,13 +77,14 @@ unsafe fn run<const PIXELS: usize>(frame: &Frame) {
         helium!(
             include_str!("tiles.s"),
             pixels = const PIXELS,
-            unroll = const UNROLL,
-            log_turn = const (UNROLL * LANES).ilog2(),
+            unroll = const unroll(PIXELS),
+            step = const offset_of!(Frame, step),
             depth = const offset_of!(Frame, depth),
             output = const offset_of!(Frame, output),
             channels = const offset_of!(Frame, channels),
             inout("r0") frame => _,
-            out("r1") _, out("r2") _, out("r3") _, out("r12") _,
+            inout("r12") (frame.depth / LANES).wrapping_neg() % unroll(PIXELS) => _,
+            out("r1") _, out("r2") _, out("r3") _,
         );
     }
 }

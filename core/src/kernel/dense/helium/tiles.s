@@ -1,25 +1,31 @@
-@ Multiplies patches by a matrix of the `vectors` packing. r0 points to a `Frame`.
+@ Multiplies patches by a matrix of the `vectors` packing. r0 points to a `Frame`, and r12 is the
+@ steps that the loop's first turn skips.
 @
-@ Sums can only be made in even registers, so everything else is in the odd ones.
+@ Sums can only be made in even registers, so everything else is in the odd ones. The first four
+@ sums are a tile's for a pixel. The second four are the same tile's for the next pixel or, if there
+@ is only one pixel, the next tile's.
 @
-@ r0, r2, r4, r6    a pixel's four sums    r1  the weights            q0, q1  inputs, then results
-@ r8, r10, r12, lr  its neighbour's        r3  the pixel's inputs     q2      weights
-@ r9   where the loop is entered           r5  its neighbour's        q4, q5  mantissas, exponents
-@ r7   the outputs                         r11 the tile's `Scales`    q6, q7  the outputs' bounds
-@
-@ A pixel without a neighbour has r5 for the channels left, r8 for the number 1, r10 for the zero
-@ point, r11 for its patch, r12 for the turns of the loop and lr for those left.
+@ r0, r2, r4, r6    the first sums      r1  their weights           q0, q1  inputs, then results
+@ r8, r10, r12, lr  the second sums     r3  their inputs            q2      weights
+@ r7   the outputs                      r5  the second's inputs,    q4, q5  mantissas, exponents
+@ r9   where the loop is entered            or their weights        q6, q7  the outputs' bounds
+@ r11  where the shared pointer ends    sp  the frame's first eight words
 
-.macro channel sum, neighbour
+.macro channel first, second
     vldrb.s8    q2, [r1], #16
-    vmladava.s8 \sum, q0, q2
+    vmladava.s8 \first, q0, q2
     .if {pixels} == 2
-    vmladava.s8 \neighbour, q1, q2
+    vmladava.s8 \second, q1, q2
+    .else
+    vldrb.s8    q2, [r5], #16
+    vmladava.s8 \second, q0, q2
     .endif
 .endm
 
-@ The loop is unrolled. Its first turn skips the steps that would be too many.
-.macro steps
+@ Adds all products to the sums, and moves those to q0 and q1. The loop is unrolled, and its first
+@ turn skips the steps that would be too many.
+.macro multiply shared
+    mov         pc, r9
     .p2align    2
 3:  .rept {unroll}
     vldrb.s8    q0, [r3], #16
@@ -31,36 +37,41 @@
     channel     r4, r12
     channel     r6, lr
     .endr
-4:
+4:  cmp         \shared, r11
+    bne         3b
+    vmov        q0[2], q0[0], r0, r4
+    vmov        q0[3], q0[1], r2, r6
+    vmov        q1[2], q1[0], r8, r12
+    vmov        q1[3], q1[1], r10, lr
 .endm
 
-.macro collect vector, a, b, c, d
-    vmov        \vector[2], \vector[0], \a, \c
-    vmov        \vector[3], \vector[1], \b, \d
+@ Moves the pointer past the `Scales` that it loads.
+.macro load_scales pointer
+    vldrw.u32   q4, [\pointer], #16
+    vldrb.s32   q5, [\pointer], #4
 .endm
 
-.macro requantise x, one, zero_point
+@ r0 is 1, and r2 the zero point.
+.macro requantise x
     vqrdmulh.s32 \x, \x, q4
-    vqdmlah.s32 \x, \x, \one    @ One less if negative, so that ties go away from zero.
+    vqdmlah.s32 \x, \x, r0      @ One less if negative, so that ties go away from zero.
     vrshl.s32   \x, \x, q5
-    vadd.i32    \x, \x, \zero_point
+    vadd.i32    \x, \x, r2
     vmax.s32    \x, \x, q6
     vmin.s32    \x, \x, q7
 .endm
 
     push        {{r4-r11}}
-    ldm         r0, {{r1-r12}}
+    ldm         r0, {{r1-r11}}
+    push        {{r1-r8}}
     vdup.32     q6, r10
     vdup.32     q7, r11
+    mov         r1, r9
     mov.w       r0, #(4f - 3f) / {unroll}
-    adr.w       r10, 3f
-    mla         r12, r0, r12, r10
+    adr.w       r9, 3f
+    mla         r9, r0, r12, r9
 
 .if {pixels} == 2
-    push        {{r1-r8}}
-    mov         r1, r9
-    mov         r9, r12
-
     @ A tile.
 1:  add         r0, sp, #{depth}
     ldm         r0, {{r2-r6}}
@@ -72,23 +83,17 @@
     add         r11, r1, r2, lsl #2
     add         r11, #16
     mov         r0, r11
-    vldrw.u32   q4, [r0]
-    vldrb.s32   q5, [r0, #16]
+    load_scales r0
     mov         r3, r4
     add         r5, r4, r2
 
     @ Two pixels.
 2:  ldm         r1, {{r0, r2, r4, r6}}
     ldm         r1!, {{r8, r10, r12, lr}}
-    mov         pc, r9
-    steps
-    cmp         r1, r11
-    bne         3b
-    collect     q0, r0, r2, r4, r6
-    collect     q1, r8, r10, r12, lr
+    multiply    r1
     ldm         sp, {{r0, r2, r4, r6, r8}}
-    requantise  q0, r0, r2
-    requantise  q1, r0, r2
+    requantise  q0
+    requantise  q1
     add         r0, r7, r4
     vpstt
     vstrbt.32   q0, [r7]
@@ -105,39 +110,56 @@
     add         r1, r11, #20
     cmp         r0, #0
     bgt         1b
-    add         sp, #8 * 4
 .else
-    mov         r10, r2
-    mov         r11, r6
-    mov         r5, r8
-    mov         r8, r1
-    mov         r1, r9
-    mov         r9, r12
-    add         r12, r4, #16 * ({unroll} - 1)
-    lsr         r12, #{log_turn}
+    @ The frame's next three words become a tile's bytes, the patch, and the outputs' end less 13.
+    add         r11, r6, r4
+    lsls        r4, #2
+    adds        r4, #36
+    add         r0, r7, r8
+    subs        r0, #13
+    strd        r4, r6, [sp, #{step}]
+    str         r0, [sp, #{step} + 8]
+    mov         r5, r1
+    cmp         r8, #4
+    it          hi
+    addhi       r5, r4
     b           2f
 
-    @ A tile. Only the last can be short, so it is stored apart.
+    @ Two tiles. If the second is missing, the first stands in for it.
 1:  vstrb.32    q0, [r7], #4
-2:  ldm         r1!, {{r0, r2, r4, r6}}
-    mov         r3, r11
-    dls         lr, r12
-    mov         pc, r9
-    steps
-    le          lr, 3b
-    vldrw.u32   q4, [r1], #16
-    collect     q0, r0, r2, r4, r6
-    vldrb.s32   q5, [r1], #4
-    requantise  q0, r8, r10
-    subs        r5, #4
-    bgt         1b
-    adds        r5, #4
-    vctp.32     r5
+    vstrb.32    q1, [r7], #4
+    mov         r1, r5
+    add         r5, r4
+2:  mov         r3, r6
+    ldm         r1!, {{r0, r2, r4, r6}}
+    ldm         r5!, {{r8, r10, r12, lr}}
+    multiply    r3
+    ldm         sp, {{r0, r2, r4, r6, r8}}
+    load_scales r1
+    requantise  q0
+    load_scales r5
+    requantise  q1
+    subs        r8, r7
+    bpl         1b          @ Five or more channels follow.
+    movs        r4, #0
+    adds        r8, #4
+    bpl         1b          @ One to four do.
+
+    @ Only the last two can be short.
+    add         r8, #9
+    vctp.32     r8
     vpst
     vstrbt.32   q0, [r7]
+    subs        r8, #4
+    ble         6f
+    vctp.32     r8
+    vpst
+    vstrbt.32   q1, [r7, #4]
+6:
 .endif
+    add         sp, #8 * 4
     pop         {{r4-r11}}
 
-.irp name, channel, steps, collect, requantise
+.irp name, channel, multiply, load_scales, requantise
 .purgem \name
 .endr

@@ -1,15 +1,12 @@
 //! Gathering, a word at a time. Single loads and stores need no alignment on these cores.
 
-use core::arch::asm;
-
 use super::last;
 use crate::kernel::dense::block::Block;
-use crate::tensor::Element;
 
 impl Block {
     /// Whether it is not empty, and lies inside a source and so many elements of patches.
     #[inline(never)]
-    fn fits(&self, source: usize, patches: usize) -> bool {
+    pub(in super::super) fn fits(&self, source: usize, patches: usize) -> bool {
         let fits = || {
             let read =
                 last(self.pixels, self.pixel_step)?.checked_add(last(self.rows, self.row_step)?)?;
@@ -28,9 +25,10 @@ impl Block {
 
 /// Copies one patch's runs, each at least `$size` bytes long: first its start, then the rest from
 /// its end backwards. The last piece may overlap the first.
+#[cfg(not(helium))]
 macro_rules! copy_runs {
     ($load:literal, $store:literal, $size:literal, $($operands:tt)*) => {
-        asm!(
+        core::arch::asm!(
             concat!("2: ", $load, " {piece}, [{from}]"),
             concat!($store, " {piece}, [{to}]"),
             concat!("subs {at}, {length}, #", $size),
@@ -52,7 +50,8 @@ macro_rules! copy_runs {
 }
 
 /// As the portable `copy`.
-pub(in super::super) fn copy<T: Element>(
+#[cfg(not(helium))]
+pub(in super::super) fn copy<T: crate::tensor::Element>(
     block: &Block,
     source: &[T],
     panel: &mut [T],

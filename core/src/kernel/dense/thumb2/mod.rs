@@ -32,7 +32,9 @@ mod blocks;
 mod rows;
 mod tiles;
 
-pub(super) use blocks::{copy, widen};
+#[cfg(not(helium))]
+pub(super) use blocks::copy;
+pub(super) use blocks::widen;
 #[cfg(dsp)]
 pub(super) use rows::row_sums;
 pub(super) use tiles::multiply;

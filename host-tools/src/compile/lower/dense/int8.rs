@@ -14,6 +14,9 @@ use crate::target::Tuning;
 /// What an inner product may take for speed, beyond a tenth more than its rows.
 const SPARE_BYTES: usize = 384;
 
+/// The same with Helium, whose packing has more padding and gains more speed.
+const HELIUM_SPARE_BYTES: usize = 1024;
+
 /// One output channel: `multiplier * (bias + weights · x)`, where `x` is the stored bytes.
 #[derive(Clone)]
 pub struct Filter {
@@ -51,7 +54,8 @@ impl<'a> Layer<'a> {
             .expect("rows suit every layer");
         // Whole tiles are larger than their rows. In a convolution that hardly counts.
         let single = kind == Kind::InnerProduct;
-        let largest = rows.data.len() + rows.data.len() / 10 + SPARE_BYTES;
+        let spare = if tuning == Tuning::Helium { HELIUM_SPARE_BYTES } else { SPARE_BYTES };
+        let largest = rows.data.len() + rows.data.len() / 10 + spare;
         let tiled = |form, fused: Fused, pack| {
             attempt(form, if single { fused.singly } else { fused.in_twos }, pack)
         };

@@ -99,7 +99,7 @@ impl Form {
 
 pub fn lower(graph: &Graph, node: &Node, tuning: Tuning) -> Result<Option<Lowered>> {
     let Some(weights) = &node.weights else { return Ok(None) };
-    let operator = Operator::of(graph, node, weights)?;
+    let operator = Operator::of(graph, node, weights, tuning)?;
     let pieces = operator.pieces();
     match weights {
         Weights::Float { values, bias } => {

@@ -10,6 +10,7 @@ use super::{Packed, Piece};
 use crate::Result;
 use crate::compile::lower::{Lowered, Overlap};
 use crate::graph::{Graph, Node, Weights};
+use crate::target::Tuning;
 
 /// The multiply-accumulates that a unit of work should have, to make light of its bookkeeping.
 const UNIT_WORK: usize = 32_768;
@@ -48,15 +49,17 @@ pub enum Operator {
         rows: usize,
         inputs: usize,
         outputs: usize,
+        slice: usize,
     },
 }
 
 impl Operator {
-    pub fn of(graph: &Graph, node: &Node, weights: &Weights) -> Result<Self> {
+    pub fn of(graph: &Graph, node: &Node, weights: &Weights, tuning: Tuning) -> Result<Self> {
         let (input, output) = (&graph[node.inputs[0]].shape, &graph[node.output].shape);
         let map = |shape| Map::of(shape, Layout::ChannelLast);
         let (inputs, outputs) = (weights.depth(), weights.rows());
-        let inner_product = Self::InnerProduct { rows: input.elements() / inputs, inputs, outputs };
+        let (rows, slice) = (input.elements() / inputs, slice_channels(inputs, outputs, tuning));
+        let inner_product = Self::InnerProduct { rows, inputs, outputs, slice };
         let point = Window::square(Sweep::POINT);
         Ok(match node.op {
             // One pixel has no other to share its weights with.
@@ -108,8 +111,7 @@ impl Operator {
                 });
                 pieces.collect()
             }
-            Self::InnerProduct { inputs, outputs, .. } => {
-                let slice = slice_channels(inputs, outputs);
+            Self::InnerProduct { inputs, outputs, slice, .. } => {
                 let piece = |first: usize| Piece {
                     filters: first..outputs.min(first + slice),
                     taps: vec![Some(0)],
@@ -152,8 +154,7 @@ impl Operator {
                     batch(packing, &Phase::largest(&op, &from), true, to, pixels)?;
                 (Lowered::new(kernel, &(op, ends, batch))?, scratch, None)
             }
-            Self::InnerProduct { rows, inputs, outputs } => {
-                let slice = slice_channels(inputs, outputs);
+            Self::InnerProduct { rows, inputs, outputs, slice } => {
                 let lowered = Lowered::new(kernel, &(InnerProduct { outputs }, ends, slice))?;
                 let depth = packing.size(slice, inputs).ok_or_else(too_large)?.depth;
                 // A row that needs padding is copied, and can then be overwritten at once.
@@ -198,9 +199,11 @@ fn phase_taps(sweep: Sweep, inputs: usize, outputs: usize) -> Vec<Vec<Option<usi
     Phase::all(&stored, inputs, outputs).map(taps).collect()
 }
 
-/// The channels in a slice of an inner product: whole tiles, if there is more than one slice.
-fn slice_channels(inputs: usize, outputs: usize) -> usize {
-    (UNIT_WORK / inputs).max(1).next_multiple_of(4).min(outputs)
+/// The channels in a slice of an inner product: whole pairs of tiles, if there is more than one.
+fn slice_channels(inputs: usize, outputs: usize, tuning: Tuning) -> usize {
+    // Helium does this much more in the same time.
+    let work = if tuning == Tuning::Helium { 4 * UNIT_WORK } else { UNIT_WORK };
+    (work / inputs).max(1).next_multiple_of(8).min(outputs)
 }
 
 /// How many of a run of `pixels` to gather at once, and the scratch elements that this takes.
