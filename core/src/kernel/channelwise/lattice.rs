@@ -1,6 +1,9 @@
 //! Regular patterns of positions in a slice: the cells of a window, or the pixels of a tile.
 
+use core::ops::Range;
+
 use crate::kernel::Fault;
+use crate::layer::Sweep;
 
 /// The positions `row * row_step + column * column_step`. Assembly reads the fields in order.
 #[derive(Clone, Copy, Debug)]
@@ -20,6 +23,7 @@ impl Lattice {
 
     /// How many of `length` elements there are from the last position on: 0 if it is not among
     /// them, or if there are no positions.
+    #[cfg(thumb2)]
     #[inline(never)]
     pub(super) fn room(&self, length: usize) -> usize {
         let along = |count: usize, step| count.checked_sub(1)?.checked_mul(step);
@@ -70,13 +74,19 @@ impl Lattice {
     }
 }
 
+/// The inputs between the first tap of some `outputs` and their last, of `length` in all.
+#[inline(never)]
+pub(super) fn inputs(sweep: &Sweep, outputs: Range<usize>, length: usize) -> Range<usize> {
+    sweep.inputs(outputs.start, length).start..sweep.inputs(outputs.end - 1, length).end
+}
+
 /// The `N` values from `start` on.
 #[inline(always)]
 pub(super) fn chunk<const N: usize, T>(values: &[T], start: usize) -> Option<&[T; N]> {
     values.get(start..)?.first_chunk()
 }
 
-/// Calls `visit` with the lanes from 0 to `N`, which is at most 8. A build for size would keep a
+/// Calls `visit` with the lanes from 0 to `N`, which is at most 4. A build for size would keep a
 /// loop, and with it the lanes' values in memory.
 #[inline(always)]
 pub(super) fn each_lane<const N: usize>(mut visit: impl FnMut(usize) -> Option<()>) -> Option<()> {
@@ -87,6 +97,6 @@ pub(super) fn each_lane<const N: usize>(mut visit: impl FnMut(usize) -> Option<(
             }
         )*};
     }
-    written_out!(0 1 2 3 4 5 6 7);
+    written_out!(0 1 2 3);
     Some(())
 }

@@ -4,24 +4,23 @@
 //! and in the order that the inner loop wants. So that loop meets no edges, and the output may
 //! overwrite the input. If one tile covers the map, the layer even runs in place.
 
-#[cfg(helium)]
-mod helium;
 mod lanes;
-#[cfg(thumb2)]
-mod thumb2;
 mod tiling;
 mod triples;
 
 pub use lanes::{FloatHead, FloatLanes, Head, Lanes};
 pub use tiling::{Cut, Tile, Tiling};
-pub use triples::{Channel, Triples, triple};
+pub use triples::{Channel, Strips, Triples, triple};
 
 use core::ops::Range;
+
+use zerocopy::native_endian::U32;
+use zerocopy::{FromBytes, IntoBytes};
 
 use super::lattice::Lattice;
 use crate::kernel::{Buffer, Fault, Layer, Memory, Routine, Work};
 use crate::layer::Convolution;
-use crate::tensor::{Element, Layout, Map};
+use crate::tensor::Element;
 
 /// What the host must know of a packing to choose its tiles.
 pub trait Packing {
@@ -39,11 +38,14 @@ pub trait Packing {
 
 /// A layer's weights in one packing, and the loops that read them.
 pub(super) trait Filters<'a>: Packing + Sized {
+    /// What the loops make of a tile's [`Walk`], once for all its channels.
+    type Plan;
+
     /// Takes the rest of the parameters, and the data.
     fn read(layer: &mut Layer<'a>, tiling: &Tiling) -> Result<Self, Fault>;
 
-    /// What stands for a real zero.
-    fn padding(&self) -> Self::Cell;
+    /// A word of cells that stand for a real zero.
+    fn padding(&self) -> u32;
 
     /// Copies a group of adjacent channels from `pixels` of `source` to `cells`. Fails if the last
     /// pixel has too few.
@@ -54,12 +56,14 @@ pub(super) trait Filters<'a>: Packing + Sized {
         cells: &mut [Self::Cell],
     ) -> Result<(), Fault>;
 
-    /// Computes the output `channels`, one group or less. `target` starts with the first of them.
+    fn plan(&self, walk: &Walk) -> Self::Plan;
+
+    /// Computes the output `channels` of one group. `target` starts with the first of them.
     fn convolve(
         &self,
         channels: Range<usize>,
         cells: &[Self::Cell],
-        walk: &Walk,
+        plan: &Self::Plan,
         target: &mut [Self::Value],
     ) -> Result<(), Fault>;
 }
@@ -73,6 +77,7 @@ pub(super) struct Grid {
 }
 
 /// The positions that computing a tile visits. The first two have the same rows and columns.
+#[derive(Clone, Copy)]
 pub(super) struct Walk {
     /// The output's pixels.
     pixels: Lattice,
@@ -80,10 +85,14 @@ pub(super) struct Walk {
     windows: Lattice,
     /// The cells of a window.
     taps: Lattice,
+    /// From one output channel's cells to the next one's.
     channel_step: usize,
 }
 
-/// A depthwise layer. A unit of its work is a group of channels of a tile.
+/// A depthwise layer. A unit of its work is a group of lanes of a tile.
+///
+/// A lane is one channel of cells. Planes can be shared, so there is one for each input channel.
+/// Cells that lie side by side have a lane for each output channel.
 pub(super) struct Depthwise<F: Packing> {
     input: Buffer<F::Value>,
     output: Buffer<F::Value>,
@@ -94,12 +103,12 @@ pub(super) struct Depthwise<F: Packing> {
 }
 
 impl<'a, F: Filters<'a>> Depthwise<F> {
+    #[inline(never)] // Keeps its locals off the stack while the layer runs.
     pub(super) fn prepare(layer: &mut Layer<'a>) -> Result<Self, Fault> {
-        let input = layer.input()?;
+        let (input, from) = layer.input_map()?;
         let op: Convolution = layer.parameters()?;
-        let shape = op.output_shape(&input.shape, Layout::ChannelLast)?;
-        let map = |shape| Map::of(shape, Layout::ChannelLast);
-        let tiling = Tiling::new(&op, &map(&input.shape)?, &map(&shape)?, layer.parameters()?);
+        let to = op.output_map(&from)?;
+        let tiling = Tiling::new(&op, &from, &to, layer.parameters()?);
         if op.groups != tiling.inputs {
             return Err(Fault::Parameters);
         }
@@ -107,8 +116,8 @@ impl<'a, F: Filters<'a>> Depthwise<F> {
         let plane = size.height * size.width;
         let (column_step, channel_step) = if F::PLANAR { (1, plane) } else { (F::CHANNELS, 1) };
         Ok(Self {
-            input: input.buffer,
-            output: layer.output(&shape)?,
+            input,
+            output: layer.output_map(&to)?,
             cells: layer.scratch(plane * F::CHANNELS)?,
             grid: Grid { row_step: size.width * column_step, column_step, channel_step },
             filters: F::read(layer, &tiling)?,
@@ -116,52 +125,85 @@ impl<'a, F: Filters<'a>> Depthwise<F> {
         })
     }
 
-    fn groups(&self) -> usize {
-        self.tiling.outputs.div_ceil(F::CHANNELS).max(1)
+    fn lanes(&self) -> usize {
+        if F::PLANAR { self.tiling.inputs } else { self.tiling.outputs }.max(1)
     }
 
-    /// Fills the cells with a tile's input for the output `channels`. Gives the first one's lane.
+    fn groups(&self) -> usize {
+        self.lanes().div_ceil(F::CHANNELS).max(1)
+    }
+
+    /// How many output channels read each lane.
+    fn readers(&self) -> usize {
+        self.tiling.outputs / self.lanes()
+    }
+
+    /// Fills the cells with a tile's input for a group of `lanes`. Gives the first one's place among
+    /// those of the cells.
     #[inline(never)] // Keeps its locals off the stack while the filters run.
-    fn gather(
-        &self,
-        memory: &mut Memory<'_>,
-        tile: &Tile,
-        channels: Range<usize>,
-    ) -> Result<usize, Fault> {
+    fn gather(&self, memory: &mut Memory<'_>, tile: &Tile, lanes: Range<usize>) -> Option<usize> {
         let (pixels, grid) = (self.tiling.input_pixels(tile), &self.grid);
-        let (input, cells) = memory.split(self.input, self.cells)?;
-        if channels.start == 0 {
-            // Cells come in multiples of eight, and whole words are quicker to fill.
-            cells.as_chunks_mut().0.fill([self.filters.padding(); 8]);
+        let (input, cells) = memory.split(self.input, self.cells).ok()?;
+        if lanes.start == 0 {
+            // Rows of cells are of even length, which makes them a multiple of four words.
+            let word = U32::new(self.filters.padding());
+            for [a, b, c, d] in <[[U32; 4]]>::mut_from_bytes(cells.as_mut_bytes()).ok()? {
+                (*a, *b, *c, *d) = (word, word, word, word);
+            }
         }
         if pixels.count() == 0 {
-            return Ok(0);
+            return Some(0);
         }
-        let source = input.get(tile.first_input..).ok_or(Fault::Buffer)?;
+        let source = input.get(tile.first_input..)?;
         let corner = tile.rows.padding * grid.row_step + tile.columns.padding * grid.column_step;
-        let cells = cells.get_mut(corner..).ok_or(Fault::Buffer)?;
+        let cells = cells.get_mut(corner..)?;
 
         // A short group takes in some channels before it, or the next pixel's. They do no harm.
-        let Tiling { inputs, outputs, .. } = self.tiling;
-        let first = channels.start.min(inputs.saturating_sub(F::CHANNELS));
-        if inputs == outputs
-            && let Some(source) = source.get(first..)
-            && F::gather(source, &pixels, grid, cells).is_ok()
-        {
-            return Ok(channels.start - first);
+        let inputs = self.tiling.inputs.max(1);
+        let first = lanes.start.min(inputs.saturating_sub(F::CHANNELS));
+        let copies = if F::PLANAR { 1 } else { (self.lanes() / inputs).max(1) };
+        if copies == 1 && F::gather(source.get(first..)?, &pixels, grid, cells).is_ok() {
+            return Some(lanes.start - first);
         }
-        let (places, multiplier) = (grid.places(&pixels), (outputs / inputs.max(1)).max(1));
-        for (lane, channel) in channels.enumerate() {
+        let places = grid.places(&pixels);
+        for (place, lane) in lanes.enumerate() {
             let copy = |from: usize, to: usize| {
                 *cells.get_mut(to)? = (*source.get(from)?).into();
                 Some(())
             };
-            pixels.visit_with(channel / multiplier, &places, lane * grid.channel_step, copy)?;
+            pixels.visit_with(lane / copies, &places, place * grid.channel_step, copy).ok()?;
         }
-        Ok(0)
+        Some(0)
     }
 
-    fn walk(&self, tile: &Tile) -> Walk {
+    /// Computes the output channels that read `lanes`, the first of which is at `place` in the cells.
+    #[inline(never)] // As for `gather`.
+    fn filter(
+        &self,
+        memory: &mut Memory<'_>,
+        tile: &Tile,
+        plan: &F::Plan,
+        lanes: Range<usize>,
+        mut place: usize,
+    ) -> Option<()> {
+        let output = self.output.part(tile.output.start, tile.output.len()).ok()?;
+        let (cells, target) = memory.split(self.cells, output).ok()?;
+        let readers = self.readers();
+        let (mut first, end) = (lanes.start * readers, lanes.end * readers);
+        // Either the whole group at once, or the readers of each plane.
+        let count = if readers == 1 { lanes.len() } else { readers };
+        while first < end {
+            let cells = cells.get(place * self.grid.channel_step..)?;
+            self.filters
+                .convolve(first..first + count, cells, plan, target.get_mut(first..)?)
+                .ok()?;
+            (first, place) = (first + count, place + 1);
+        }
+        Some(())
+    }
+
+    #[inline(never)] // As for `gather`.
+    fn plan(&self, tile: &Tile) -> F::Plan {
         let (rows, columns) = (&self.tiling.rows.sweep, &self.tiling.columns.sweep);
         let pixels = self.tiling.output_pixels(tile);
         // A step overflows only if it is never taken.
@@ -171,12 +213,12 @@ impl<'a, F: Filters<'a>> Depthwise<F> {
             row_step: down.wrapping_mul(self.grid.row_step),
             column_step: across.wrapping_mul(self.grid.column_step),
         };
-        Walk {
+        self.filters.plan(&Walk {
             pixels,
             windows: spaced(pixels.rows, pixels.columns, rows.stride, columns.stride),
             taps: spaced(rows.size, columns.size, rows.dilation, columns.dilation),
-            channel_step: self.grid.channel_step,
-        }
+            channel_step: if self.readers() == 1 { self.grid.channel_step } else { 0 },
+        })
     }
 }
 
@@ -189,26 +231,22 @@ impl Grid {
 
 impl<'a, F: Filters<'a>> Routine for Depthwise<F> {
     fn work(&self) -> Work {
-        let per_unit = self.tiling.work().saturating_mul(F::CHANNELS);
+        let per_unit = self.tiling.work().saturating_mul(F::CHANNELS * self.readers());
         Work { units: self.tiling.tiles() * self.groups(), per_unit }
     }
 
     fn run(&self, memory: &mut Memory<'_>, mut units: Range<usize>) -> Result<(), Fault> {
-        let (groups, outputs) = (self.groups(), self.tiling.outputs);
+        let groups = self.groups();
         while !units.is_empty() {
             let (tile, first) = (self.tiling.tile(units.start / groups), units.start % groups);
             let end = groups.min(first + units.len());
             units.start += end - first;
 
-            let output = self.output.part(tile.output.start, tile.output.len())?;
-            let walk = self.walk(&tile);
+            let plan = self.plan(&tile);
             for group in first..end {
-                let channels = group * F::CHANNELS..outputs.min((group + 1) * F::CHANNELS);
-                let lane = self.gather(memory, &tile, channels.clone())?;
-                let (cells, target) = memory.split(self.cells, output)?;
-                let cells = cells.get(lane * walk.channel_step..).ok_or(Fault::Buffer)?;
-                let target = target.get_mut(channels.start..).ok_or(Fault::Buffer)?;
-                self.filters.convolve(channels, cells, &walk, target)?;
+                let lanes = group * F::CHANNELS..self.lanes().min((group + 1) * F::CHANNELS);
+                let place = self.gather(memory, &tile, lanes.clone()).ok_or(Fault::Buffer)?;
+                self.filter(memory, &tile, &plan, lanes, place).ok_or(Fault::Buffer)?;
             }
         }
         Ok(())

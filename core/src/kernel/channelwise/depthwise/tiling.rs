@@ -4,7 +4,7 @@ use core::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::super::lattice::Lattice;
+use super::super::lattice::{Lattice, inputs};
 use crate::kernel::Fault;
 use crate::layer::{Convolution, Pair, Sweep};
 use crate::tensor::{MAX_ELEMENTS, Map};
@@ -55,7 +55,7 @@ pub struct Tile {
 }
 
 /// A tile along one axis.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug)]
 pub(super) struct Span {
     pub(super) outputs: usize,
     /// The cells of padding before its first input.
@@ -96,6 +96,7 @@ impl Tiling {
     }
 
     /// One of the [`tiles`](Self::tiles), which are counted row by row.
+    #[inline(never)] // Keeps its locals off the stack while the tile is computed.
     pub fn tile(&self, index: usize) -> Tile {
         let (down, across) = (self.rows.tiles().max(1), self.columns.tiles().max(1));
         let (image, band) = (index / across / down, index / across % down);
@@ -164,8 +165,7 @@ impl Axis {
     fn span(&self, tile: usize) -> (Span, usize, usize) {
         let first = tile * self.tile;
         let outputs = self.tile.min(self.outputs - first);
-        let start = self.sweep.inputs(first, self.inputs).start;
-        let end = self.sweep.inputs(first + outputs - 1, self.inputs).end;
+        let Range { start, end } = inputs(&self.sweep, first..first + outputs, self.inputs);
         let padding = self.sweep.pad_before.saturating_sub(first * self.sweep.stride);
         (
             Span { outputs, padding, inputs: end - start },

@@ -8,7 +8,7 @@ use super::super::lattice::Lattice;
 use super::int8::BLOCK;
 use crate::kernel::requantise::Narrowing;
 
-/// Does all channels, or none if they are fewer than eight. Gives how many it did.
+/// Does all channels, or none if they are fewer than four. Gives how many it did.
 #[inline]
 pub(super) fn maxima(
     source: &[i8],
@@ -17,13 +17,14 @@ pub(super) fn maxima(
     target: &mut [i8],
 ) -> usize {
     let channels = target.len();
-    if channels < 8 || cells.room(source.len()) < channels {
+    if channels < 4 || cells.room(source.len()) < channels {
         return 0;
     }
     let [min, max] = [bounds.min, bounds.max].map(|bound| u32::from(bound as u8) * 0x0101_0101);
+    // Channels go in two words at a time. These may overlap each other, and the last those before.
+    let gap = (channels - 4).min(4);
     for eight in 0..channels.div_ceil(8) {
-        // The last eight may overlap those before.
-        let first = (8 * eight).min(channels - 8);
+        let first = (8 * eight).min(channels - 4 - gap);
         let (mut low, mut high) = (min, min);
         // SAFETY: Every cell has `channels` bytes of `source` from it on, and there is a cell.
         unsafe {
@@ -32,12 +33,12 @@ pub(super) fn maxima(
                 "mov {left}, {columns}",
                 "3:",
                 "ldr {x}, [{cell}]",
-                "ldr {y}, [{cell}, #4]",
-                "add {cell}, {column_step}",
                 "ssub8 {spare}, {x}, {low}",
                 "sel {low}, {x}, {low}",
-                "ssub8 {spare}, {y}, {high}",
-                "sel {high}, {y}, {high}",
+                "ldr {x}, [{cell}, {gap}]",
+                "add {cell}, {column_step}",
+                "ssub8 {spare}, {x}, {high}",
+                "sel {high}, {x}, {high}",
                 "subs {left}, #1",
                 "bne 3b",
                 "add {cell}, {row_skip}",
@@ -48,18 +49,22 @@ pub(super) fn maxima(
                 columns = in(reg) cells.columns,
                 column_step = in(reg) cells.column_step,
                 row_skip = in(reg) cells.row_skip(),
+                gap = in(reg) gap,
                 low = inout(reg) low,
                 high = inout(reg) high,
                 left = out(reg) _,
                 x = out(reg) _,
-                y = out(reg) _,
                 spare = out(reg) _,
                 options(nostack, readonly),
             );
         }
-        if let Some(target) = target.get_mut(first..).and_then(<[i8]>::first_chunk_mut::<8>) {
-            *target = zerocopy::transmute!([lesser(low, max), lesser(high, max)]);
-        }
+        let mut store = |at: usize, word| {
+            if let Some(target) = target.get_mut(at..).and_then(<[i8]>::first_chunk_mut::<4>) {
+                *target = zerocopy::transmute!(lesser(word, max));
+            }
+        };
+        store(first, low);
+        store(first + gap, high);
     }
     channels
 }

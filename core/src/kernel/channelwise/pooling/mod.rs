@@ -26,7 +26,7 @@ use core::ops::Range;
 
 use serde::de::DeserializeOwned;
 
-use super::lattice::{Lattice, chunk, each_lane};
+use super::lattice::{Lattice, chunk, each_lane, inputs};
 use crate::kernel::{Buffer, Fault, Layer, Memory, Routine, Work};
 use crate::layer::{Pool, Pooling, Sweep};
 use crate::tensor::{Element, Map};
@@ -107,17 +107,18 @@ impl<T: Poolable> Pooler<T> {
 
     /// The input rows that an output row is made from. There may be none.
     pub(crate) fn input_rows(&self, row: usize) -> Range<usize> {
-        self.pooling.window.rows.inputs(row, self.input.height)
+        inputs(&self.pooling.window.rows, row..row + 1, self.input.height)
     }
 
     fn input_columns(&self, column: usize) -> Range<usize> {
-        self.pooling.window.columns.inputs(column, self.input.width)
+        inputs(&self.pooling.window.columns, column..column + 1, self.input.width)
     }
 
     /// Fills `target` with the pixels of output `row` from `column` on.
     ///
     /// `source` holds the [input rows](Self::input_rows), one after another, and starts with the
     /// first window's first cell. For column 0 that is the start of a row.
+    #[inline(never)] // One copy serves the layer and the convolutions.
     pub(crate) fn pool(
         &self,
         source: &[T],
@@ -162,6 +163,7 @@ pub(super) struct Pooled<T: Poolable> {
 }
 
 impl<T: Poolable> Pooled<T> {
+    #[inline(never)] // Keeps its locals off the stack while the layer runs.
     pub(super) fn prepare(layer: &mut Layer<'_>) -> Result<Self, Fault> {
         let (input, map) = layer.input_map()?;
         let pooler = Pooler::new(layer.parameters()?, map, layer.parameters()?)?;
@@ -177,7 +179,7 @@ impl<T: Poolable> Routine for Pooled<T> {
     }
 
     fn run(&self, memory: &mut Memory<'_>, mut pixels: Range<usize>) -> Result<(), Fault> {
-        let Pooler { input, output, .. } = self.pooler;
+        let Pooler { input, output, .. } = &self.pooler;
         let (height, width, channels) = (output.height.max(1), output.width.max(1), input.channels);
         while !pixels.is_empty() {
             let (line, column) = (pixels.start / width, pixels.start % width);

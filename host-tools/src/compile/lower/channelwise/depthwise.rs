@@ -1,7 +1,7 @@
 //! Chooses a depthwise layer's packing, and lays out its weights.
 
 use tazzina::kernel::channelwise::depthwise::{
-    Channel, FloatLanes, Head, Lanes, Packing, Tiling, Triples, triple,
+    Channel, FloatLanes, Head, Lanes, Packing, Strips, Tiling, Triples, triple,
 };
 use tazzina::kernel::requantise::{Multiplier, Narrowing};
 use tazzina::kernel::{DEPTHWISE_F32, DEPTHWISE_LANES_I8, DEPTHWISE_TRIPLES_I8};
@@ -88,15 +88,19 @@ fn side_by_side<P: Packing>(filters: &[P::Value], taps: usize) -> Vec<P::Value> 
     packed
 }
 
-/// Each filter in strips three columns wide. A last strip is filled up with zeros.
+/// Each filter strip by strip. A cell that is no tap has a weight of zero.
 fn in_triples(filters: &[i8], tiling: &Tiling) -> Vec<i8> {
-    let width = tiling.columns.sweep.size;
+    let (columns, strips) = (tiling.columns.sweep, Strips::of(&tiling.columns.sweep));
+    let weight = |row: &[i8], cell: usize| {
+        let tap =
+            row.get(cell / columns.dilation).filter(|_| cell.is_multiple_of(columns.dilation));
+        tap.copied().unwrap_or(0)
+    };
     let mut packed = Vec::new();
     for filter in filters.chunks(tiling.taps()) {
-        for first in (0..width).step_by(3) {
-            packed.extend(filter.chunks(width).flat_map(|row| {
-                triple([0, 1, 2].map(|tap| row.get(first + tap).copied().unwrap_or(0)))
-            }));
+        for first in (0..strips.count).map(|strip| strip * strips.step) {
+            let row = |row| triple([0, 1, 2].map(|cell| weight(row, first + cell)));
+            packed.extend(filter.chunks(columns.size).flat_map(row));
         }
     }
     packed

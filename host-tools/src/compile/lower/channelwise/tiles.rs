@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 use tazzina::kernel::Kernel;
-use tazzina::kernel::channelwise::depthwise::{Cut, Packing, Tiling, Triples};
+use tazzina::kernel::channelwise::depthwise::{Cut, Packing, Strips, Tiling, Triples};
 use tazzina::layer::{Convolution, Pair};
 use tazzina::tensor::Map;
 
@@ -58,7 +58,7 @@ impl Layer<'_> {
             return usize::MAX;
         }
         let Tiling { rows, columns, .. } = tiling;
-        let taps = rows.sweep.size.saturating_mul(columns.sweep.size.next_multiple_of(3));
+        let taps = rows.sweep.size.saturating_mul(3 * Strips::of(&columns.sweep).count);
         let row = columns.outputs.next_multiple_of(P::PIXELS).saturating_mul(taps);
         rows.outputs.saturating_mul(row.saturating_add(ROW))
     }

@@ -72,3 +72,8 @@ fn every_kernel_is_right_on_a_cortex_m4() {
 fn every_kernel_is_right_on_a_cortex_m55() {
     check_on("mps3-an547", 10, Core::CortexM4);
 }
+
+#[test]
+fn every_kernel_is_right_on_a_cortex_m33() {
+    check_on("mps2-an505", 3, Core::CortexM55);
+}

@@ -4,9 +4,10 @@
 
 use core::mem::offset_of;
 
-use super::super::lattice::Lattice;
-use super::{Grid, Head, Walk};
+use super::super::{Grid, Walk};
+use super::{Group, Head};
 use crate::kernel::Fault;
+use crate::kernel::channelwise::lattice::Lattice;
 use crate::kernel::helium::helium;
 use crate::kernel::requantise::Narrowing;
 
@@ -46,13 +47,6 @@ pub(super) fn gather(
         );
     }
     Ok(())
-}
-
-/// The filters of up to eight channels.
-pub(super) struct Group<'a> {
-    pub(super) head: &'a Head,
-    pub(super) weights: &'a [[i8; 8]],
-    pub(super) channels: usize,
 }
 
 /// What [`filter`] reads as it goes.

@@ -2,14 +2,17 @@
 //!
 //! The data is a head for each group, and then each group's weights, tap by tap.
 
+#[cfg(helium)]
+mod helium;
+#[cfg(not(helium))]
+mod portable;
+
 use core::ops::Range;
 
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use super::super::lattice::{Lattice, chunk, each_lane};
 use super::{Filters, Grid, Packing, Tiling, Walk};
-#[cfg(not(helium))]
-use crate::kernel::requantise::Multiplier;
+use crate::kernel::channelwise::lattice::{Lattice, chunk, each_lane};
 use crate::kernel::requantise::Narrowing;
 use crate::kernel::{Fault, Layer};
 use crate::layer::Clamp;
@@ -65,20 +68,26 @@ impl Packing for Lanes<'_> {
 }
 
 impl<'a> Filters<'a> for Lanes<'a> {
+    type Plan = Walk;
+
     fn read(layer: &mut Layer<'a>, tiling: &Tiling) -> Result<Self, Fault> {
         let groups = Groups::read(layer, tiling.outputs.div_ceil(Self::CHANNELS), tiling.taps())?;
         Ok(Self { groups, zero_point: layer.parameters()?, narrowing: layer.parameters()? })
     }
 
-    fn padding(&self) -> i8 {
-        self.zero_point
+    fn padding(&self) -> u32 {
+        u32::from(self.zero_point as u8) * 0x0101_0101
     }
 
     fn gather(source: &[i8], pixels: &Lattice, grid: &Grid, cells: &mut [i8]) -> Result<(), Fault> {
         cfg_select! {
-            helium => super::helium::gather(source, pixels, grid, cells),
+            helium => helium::gather(source, pixels, grid, cells),
             _ => gather::<8, _>(source, pixels, grid, cells),
         }
+    }
+
+    fn plan(&self, walk: &Walk) -> Walk {
+        *walk
     }
 
     fn convolve(
@@ -89,25 +98,20 @@ impl<'a> Filters<'a> for Lanes<'a> {
         target: &mut [i8],
     ) -> Result<(), Fault> {
         let (head, weights) = self.groups.get(channels.start / Self::CHANNELS)?;
-        cfg_select! {
-            helium => {
-                let group = super::helium::Group { head, weights, channels: channels.len() };
-                group.convolve(cells, walk, self.narrowing, target)
-            }
-            _ => walk.pixels.visit_with(0, &walk.windows, 0, |pixel, window| {
-            let multiply_add = |sum: i32, x, w| sum.wrapping_add(i32::from(x) * i32::from(w));
-            let sums = filter(head.biases, cells, window, &walk.taps, weights, multiply_add)?;
-            let outputs = target.get_mut(pixel..)?.get_mut(..channels.len())?;
-            let multipliers = head.mantissas.iter().zip(&head.exponents);
-            for ((output, &sum), (&mantissa, &exponent)) in
-                outputs.iter_mut().zip(&sums).zip(multipliers)
-            {
-                *output = self.narrowing.apply(Multiplier { mantissa, exponent }.apply(sum));
-            }
-            Some(())
-        }),
-        }
+        Group { head, weights, channels: channels.len() }.convolve(
+            cells,
+            walk,
+            self.narrowing,
+            target,
+        )
     }
+}
+
+/// The filters of up to eight int8 channels.
+struct Group<'a> {
+    head: &'a Head,
+    weights: &'a [[i8; 8]],
+    channels: usize,
 }
 
 /// Float weights, four channels at a time.
@@ -125,13 +129,15 @@ impl Packing for FloatLanes<'_> {
 }
 
 impl<'a> Filters<'a> for FloatLanes<'a> {
+    type Plan = Walk;
+
     fn read(layer: &mut Layer<'a>, tiling: &Tiling) -> Result<Self, Fault> {
         let groups = Groups::read(layer, tiling.outputs.div_ceil(Self::CHANNELS), tiling.taps())?;
         Ok(Self { groups, clamp: layer.parameters()? })
     }
 
-    fn padding(&self) -> f32 {
-        0.0
+    fn padding(&self) -> u32 {
+        0
     }
 
     fn gather(
@@ -143,6 +149,10 @@ impl<'a> Filters<'a> for FloatLanes<'a> {
         gather::<4, _>(source, pixels, grid, cells)
     }
 
+    fn plan(&self, walk: &Walk) -> Walk {
+        *walk
+    }
+
     fn convolve(
         &self,
         channels: Range<usize>,
@@ -152,7 +162,9 @@ impl<'a> Filters<'a> for FloatLanes<'a> {
     ) -> Result<(), Fault> {
         let (&biases, weights) = self.groups.get(channels.start / Self::CHANNELS)?;
         walk.pixels.visit_with(0, &walk.windows, 0, |pixel, window| {
-            let sums = filter(biases, cells, window, &walk.taps, weights, |sum, x, w| sum + x * w)?;
+            let (cells, weights) = (cells.get(window..)?, weights.iter());
+            let multiply_add = |sum, x, w| sum + x * w;
+            let sums = filter(biases, cells, &walk.taps, weights, multiply_add)?;
             let outputs = target.get_mut(pixel..)?.get_mut(..channels.len())?;
             outputs
                 .iter_mut()
@@ -175,24 +187,22 @@ fn gather<const N: usize, T: Copy>(
     })
 }
 
-/// Adds each lane's products over the window that starts at the cell `window` to its sum.
+/// Adds four lanes' products over a window to their sums.
 #[inline(always)]
-fn filter<const N: usize, T: Copy, S: Copy>(
-    mut sums: [S; N],
+fn filter<'w, T: Copy + 'w, S: Copy>(
+    mut sums: [S; 4],
     cells: &[T],
-    window: usize,
     taps: &Lattice,
-    weights: &[[T; N]],
+    mut weights: impl Iterator<Item = &'w [T; 4]>,
     multiply_add: impl Fn(S, T, T) -> S,
-) -> Option<[S; N]> {
-    let mut weights = weights.iter();
+) -> Option<[S; 4]> {
     let visit = |cell| {
-        let (inputs, weights) = (chunk::<N, _>(cells, cell)?, weights.next()?);
-        each_lane::<N>(|lane| {
+        let (inputs, weights) = (chunk::<4, _>(cells, cell)?, weights.next()?);
+        each_lane::<4>(|lane| {
             let sum = sums.get_mut(lane)?;
             *sum = multiply_add(*sum, *inputs.get(lane)?, *weights.get(lane)?);
             Some(())
         })
     };
-    taps.visit(window, visit).ok().map(|()| sums)
+    taps.visit(0, visit).ok().map(|()| sums)
 }

@@ -1,7 +1,8 @@
 @ Makes the sums of six neighbouring pixels of a channel, rounds and stores them, and goes on to the
-@ next pixels, rows and channels. r0 points to a `Frame`.
+@ next pixels, rows and channels. r0 points to the `Steps`, r1 to r5 are the `Frame`'s five words
+@ after those, and r12 is the loop: 0, 1 or 2.
 @
-@ r0-r5  the sums      r10  the cell      r12  the step between triples    sp  a copy of the frame
+@ r0-r5  the sums      r10  the cell      r12  the step between triples    sp  the frame
 @ r6-r9  operands      r11  the weights   lr   pixels left in the row
 @
 @ The sums come from one of three loops: at 20 for three triples at stride 1, which is a 3 by 3
@@ -43,20 +44,18 @@
     bne     3f
 .endm
 
-    @ Copy the frame in two halves.
     push    {{r4-r11}}
-    add     r12, r0, #{size} / 2
-    ldm     r12, {{r1-r11}}
-    push    {{r1-r11}}
+    push    {{r1-r7}}
     ldm     r0, {{r1-r11}}
-    cmp     r4, #1
+    push    {{r1-r11}}
+    cmp     r12, #1
     adr     r4, 21f
     it      lo
     adrlo   r4, 20f
     it      hi
     adrhi   r4, 22f
     adds    r4, #1
-    push    {{r1-r11}}
+    push    {{r1-r4}}
     b       7f
 
     .p2align 2
@@ -138,15 +137,15 @@
     str     r0, [sp, #{weights}]
 7:  add     r0, sp, #{rows}
     ldm     r0, {{r1-r6}}
-    subs    r3, #1
+    subs    r4, #1
     bmi     9f
     str     r1, [sp, #{rows_left}]
-    ldm     r2!, {{r7-r9}}
+    ldm     r3!, {{r7-r9}}
     ldr     r12, [sp, #{pixel_step}]
     ldr     lr, [sp, #{columns}]
     str     r7, [sp, #{bias}]
-    mov     r10, r4
-    add     r4, r5
+    mov     r10, r5
+    add     r5, r2
     add     r12, r12, r12, lsl #2
     add     r12, r6
     adds    r6, #1
