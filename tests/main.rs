@@ -6,6 +6,7 @@ mod data;
 mod deploy;
 mod device;
 mod embedding;
+mod frozen;
 mod manual;
 mod on_target;
 mod onnx;
