@@ -72,7 +72,7 @@ fn bench_accounts_for_each_layer_and_each_byte() {
     let model = sandbox.run("inspect image.bin --json").json();
     assert_eq!(report["arena_bytes"], model["arena_bytes"]);
     assert_eq!(number("image_bytes"), sandbox.read("image.bin").len() as u64);
-    assert!((100..2048).contains(&number("stack_bytes")), "{report}");
+    assert!((100..=1024).contains(&number("stack_bytes")), "{report}");
 
     // The vector table has room for 256 handlers.
     let mut size = std::process::Command::new("arm-none-eabi-size");
@@ -121,7 +121,6 @@ fn the_microbit_has_stack_to_spare() {
         let bottom = symbol(&sandbox.read("flashed.elf"), "_stack_end");
         let spare = (0..).step_by(4).find(|offset| board.read(bottom + offset) != 0).unwrap();
         assert!(spare >= SPARE_BYTES, "{spare} bytes to spare, with {precision:?}");
-        println!("{spare} bytes to spare, with {precision:?}");
     }
 }
 

@@ -33,7 +33,9 @@ impl Emulator {
         let mut command = Command::new(QEMU);
         command.current_dir(files.path()).args(["-machine", &machine.machine]);
         command.args(["-kernel", "program", "-display", "none", "-monitor", "none"]);
-        command.args(["-nic", "none", "-chardev", "socket,id=link,fd=0"]);
+        // The multiplexer's buffer spares QEMU's threads a meeting for each byte, which halves the
+        // time to send an input. Its escape character is one that no byte can be.
+        command.args(["-nic", "none", "-chardev", "socket,id=link,fd=0,mux=on", "-echr", "256"]);
         // Each instruction takes a nanosecond, so the firmware's timer counts them.
         command.args(["-icount", "shift=0", "-serial", "chardev:link"]);
         if let Some(flash) = board.external_flash {
