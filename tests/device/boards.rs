@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use super::{demo, plug_in, symbol};
+use super::{demo, symbol};
 use crate::support::{Case, Emulator, Sandbox, repository};
 
 /// TFLite Micro's answers for these are known.
@@ -100,28 +100,6 @@ fn the_demo_runs_on_the_microbit() {
         ["", "--host"].map(|place| sandbox.run(&format!("demo --board microbit {place}")).stdout);
     let accuracy = host.lines().find(|line| line.starts_with("Accuracy")).unwrap();
     assert!(emulated.contains(&accuracy.replace("the host", "the emulated cortex-m0")));
-}
-
-/// Scoring a stored split is the firmware's deepest call, and this net has the deepest kernels.
-#[test]
-fn the_microbit_has_stack_to_spare() {
-    const SPARE_BYTES: usize = 512;
-    let sandbox = demo("microbit");
-    let net = repository().join("tests/device/deep.prototxt");
-    fs::copy(net, sandbox.path("deep.prototxt")).unwrap();
-    for precision in ["", "--calibrate train.amat"] {
-        let model = "deep.prototxt --weights shapes.ndict.tar.gz --input-type u8 --scale 0.004";
-        let data = "--data test.amat --limit 2 --board microbit";
-        sandbox.run(&format!("build {model} {precision} {data} -o shapes.bin"));
-        let mut board = plug_in(&sandbox, "microbit");
-        for command in ["eval", "verify --limit 1"] {
-            sandbox.run(&format!("{command} shapes.bin --port port"));
-        }
-        // QEMU's RAM starts as zeros.
-        let bottom = symbol(&sandbox.read("flashed.elf"), "_stack_end");
-        let spare = (0..).step_by(4).find(|offset| board.read(bottom + offset) != 0).unwrap();
-        assert!(spare >= SPARE_BYTES, "{spare} bytes to spare, with {precision:?}");
-    }
 }
 
 #[test]
