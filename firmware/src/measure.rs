@@ -21,10 +21,13 @@ pub fn whole(flash: &[u8], arena: &mut [u8]) -> Result<Measurement, Error> {
 #[inline(never)]
 fn application(flash: &[u8], arena: &mut [u8], measured: &mut Measurement) -> Result<(), Error> {
     Board::restart_clock();
-    let model = &open(flash)?;
+    // These stay in their results: `?` would leave a second copy of each on the stack.
+    let model = open(flash);
+    let model = model.as_ref().map_err(|error| *error)?;
     measured.opening_ticks = Board::ticks();
 
-    let runner = &mut model.runner(arena)?;
+    let mut runner = model.runner(arena);
+    let runner = runner.as_mut().map_err(|error| *error)?;
     generate_inputs(runner);
     Board::restart_clock();
     bench_start();

@@ -50,6 +50,7 @@ pub struct Image<'a> {
 
 impl<'a> Image<'a> {
     /// Opens the image at the start of `flash`, which may go on beyond it.
+    #[inline(never)] // Keeps its locals off the stack while the model is checked.
     pub fn open(flash: &'a [u8]) -> Result<Self, Error> {
         let header = Header::parse(flash)?;
         let truncated = Error::Truncated { needed: header.length, found: flash.len() };

@@ -99,10 +99,9 @@ impl<'r> Runner<'r> {
         }
         self.units_done = 0;
         let done = next.is_at_end();
-        if done {
-            next = self.model.first;
-        }
-        self.cursor = next;
+        // Copied whole, it would link 1.5 KB of `memmove`.
+        let Cursor { index, records, data } = if done { self.model.first } else { next };
+        self.cursor = Cursor { index, records, data };
         Ok(if done { Progress::Done } else { Progress::LayerDone })
     }
 
