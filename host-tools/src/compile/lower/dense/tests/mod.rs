@@ -5,7 +5,9 @@ mod reference;
 
 use std::collections::BTreeSet;
 
+use tazzina::image::SectionTag;
 use tazzina::kernel::{self, KernelId};
+use zerocopy::IntoBytes;
 
 use crate::board::Board;
 use crate::compile::testing::{Random, image_as_is, run_in_steps};
@@ -62,6 +64,36 @@ fn check_on(board: &str) {
         }
     }
     assert_eq!(seen, family());
+}
+
+/// The image with noise for the weights, biases and scales of every other layer.
+fn with_lies(image: &ImageFile) -> ImageFile {
+    let lengths: Vec<_> = image.model().unwrap().footprints().map(|it| it.data_bytes).collect();
+    let mut sections: Vec<_> =
+        image.image().sections().map(|(tag, bytes)| (tag, bytes.to_vec())).collect();
+    let (_, model) = sections.iter_mut().find(|(tag, _)| *tag == SectionTag::MODEL).unwrap();
+    let (mut start, mut random) = (model.len() - lengths.iter().sum::<usize>(), Random::new(3));
+    for (index, length) in lengths.into_iter().enumerate() {
+        if index % 2 == 1 {
+            model[start..][..length].copy_from_slice(random.bytes(length).as_bytes());
+        }
+        start += length;
+    }
+    ImageFile::assemble(&sections).unwrap()
+}
+
+#[test]
+fn layers_that_lie_about_their_shortcuts_spoil_only_their_own_outputs() {
+    let (cases, board) = (random_cases(4, 100), Board::find("mps2-an386").unwrap());
+    let image = with_lies(&image_as_is(cases::graph(&cases), Some(board.core)));
+    let inputs: Vec<_> = cases.iter().map(|case| case.input.clone()).collect();
+    let on_the_board = Device::emulated(&board, &image).unwrap().infer(&inputs).unwrap();
+    for outputs in [on_the_board, run_in_steps(&image, &inputs, usize::MAX)] {
+        let right: Vec<_> =
+            cases.iter().zip(outputs).map(|(case, output)| output == case.expected).collect();
+        assert!(right.iter().step_by(2).all(|&right| right));
+        assert!(right.iter().filter(|&&right| !right).count() > 30);
+    }
 }
 
 #[test]
