@@ -17,60 +17,85 @@ pub static PACKING: Packing<f32> = Packing {
     multiply,
 };
 
+/// Four values that are worked on together. A build for size would keep them in memory if it were a
+/// loop that went through them.
+type Four = [f32; TILE];
+
+#[inline(always)]
+fn plus_products([a, b, c, d]: Four, [w, x, y, z]: Four, factor: f32) -> Four {
+    [a + w * factor, b + x * factor, c + y * factor, d + z * factor]
+}
+
 fn multiply(product: &Product<'_, f32>, output: &mut [f32]) -> Option<()> {
-    let mut pixel = 0;
-    while product.pixels - pixel >= 4 {
-        pixels::<4>(product, pixel, output)?;
-        pixel += 4;
-    }
-    (pixel..product.pixels).try_for_each(|pixel| pixels::<1>(product, pixel, output))
-}
-
-/// All channels of `P` pixels from `first` on.
-fn pixels<const P: usize>(
-    product: &Product<'_, f32>,
-    first: usize,
-    output: &mut [f32],
-) -> Option<()> {
     let Size { channels, depth } = product.size;
-    let patches = product.patches.get(first * depth..)?;
-    let mut filters: &[f32] = transmute_ref!(product.filters);
-    let mut channel = 0;
-    while channel < channels {
-        let output = output.get_mut(first * product.step + channel..)?;
-        if channels - channel >= TILE {
-            tile::<P, TILE>(product, filters.split_off(..TILE * (1 + depth))?, patches, output)?;
-            channel += TILE;
-        } else {
-            tile::<P, 1>(product, filters.split_off(..1 + depth)?, patches, output)?;
-            channel += 1;
+    let patch = |pixel: usize| product.patches.get(pixel * depth..)?.get(..depth);
+    let mut pixel = 0;
+    while pixel < product.pixels {
+        // Fewer than four pixels go one by one.
+        let four = match product.pixels - pixel {
+            4.. => Some([patch(pixel)?, patch(pixel + 1)?, patch(pixel + 2)?, patch(pixel + 3)?]),
+            _ => None,
+        };
+        let count = if four.is_some() { 4 } else { 1 };
+        let (mut filters, mut channel): (&[f32], _) = (transmute_ref!(product.filters), 0);
+        while channel < channels {
+            let width = if channels - channel >= TILE { TILE } else { 1 };
+            let (biases, weights) =
+                (filters.split_off(..width)?, filters.split_off(..width * depth)?);
+            let sums = match (biases.first_chunk(), &four) {
+                (Some(biases), Some(four)) => tile_by_four(biases, weights.as_chunks().0, four),
+                (Some(biases), None) => {
+                    [tile_by_one(biases, weights.as_chunks().0, patch(pixel)?); 4]
+                }
+                (None, Some(four)) => filter_by_four(*biases.first()?, weights, four),
+                (None, None) => {
+                    [[filter_by_one(*biases.first()?, weights, patch(pixel)?); TILE]; 4]
+                }
+            };
+            for (pixel, sums) in (pixel..pixel + count).zip(&sums) {
+                let output = output.get_mut(pixel * product.step + channel..)?.get_mut(..width)?;
+                for (output, &sum) in output.iter_mut().zip(sums) {
+                    *output = product.ends.apply(sum);
+                }
+            }
+            channel += width;
         }
+        pixel += count;
     }
     Some(())
 }
 
-/// `C` channels of `P` pixels.
-fn tile<const P: usize, const C: usize>(
-    product: &Product<'_, f32>,
-    filters: &[f32],
-    mut patches: &[f32],
-    output: &mut [f32],
-) -> Option<()> {
-    let (biases, weights) = filters.as_chunks::<C>().0.split_first()?;
-    let mut inputs: [&[f32]; P] = [&[]; P];
-    for input in &mut inputs {
-        *input = patches.split_off(..weights.len())?;
+#[inline(never)] // Each of these loops wants the registers to itself.
+fn tile_by_four(biases: &Four, weights: &[Four], &[p, q, r, s]: &[&[f32]; 4]) -> [Four; 4] {
+    let [mut a, mut b, mut c, mut d] = [*biases, *biases, *biases, *biases];
+    for ((((&weights, &p), &q), &r), &s) in weights.iter().zip(p).zip(q).zip(r).zip(s) {
+        (a, b) = (plus_products(a, weights, p), plus_products(b, weights, q));
+        (c, d) = (plus_products(c, weights, r), plus_products(d, weights, s));
     }
-    let mut sums = [*biases; P];
-    for (index, weights) in weights.iter().enumerate() {
-        for (sums, input) in sums.iter_mut().zip(inputs) {
-            let x = input.get(index)?;
-            sums.iter_mut().zip(weights).for_each(|(sum, weight)| *sum += weight * x);
-        }
+    [a, b, c, d]
+}
+
+#[inline(never)]
+fn tile_by_one(biases: &Four, weights: &[Four], patch: &[f32]) -> Four {
+    let ((weights, last_weights), (inputs, last)) = (weights.as_chunks(), patch.as_chunks());
+    let mut sums = *biases;
+    for (&[a, b, c, d], &[w, x, y, z]) in weights.iter().zip(inputs) {
+        sums = plus_products(plus_products(sums, a, w), b, x);
+        sums = plus_products(plus_products(sums, c, y), d, z);
     }
-    for (pixel, sums) in sums.iter().enumerate() {
-        let output = output.get_mut(pixel * product.step..)?.first_chunk_mut::<C>()?;
-        output.iter_mut().zip(sums).for_each(|(output, &sum)| *output = product.ends.apply(sum));
+    last_weights.iter().zip(last).fold(sums, |sums, (&weights, &x)| plus_products(sums, weights, x))
+}
+
+/// Each pixel's sum comes first in its four.
+#[inline(never)]
+fn filter_by_four(bias: f32, weights: &[f32], &[p, q, r, s]: &[&[f32]; 4]) -> [Four; 4] {
+    let mut sums = [bias, bias, bias, bias];
+    for ((((&weight, &p), &q), &r), &s) in weights.iter().zip(p).zip(q).zip(r).zip(s) {
+        sums = plus_products(sums, [p, q, r, s], weight);
     }
-    Some(())
+    sums.map(|sum| [sum; TILE])
+}
+
+fn filter_by_one(bias: f32, weights: &[f32], patch: &[f32]) -> f32 {
+    weights.iter().zip(patch).fold(bias, |sum, (weight, x)| sum + weight * x)
 }
