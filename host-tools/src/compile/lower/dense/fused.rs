@@ -39,7 +39,8 @@ pub fn signed(filters: &[Filter], narrowing: Narrowing) -> Option<Vec<u8>> {
 
 pub fn unpaired(filters: &[Filter], narrowing: Narrowing) -> Option<Vec<u8>> {
     let line = |filter: &Filter, _, zero_point| signed_line(filter, false, zero_point);
-    pack(filters, narrowing, false, line, biases_last)
+    let tile: Vec<_> = filters.iter().cycle().take(filters.len().max(TILE)).cloned().collect();
+    pack(&tile, narrowing, false, line, biases_last)
 }
 
 fn biases_last(biases: [i32; TILE], quads: &[u8]) -> Vec<u8> {

@@ -1,7 +1,7 @@
 //! Chooses a packing for int8 filters, and packs those that need no proof.
 
 use tazzina::kernel::dense::packing::Int8Ends;
-use tazzina::kernel::dense::packing::fused::{Fused, RECTIFIED, SIGNED, UNPAIRED};
+use tazzina::kernel::dense::packing::fused::{Fused, RECTIFIED, SIGNED, TILE, UNPAIRED};
 use tazzina::kernel::dense::packing::rows::{self, Scaling};
 use tazzina::kernel::requantise::{Multiplier, Narrowing};
 use zerocopy::IntoBytes;
@@ -16,6 +16,9 @@ const SPARE_BYTES: usize = 384;
 
 /// The same with Helium, whose packing has more padding and gains more speed.
 const HELIUM_SPARE_BYTES: usize = 1024;
+
+/// What a convolution of fewer than four channels may take for speed, beyond its rows.
+const FEW_SPARE_BYTES: usize = 1024;
 
 /// One output channel: `multiplier * (bias + weights · x)`, where `x` is the stored bytes.
 #[derive(Clone)]
@@ -65,7 +68,17 @@ impl<'a> Layer<'a> {
             .and_then(|packed| packed.filter(small))
             .or_else(|| tiled(Form::Rectified, RECTIFIED, fused::rectified))
             .or_else(|| tiled(Form::Signed, SIGNED, fused::signed))
-            .or_else(|| tiled(Form::Unpaired, UNPAIRED, fused::unpaired))
+            .or_else(|| {
+                let worth = |packed: &Packed<i8>| {
+                    let affordable = packed.data.len() <= rows.data.len() + FEW_SPARE_BYTES;
+                    matrices.iter().all(|filters| match filters.len() {
+                        TILE.. => true,
+                        // Rows multiply nothing in vain, but take longer to requantise.
+                        few => !single && affordable && filters[0].weights.len() <= 64 * few * few,
+                    })
+                };
+                tiled(Form::Unpaired, UNPAIRED, fused::unpaired).filter(worth)
+            })
             .filter(small)
             .unwrap_or(rows)
     }

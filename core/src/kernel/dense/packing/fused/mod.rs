@@ -4,8 +4,8 @@
 //! the weights that this gives TFLite's bytes, and takes another packing where it cannot.
 //!
 //! A tile is its [`Quad`]s, then its [`Scales`]. Its four biases come first in [`RECTIFIED`], and
-//! between the two otherwise. There are at least four channels, and the last tile has the last
-//! four, even if the one before it has some of them too.
+//! between the two otherwise. The last tile has the last four channels,
+//! even if the one before it has some of them too.
 
 #[cfg(not(thumb2))]
 mod portable;
@@ -14,7 +14,7 @@ mod portable;
 use portable::multiply;
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
-use super::{Packing, Size};
+use super::{Packing, Product, Size};
 use crate::kernel::dense::block::widen;
 #[cfg(thumb2)]
 use crate::kernel::dense::thumb2::multiply;
@@ -33,8 +33,11 @@ pub const RECTIFIED: Fused = fused::<true, true>();
 /// For paired weights, and outputs that may be negative, whose ties must round away from zero.
 pub const SIGNED: Fused = fused::<true, false>();
 
-/// [`SIGNED`] for weights that cannot be paired.
-pub const UNPAIRED: Fused = fused::<false, false>();
+/// [`SIGNED`] for weights that cannot be paired, and for convolutions of fewer than four channels.
+pub const UNPAIRED: Fused = Fused {
+    in_twos: &Packing { quantum: 4, words, widen: Some(widen), multiply: multiply_any },
+    singly: fused::<false, false>().singly,
+};
 
 const fn fused<const PAIRED: bool, const RECTIFIED: bool>() -> Fused {
     Fused {
@@ -46,6 +49,36 @@ const fn fused<const PAIRED: bool, const RECTIFIED: bool>() -> Fused {
             Packing { quantum: 4, words, widen: None, multiply: multiply::<1, PAIRED, RECTIFIED> }
         },
     }
+}
+
+fn multiply_any(product: &Product<'_, i8>, output: &mut [i8]) -> Option<()> {
+    if product.size.channels < TILE {
+        multiply_few(product, output)
+    } else {
+        multiply::<2, false, false>(product, output)
+    }
+}
+
+/// Computes the whole of the one tile, and keeps the channels that are wanted.
+#[inline(never)]
+fn multiply_few(product: &Product<'_, i8>, output: &mut [i8]) -> Option<()> {
+    const PIXELS: usize = 16;
+    let Size { channels, depth } = product.size;
+    let (mut results, size) = ([[0; TILE]; PIXELS], Size { channels: TILE, depth });
+    for first in (0..product.pixels).step_by(PIXELS) {
+        let patches = product.patches.get(2 * first * depth..)?;
+        let pixels = PIXELS.min(product.pixels - first);
+        let part = Product { size, patches, pixels, step: TILE, ..*product };
+        multiply::<2, false, false>(&part, results.as_flattened_mut())?;
+        for (pixel, &[a, b, c, _]) in (first..first + pixels).zip(&results) {
+            match output.get_mut(pixel * product.step..)?.get_mut(..channels)? {
+                [x, y, z] => (*x, *y, *z) = (a, b, c),
+                [x, y] => (*x, *y) = (a, b),
+                other => *other.first_mut()? = a,
+            }
+        }
+    }
+    Some(())
 }
 
 /// The channels in a tile.
