@@ -1,6 +1,8 @@
 //! Damaged images.
 
+mod every_kernel;
 mod exercise;
+mod forgery;
 
 use rand_mt::Mt;
 use tazzina::image::Header;
