@@ -65,29 +65,15 @@ pub(super) struct Span {
 
 impl Tiling {
     /// The geometry of `op` between two maps, which its shape rule must have related.
+    #[inline(always)]
     pub fn new(op: &Convolution, input: &Map, output: &Map, cut: Cut) -> Self {
-        let mut columns = Axis {
-            sweep: op.window.columns,
-            inputs: input.width,
-            outputs: output.width,
-            input_step: input.channels,
-            output_step: output.channels,
-            tile: 1,
-        };
-        let mut rows = Axis {
-            sweep: op.window.rows,
-            inputs: input.height,
-            outputs: output.height,
-            input_step: input.width * input.channels,
-            output_step: output.width * output.channels,
-            tile: 1,
-        };
-        if cut.transposed {
-            core::mem::swap(&mut rows, &mut columns);
+        Self {
+            batch: input.batch,
+            rows: Axis::new(op, input, output, !cut.transposed, cut.tile.height),
+            columns: Axis::new(op, input, output, cut.transposed, cut.tile.width),
+            inputs: input.channels,
+            outputs: output.channels,
         }
-        rows.tile = cut.tile.height.min(rows.outputs).max(1);
-        columns.tile = cut.tile.width.min(columns.outputs).max(1);
-        Self { batch: input.batch, rows, columns, inputs: input.channels, outputs: output.channels }
     }
 
     /// How many tiles there are.
@@ -152,6 +138,18 @@ impl Tiling {
 }
 
 impl Axis {
+    /// The axis that runs `down` the maps, or across them.
+    #[inline(never)]
+    fn new(op: &Convolution, input: &Map, output: &Map, down: bool, tile: usize) -> Self {
+        let along = |map: &Map| match down {
+            true => (map.height, map.width * map.channels),
+            false => (map.width, map.channels),
+        };
+        let ((inputs, input_step), (outputs, output_step)) = (along(input), along(output));
+        let sweep = if down { op.window.rows } else { op.window.columns };
+        Self { sweep, inputs, outputs, input_step, output_step, tile: tile.min(outputs).max(1) }
+    }
+
     fn tiles(&self) -> usize {
         self.outputs.div_ceil(self.tile.max(1))
     }
