@@ -29,7 +29,7 @@ MOST_IMAGE_GROWTH, MOST_KWS_CODE, MOST_KWS_STACK = 1.1, 24 * 1024, 1024
 class Network:
     folder: str
     most_time: tuple[int, int, int]  # M4 cycles, M55 instructions, M3 instructions
-    most_arena: int | None
+    most_arena: int
     flag: str | None = None
 
     @property
@@ -63,7 +63,7 @@ class Figures:
 
 
 def output_of(*command: str | Path) -> str:
-    result = subprocess.run(command, capture_output=True, text=True)
+    result = subprocess.run(command, check=False, capture_output=True, text=True)
     if result.returncode:
         sys.exit(f"{' '.join(map(str, command))} failed:\n{result.stderr}")
     return result.stdout
@@ -111,7 +111,7 @@ def misses(network: Network, board: str, ours: Figures, theirs: Figures) -> list
     return [
         f"{network.title} on {board}: {figure} is {getattr(ours, figure):,}, above {limit:,}"
         for figure, limit in limits.items()
-        if limit and getattr(ours, figure) > limit
+        if getattr(ours, figure) > limit
     ]
 
 
