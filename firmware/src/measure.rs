@@ -21,11 +21,16 @@ pub fn whole(flash: &[u8], arena: &mut [u8]) -> Result<Measurement, Error> {
 #[inline(never)]
 fn application(flash: &[u8], arena: &mut [u8], measured: &mut Measurement) -> Result<(), Error> {
     Board::restart_clock();
-    // These stay in their results: `?` would leave a second copy of each on the stack.
-    let model = open(flash);
-    let model = model.as_ref().map_err(|error| *error)?;
-    measured.opening_ticks = Board::ticks();
+    // It stays in its result: `?` would leave a second copy on the stack.
+    match &open(flash) {
+        Ok(model) => inference(model, arena, measured),
+        Err(error) => Err(*error),
+    }
+}
 
+#[inline(never)] // Keeps the runner off the stack while the model is checked.
+fn inference(model: &Model<'_>, arena: &mut [u8], measured: &mut Measurement) -> Result<(), Error> {
+    measured.opening_ticks = Board::ticks();
     let mut runner = model.runner(arena);
     let runner = runner.as_mut().map_err(|error| *error)?;
     generate_inputs(runner);
