@@ -53,6 +53,11 @@ fn requests() {
     pinned!(7, Request::Update(Update::Append(&[0, 255])), "0006060707010206ff8d11dd8800");
     pinned!(8, Request::Update(Update::Commit), "000903080702417f1d5000");
     pinned!(9, Request::Update(Update::RollBack), "000903090703e025d82600");
+    pinned!(
+        10,
+        Request::WriteFloats { input: 1, first: 300, whole: &[7, 255] },
+        "000e080a0801ac020207ff5b49487200"
+    );
 }
 
 #[test]

@@ -24,6 +24,8 @@ pub enum Request<'a> {
     Measure,
     /// Works on the slots.
     Update(#[serde(borrow)] Update<'a>),
+    /// Sets elements of a float input to these whole numbers.
+    WriteFloats { input: usize, first: usize, whole: &'a [u8] },
 }
 
 /// From the device.

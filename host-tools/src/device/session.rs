@@ -148,11 +148,23 @@ fn expect_image(identity: &Identity, checksum: u32) -> Result<()> {
 
 fn write_inputs(link: &mut Link, inputs: &[Tensor]) -> Result<()> {
     for (input, tensor) in inputs.iter().enumerate() {
-        for (offset, bytes) in (0..).step_by(CHUNK_BYTES).zip(tensor.bytes().chunks(CHUNK_BYTES)) {
-            link.ask(Request::WriteInput { input, offset, bytes }, PATIENCE)?;
+        let narrow = as_whole_numbers(tensor);
+        let chunks = narrow.as_deref().unwrap_or(tensor.bytes()).chunks(CHUNK_BYTES);
+        for (offset, bytes) in (0..).step_by(CHUNK_BYTES).zip(chunks) {
+            let request = match narrow {
+                Some(_) => Request::WriteFloats { input, first: offset, whole: bytes },
+                None => Request::WriteInput { input, offset, bytes },
+            };
+            link.ask(request, PATIENCE)?;
         }
     }
     Ok(())
+}
+
+/// Pixels that a model takes as floats cross the link in a quarter of the time as bytes.
+fn as_whole_numbers(tensor: &Tensor) -> Option<Vec<u8>> {
+    let narrow = |&x: &f32| Some(x as u8).filter(|&byte| f32::from(byte).to_bits() == x.to_bits());
+    tensor.values::<f32>().ok()?.iter().map(narrow).collect()
 }
 
 fn read_output(link: &mut Link, output: usize, dtype: DType, shape: Shape) -> Result<Tensor> {

@@ -87,6 +87,10 @@ impl<'s, W: Whole> Server<'s, W> {
                     write_input(runner, input, offset, bytes)?;
                     return Ok(Some(Reply::Done));
                 }
+                Request::WriteFloats { input, first, whole } => {
+                    write_floats(runner, input, first, whole)?;
+                    return Ok(Some(Reply::Done));
+                }
                 Request::Run => {
                     busy(pin, || infer(runner))?;
                     return Ok(Some(Reply::Done));
@@ -141,6 +145,21 @@ fn write_input(
     let (needed, found) = (offset.saturating_add(bytes.len()), input.len());
     let part = input.get_mut(offset..needed).ok_or(Error::BufferTooSmall { needed, found })?;
     part.copy_from_slice(bytes);
+    Ok(())
+}
+
+#[inline(never)]
+fn write_floats(
+    runner: &mut Runner<'_>,
+    input: usize,
+    first: usize,
+    whole: &[u8],
+) -> Result<(), Error> {
+    let input = runner.input::<f32>(input)?;
+    let end = first.saturating_add(whole.len());
+    let (needed, found) = (end.saturating_mul(size_of::<f32>()), size_of_val(input));
+    let part = input.get_mut(first..end).ok_or(Error::BufferTooSmall { needed, found })?;
+    part.iter_mut().zip(whole).for_each(|(element, &number)| *element = number.into());
     Ok(())
 }
 
