@@ -15,20 +15,19 @@ pub(super) struct Convolving<'a, T: Number> {
     output: Buffer<T>,
 }
 
-/// Takes the scratch and filters of a convolution whose operator has been read. Gives its output's
-/// map too.
+/// Takes the scratch and filters of a convolution whose operator has been read.
 #[inline(always)]
 pub(super) fn open<'a, T: Number>(
     layer: &mut Layer<'a>,
     packing: &'static Packing<T>,
     &(input, ref from): &(Buffer<T>, Map),
     op: &Convolution,
-) -> Result<(Convolver<T>, Filters<'a>, Map), Fault> {
-    let to = op.output_map(from)?;
-    let geometry = Geometry::new(&op.window, op.groups, from, &to);
+    to: &Map,
+) -> Result<(Convolver<T>, Filters<'a>), Fault> {
+    let geometry = Geometry::new(&op.window, op.groups, from, to);
     let convolver = Convolver::new(layer, packing, input, &geometry, geometry.is_padded())?;
     let (size, words) = convolver.measure(&geometry, op.outputs)?;
-    Ok((convolver, Filters { geometry, size, words: layer.data(words)? }, to))
+    Ok((convolver, Filters { geometry, size, words: layer.data(words)? }))
 }
 
 impl<'a, T: Number> Convolving<'a, T> {
@@ -37,8 +36,11 @@ impl<'a, T: Number> Convolving<'a, T> {
         layer: &mut Layer<'a>,
         packing: &'static Packing<T>,
     ) -> Result<Self, Fault> {
-        match (&layer.input_map(), &layer.parameters()) {
-            (Ok(input), Ok(op)) => Self::new(layer, packing, input, op),
+        match (&layer.input_map(), &layer.parameters::<Convolution>()) {
+            (Ok(input), Ok(op)) => match &op.output_map(&input.1) {
+                Ok(to) => Self::new(layer, packing, input, op, to),
+                Err(_) => Err(Fault::Shape),
+            },
             (Err(fault), _) | (_, Err(fault)) => Err(*fault),
         }
     }
@@ -49,9 +51,10 @@ impl<'a, T: Number> Convolving<'a, T> {
         packing: &'static Packing<T>,
         input: &(Buffer<T>, Map),
         op: &Convolution,
+        to: &Map,
     ) -> Result<Self, Fault> {
-        let (convolver, filters, to) = open(layer, packing, input, op)?;
-        Ok(Self { convolver, filters, output: layer.output_map(&to)? })
+        let (convolver, filters) = open(layer, packing, input, op, to)?;
+        Ok(Self { convolver, filters, output: layer.output_map(to)? })
     }
 
     fn channels(&self) -> usize {

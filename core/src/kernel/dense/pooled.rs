@@ -11,7 +11,7 @@ use super::packing::{Int8Ends, Number, Packing};
 use crate::kernel::channelwise::pooling::{Poolable, Pooler};
 use crate::kernel::requantise::Narrowing;
 use crate::kernel::{Buffer, Fault, Layer, Memory, Routine, Work};
-use crate::layer::{Clamp, Pooling, Sweep};
+use crate::layer::{Clamp, Convolution, Pooling, Sweep};
 use crate::tensor::Map;
 
 /// How the rows of a pooled convolution depend on each other.
@@ -87,8 +87,9 @@ impl<'a, T: Unclamped> Pooled<'a, T> {
         layer: &mut Layer<'a>,
         packing: &'static Packing<T>,
     ) -> Result<Self, Fault> {
-        let (input, op) = (layer.input_map()?, layer.parameters()?);
-        let (convolver, filters, convolved) = open(layer, packing, &input, &op)?;
+        let (input, op): (_, Convolution) = (layer.input_map()?, layer.parameters()?);
+        let convolved = op.output_map(&input.1)?;
+        let (convolver, filters) = open(layer, packing, &input, &op, &convolved)?;
         let pooling: Pooling = layer.parameters()?;
         let pooler = Pooler::new(pooling, convolved, T::unclamped(convolver.ends))?;
         let Map { height, width, channels, .. } = convolved;
