@@ -13,6 +13,9 @@ pub struct Shuffle {
 /// Four would do for long lists. Short ones need more before all their orders are equally likely.
 const ROUNDS: u32 = 12;
 
+/// With narrower halves, those rounds still favour some orders.
+const LEAST_HALF_BITS: u32 = 3;
+
 /// 2^32 divided by the golden ratio: its multiples are spread evenly.
 const SPREAD: u32 = 0x9e37_79b9;
 
@@ -21,7 +24,7 @@ impl Shuffle {
     pub fn new(len: usize, seed: u64) -> Self {
         let bits = usize::BITS - len.saturating_sub(1).leading_zeros();
         let key = mix(seed as u32 ^ mix((seed >> 32) as u32 ^ SPREAD));
-        Self { len, key, half_bits: bits.div_ceil(2).max(2) }
+        Self { len, key, half_bits: bits.div_ceil(2).max(LEAST_HALF_BITS) }
     }
 
     /// The number at a position, or `None` beyond the end.
@@ -76,6 +79,12 @@ mod tests {
             assert!(order.into_iter().eq(0..len));
         }
         assert!(Shuffle::new(usize::MAX, 1).get(usize::MAX - 1).is_some());
+    }
+
+    #[test]
+    fn the_orders_never_change() {
+        assert!(Shuffle::new(10, 7).iter().eq([1, 0, 9, 5, 7, 6, 3, 4, 8, 2]));
+        assert!(Shuffle::new(5000, 1).iter().take(4).eq([574, 4118, 4533, 2013]));
     }
 
     #[test]
