@@ -65,7 +65,7 @@ fn a_folder_gives_three_splits_in_three_bits_a_pixel() {
 
 #[test]
 fn limit_fit_fills_the_board() {
-    const ROOM: usize = 55 * 1024;
+    const ROOM: usize = 47 * 1024;
     let sandbox = Sandbox::new();
     sandbox.run("shapeset --rows 100 -o shapes");
     let build = "build --data shapes -o shapes.bin";
@@ -76,6 +76,8 @@ fn limit_fit_fills_the_board() {
     for split in read_image(&sandbox, "shapes.bin").1 {
         let counts =
             [0, 1, 2].map(|class| split.labels.iter().filter(|&&l| l == Some(class)).count());
-        assert_eq!(counts, [16; 3]);
+        // A third of the room holds 41 records of 385 bytes.
+        assert_eq!(counts.iter().sum::<usize>(), 41);
+        assert!(counts.iter().all(|count| (13..=14).contains(count)), "{counts:?}");
     }
 }

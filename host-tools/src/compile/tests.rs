@@ -121,7 +121,7 @@ fn calibrating(examples: Tensor) -> Options {
 fn error_on_new_inputs(graph: &Graph, int8: &Compiled) -> f32 {
     let (float, mut random) = (image_as_is(graph.clone(), None), Random::new(99));
     let (mut noise, mut signal) = (0.0, 0.0);
-    for _ in 0..8 {
+    for _ in 0..200 {
         let input = [random.tensor(&graph[graph.inputs[0].value].shape)];
         let (expected, found) =
             (run_in_steps(&float, &input, usize::MAX).remove(0), run(int8, &input[0]));
