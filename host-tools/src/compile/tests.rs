@@ -156,7 +156,7 @@ proptest! {
         let mut net = Net::new(seed, &[1, 7, 6, 3]);
         (0..layers).for_each(|_| net.any_layer());
         let graph = net.classify(8);
-        let int8 = compile(graph.clone(), &calibrating(net.random.tensor(&[48, 7, 6, 3]))).unwrap();
+        let int8 = compile(graph.clone(), &calibrating(net.random.tensor(&[400, 7, 6, 3]))).unwrap();
         prop_assert!(error_on_new_inputs(&graph, &int8) < 0.1);
     }
 
@@ -210,7 +210,7 @@ fn a_models_own_normalisation_becomes_its_first_conversion() {
     let mut net = Net::new(1, &[1, 6, 6, 3]);
     net.by_channel(Binary::Sub, &[0.1, 0.2, 0.3]).by_channel(Binary::Div, &[0.5, 0.25, 0.4]);
     let graph = net.convolve(4, 1, 3, 1).classify(8);
-    let int8 = compile(graph.clone(), &calibrating(net.random.tensor(&[48, 6, 6, 3]))).unwrap();
+    let int8 = compile(graph.clone(), &calibrating(net.random.tensor(&[400, 6, 6, 3]))).unwrap();
     assert_eq!(operators(&int8), ["Convert", "Convolution", "InnerProduct", "Convert"]);
     assert!(error_on_new_inputs(&graph, &int8) < 0.03);
 }
