@@ -17,6 +17,7 @@ pub mod pool;
 pub mod reduce;
 pub mod requantise;
 mod section;
+pub mod sigmoid;
 pub mod walk;
 pub mod weights;
 
