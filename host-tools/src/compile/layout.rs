@@ -10,7 +10,7 @@ use tazzina::op::Op;
 use tazzina::tensor::{Layout, Permutation, Shape};
 
 use crate::Result;
-use crate::ir::{Axes, Facts, Graph, Node, ValueId, with_axes_moved};
+use crate::ir::{Axes, Facts, Graph, Node, State, ValueId, with_axes_moved};
 
 /// The same function, with its spatial operators in the layout `target`.
 pub fn assign(mut graph: Graph, target: Layout) -> Result<Graph> {
@@ -24,6 +24,11 @@ pub fn assign(mut graph: Graph, target: Layout) -> Result<Graph> {
         let port = pass.graph.outputs[index].clone();
         let order = Permutation::identity(&pass.graph[port.value].shape);
         pass.graph.outputs[index].value = pass.in_order(&port.name, port.value, order)?;
+    }
+    for index in 0..pass.graph.state.len() {
+        let State { name, after, .. } = pass.graph.state[index].clone();
+        let order = Permutation::identity(&pass.graph[after].shape);
+        pass.graph.state[index].after = pass.in_order(&name, after, order)?;
     }
     pass.graph.prune();
     pass.graph.verify_after("layout")?;

@@ -113,7 +113,7 @@ pub fn retype_input(
     let readers: Vec<_> = graph.nodes.iter().filter(|node| node.inputs.contains(&input)).collect();
     let only_converted = own == Encoding::FLOAT
         && readers.iter().all(|node| is_bare_conversion(node))
-        && graph.outputs.iter().all(|port| port.value != input);
+        && graph.exits().all(|value| value != input);
     let inside = readers
         .first()
         .filter(|_| only_converted)

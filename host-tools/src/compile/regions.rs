@@ -34,7 +34,7 @@ pub fn find(graph: &Graph, is_inner: impl Fn(&Node) -> bool) -> Vec<Region> {
             _ => *region = None,
         }
     };
-    graph.inputs.iter().chain(&graph.outputs).for_each(|port| note(port.value, false, &|_| ()));
+    graph.entries().chain(graph.exits()).for_each(|value| note(value, false, &|_| ()));
     for (index, node) in graph.nodes.iter().enumerate() {
         for &output in &node.outputs {
             note(output, node.outputs.len() == 1, &|region| region.values.push(output));

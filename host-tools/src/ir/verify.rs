@@ -20,9 +20,15 @@ impl Graph {
 
     /// Fails unless each value is written once before it is read, and each node suits its operator.
     pub fn verify(&self) -> Result<()> {
-        let mut written: HashSet<_> = self.inputs.iter().map(|port| port.value).collect();
+        let mut written: HashSet<_> = self.entries().collect();
         for node in &self.nodes {
             self.verify_node(node, &mut written).at(|| format!("layer {:?}", node.name))?;
+        }
+        for state in &self.state {
+            if !self.is_ready(state.after, &written) {
+                refuse!("nothing writes the state {:?}", state.name);
+            }
+            self.verify_state(state).at(|| format!("the state {:?}", state.name))?;
         }
         match self.outputs.iter().find(|port| !self.is_ready(port.value, &written)) {
             Some(port) => refuse!("nothing writes the output {:?}", port.name),

@@ -32,11 +32,7 @@ pub struct Rewriter<'g> {
 pub fn rewrite(graph: &mut Graph, rule: Rule) -> Result<()> {
     let mut nodes = std::mem::take(&mut graph.nodes);
     let mut readers = HashMap::new();
-    for &value in nodes
-        .iter()
-        .flat_map(|node| &node.inputs)
-        .chain(graph.outputs.iter().map(|port| &port.value))
-    {
+    for value in nodes.iter().flat_map(|node| &node.inputs).copied().chain(graph.exits()) {
         *readers.entry(value).or_default() += 1;
     }
     let mut rewriter = Rewriter { graph, producers: HashMap::new(), readers };
@@ -47,10 +43,7 @@ pub fn rewrite(graph: &mut Graph, rule: Rule) -> Result<()> {
             replaced.insert(old, new);
         }
     }
-    graph
-        .outputs
-        .iter_mut()
-        .for_each(|port| port.value = *replaced.get(&port.value).unwrap_or(&port.value));
+    graph.exits_mut().for_each(|value| *value = *replaced.get(value).unwrap_or(value));
     graph.prune();
     Ok(())
 }
