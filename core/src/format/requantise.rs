@@ -66,6 +66,20 @@ impl Multiplier {
         rounding_shift(high_product(x.wrapping_shl(left as u32), self.mantissa), right.into())
     }
 
+    /// `x` times this number cut to 16 bits, rounded once with ties up. TensorFlow Lite Micro
+    /// requantises 64-bit sums so, for `|x| < 2^47` and an exponent below 8.
+    #[inline]
+    pub fn apply_wide(self, x: i64) -> i32 {
+        let halves = x.wrapping_mul(self.short_mantissa().into());
+        (halves.wrapping_shr((14 - i32::from(self.exponent)) as u32).wrapping_add(1) >> 1) as i32
+    }
+
+    /// The mantissa's first 16 bits, rounded.
+    #[inline]
+    pub fn short_mantissa(self) -> i32 {
+        self.mantissa.saturating_add(1 << 15) >> 16
+    }
+
     /// `x` times this number, which is at most [`MAX_EVEN`](Self::MAX_EVEN), rounded once with ties
     /// to even. A result that no byte could hold may come out nearer to 0, but still saturates one.
     #[inline]

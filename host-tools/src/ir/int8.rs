@@ -12,13 +12,16 @@ pub enum Rounding {
     Double,
     /// Once, to the nearest integer, with ties to even. ONNX defines its operators so.
     NearestEven,
+    /// TensorFlow Lite Micro's for the 64-bit sums of an int16 layer with weights: once, with ties
+    /// up, and with a multiplier of 16 bits.
+    Wide,
 }
 
 impl Rounding {
     /// Whichever of two things belongs to this rule.
     pub fn choose<T>(self, double: T, nearest_even: T) -> T {
         match self {
-            Self::Double => double,
+            Self::Double | Self::Wide => double,
             Self::NearestEven => nearest_even,
         }
     }
@@ -63,7 +66,9 @@ impl Graph {
             _ => f64::from(input) * f64::from(scale),
         };
         let multiplier = |&scale| match node.rounding {
-            Rounding::Double => Multiplier::new(product(scale) / f64::from(output)),
+            Rounding::Double | Rounding::Wide => {
+                Multiplier::new(product(scale) / f64::from(output))
+            }
             Rounding::NearestEven => even_multiplier(input * scale / output),
         };
         Some(scales.iter().cycle().take(bias.len()).map(multiplier).collect())

@@ -1,8 +1,8 @@
 //! The one graph that every reader produces and every pass rewrites.
 //!
 //! - Nodes are in running order. Each has one output or more, and a value is written once.
-//! - Operators compute on `f32`, on quantised `i8`, or on plain `i64`, and move elements of any
-//!   type. Truth values are floats, and so are a gather's indices.
+//! - Operators compute on `f32`, on quantised `i8` or `i16`, or on plain `i64`, and move elements
+//!   of any type. Truth values are floats, and so are a gather's indices.
 //! - Nodes are pure. What a model remembers is its [`State`].
 //! - Readers give spatial operators channel-first maps of four axes, between permutes where their
 //!   format is channel-last. The compiler's layout pass cancels those.

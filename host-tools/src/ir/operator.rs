@@ -6,7 +6,7 @@ use tazzina::op::{
     ArgMax, Binary, Concat, Convolution, Function, Gather, Op, Pad, Pooling, Reduce, Reduction,
     Rounding, Slice, Softmax, Sweep, TopK, Window,
 };
-use tazzina::tensor::{Permutation, Quantisation};
+use tazzina::tensor::{DType, Permutation, Quantisation};
 
 use crate::Result;
 
@@ -23,7 +23,7 @@ pub struct Facts {
     pub takes_clamp: bool,
 }
 
-/// Whether an operator has an int8 kernel, and what that asks of its output's quantisation.
+/// Whether an operator has int8 and int16 kernels, and what they ask of its output's quantisation.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Int8Rule {
     /// It runs in float only.
@@ -114,6 +114,21 @@ impl Facts {
 impl Int8Rule {
     pub fn of(op: &Op) -> Self {
         Facts::of(op).int8
+    }
+
+    /// The rule for operands of `dtype`. In int16 a fixed output covers the same numbers as in
+    /// int8, and is symmetric.
+    pub fn in_type(self, dtype: DType) -> Self {
+        match self {
+            Self::Fixed(bytes) if dtype == DType::I16 => {
+                let reach = bytes.dequantise(128).max(-bytes.dequantise(-128));
+                Self::Fixed(Quantisation {
+                    scale: reach.log2().ceil().exp2() / 32768.0,
+                    zero_point: 0,
+                })
+            }
+            rule => rule,
+        }
     }
 }
 

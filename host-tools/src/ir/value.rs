@@ -25,6 +25,15 @@ impl Encoding {
         Self { dtype: DType::I8, quantisation: Some(quantisation) }
     }
 
+    pub const fn int16(quantisation: Quantisation) -> Self {
+        Self { dtype: DType::I16, quantisation: Some(quantisation) }
+    }
+
+    /// Whether quantised operators compute on it.
+    pub fn is_int8_or_int16(self) -> bool {
+        self.quantisation.is_some() && matches!(self.dtype, DType::I8 | DType::I16)
+    }
+
     /// Whether the elements are integers that stand for themselves.
     pub fn is_integer(self) -> bool {
         self.quantisation.is_none() && !self.dtype.is_float() && self.dtype != DType::Bool

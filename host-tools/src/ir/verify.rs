@@ -77,8 +77,8 @@ impl Graph {
     /// Kernels cannot see encodings, so a graph that broke these rules would give wrong numbers.
     /// Lowering checks them in every build.
     pub fn verify_encodings(&self, node: &Node) -> Result<()> {
-        let rule = Int8Rule::of(&node.op);
         let (first, output) = (self[node.inputs[0]].encoding, self[node.output()].encoding);
+        let rule = Int8Rule::of(&node.op).in_type(output.dtype);
         let is_int8 = first.quantisation.is_some();
         if node.weights.as_ref().is_some_and(|it| matches!(it, Weights::Int8 { .. }) != is_int8) {
             refuse!("its weights do not have its input's type");
@@ -103,7 +103,8 @@ impl Graph {
             (Int8Rule::Never, op) if is_int8 => refuse!("{} has no int8 kernel", op.name()),
             // A table can give a function any scale, and the kernel of softmax cannot.
             (Int8Rule::Fixed(fixed), Op::Softmax(_)) if is_int8 && output.affine() != fixed => {
-                refuse!("an int8 Softmax needs an output with scale 1/256 and zero point -128")
+                let (steps, zero_point) = (1.0 / fixed.scale, fixed.zero_point);
+                refuse!("its output must have scale 1/{steps} and zero point {zero_point}")
             }
             _ => Ok(()),
         }

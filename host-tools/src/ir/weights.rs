@@ -14,12 +14,12 @@ pub enum Weights {
         values: Shared<f32>,
         bias: Vec<f32>,
     },
-    /// Symmetric. A bias has its row's scale times the input's.
+    /// Symmetric. A bias has its row's scale times the input's, and 32 bits unless that is int16.
     Int8 {
         values: Shared<i8>,
         /// One for each row, or one for all.
         scales: Vec<f32>,
-        bias: Vec<i32>,
+        bias: Vec<i64>,
     },
 }
 

@@ -26,7 +26,11 @@ use lowered::{in_place, with_scratch};
 
 /// Lowers a node of a channel-last graph.
 pub fn lower(graph: &Graph, node: &Node, tuning: Tuning) -> Result<Lowered> {
+    let is_int16 = graph[node.inputs[0]].encoding.dtype == DType::I16;
     match node.op {
+        op if is_int16 && (node.weights.is_some() || matches!(op, Op::Pooling(_))) => {
+            refuse!("no kernel runs {} on i16", op.name())
+        }
         Op::Convolution(op) if depthwise::suits(graph, node, &op) => {
             depthwise::lower(graph, node, &op, tuning)
         }

@@ -99,14 +99,14 @@ fn bound_sums(graph: &Graph, node: &mut Node, inputs: &[Bounds]) -> Option<Vec<B
 
     let mut outputs = Vec::new();
     for (index, (row, bias)) in values.chunks_mut(depth).zip(bias).enumerate() {
-        let (mut least, mut greatest) = (i64::from(*bias), i64::from(*bias));
+        let (mut least, mut greatest) = (i64::from(*bias as i32), i64::from(*bias as i32));
         for (position, weight) in row.iter_mut().enumerate() {
             let (low, high) = inputs[channel(index, position)];
             let (low, high) = if is_padded { (low.min(0), high.max(0)) } else { (low, high) };
             let ends = [low, high].map(|input| input * i64::from(*weight));
             (least, greatest) = (least + ends[0].min(ends[1]), greatest + ends[0].max(ends[1]));
             if low == high {
-                (*bias, *weight) = (bias.wrapping_add(ends[0] as i32), 0);
+                (*bias, *weight) = (bias.wrapping_add(ends[0]), 0);
             }
         }
         // Requantising keeps the order of sums, as long as nothing wraps.
@@ -117,7 +117,7 @@ fn bound_sums(graph: &Graph, node: &mut Node, inputs: &[Bounds]) -> Option<Vec<B
         };
         let bounds = narrow(least).zip(narrow(greatest));
         if bounds.is_some_and(|(low, high)| low == high) {
-            *bias = 0.clamp(least, greatest) as i32;
+            *bias = 0.clamp(least, greatest);
             row.fill(0);
         }
         outputs

@@ -27,7 +27,7 @@ pub fn quantise(
             integers.push(integer as i8);
         }
         scales.push(scale);
-        sums.push((bias / f64::from(input_scale) / f64::from(scale)).round() as i32);
+        sums.push((bias / f64::from(input_scale) / f64::from(scale)).round() as i64);
     }
     Weights::Int8 { values: integers.into(), scales, bias: sums }
 }

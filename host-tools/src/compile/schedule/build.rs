@@ -2,8 +2,6 @@
 
 use std::collections::HashMap;
 
-use tazzina::tensor::DType;
-
 use super::views::Views;
 use super::{Buffer, BufferId, Call, Endpoint, Lifetime, Operand, Origin, Region, Schedule};
 use crate::Result;
@@ -63,7 +61,11 @@ impl Builder<'_> {
             name: node.name.clone(),
             op: node.op.name(),
             output: node.output(),
-            dtype: if graph.dequantises(node) { DType::I8 } else { output.dtype },
+            dtype: if graph.dequantises(node) {
+                graph[node.inputs[0]].encoding.dtype
+            } else {
+                output.dtype
+            },
             macs: graph.macs(node),
         };
         let rows = graph[node.output()].rows.clone();

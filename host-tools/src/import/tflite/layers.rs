@@ -92,11 +92,7 @@ fn weights(step: &mut Step<'_>, input: ValueId, axis: usize, bias: usize) -> Res
     let values = step.tensor(values)?.shared()?;
     step.reserve(outputs)?;
     let bias = if step.has_input(bias) { step.list_input(bias)? } else { vec![0; outputs] };
-    Ok(Weights::Int8 {
-        values,
-        scales: filter.scales,
-        bias: bias.into_iter().map(|bias| bias as i32).collect(),
-    })
+    Ok(Weights::Int8 { values, scales: filter.scales, bias })
 }
 
 /// The filters' shape, whose batch is a convolution's outputs.

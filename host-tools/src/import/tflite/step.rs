@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::ops::{Deref, DerefMut};
 
 use tazzina::op::Op;
-use tazzina::tensor::DType;
 
 use super::flatbuffer::{Field, Table};
 use super::schema::{Declared, Model, Operation};
@@ -71,23 +70,21 @@ impl<'a> Step<'a> {
             {
                 continue;
             }
-            let is_int8 = |encoding: &&Encoding| {
-                encoding.dtype == DType::I8 && encoding.quantisation.is_some()
-            };
+            let suits = |own: &&Encoding| own.is_int8_or_int16() && own.dtype == encodings[0].dtype;
             if let Some(other) =
-                encodings.iter().chain([&declared]).find(|encoding| !is_int8(encoding))
+                encodings.iter().chain([&declared]).find(|encoding| !suits(encoding))
             {
-                refuse!("quantised layers must be int8 throughout, and this one has {}", other.dtype;
+                refuse!("quantised layers must be int8 or int16 throughout, and this one has {}", other.dtype;
                     "convert the model with tf.lite.OpsSet.TFLITE_BUILTINS_INT8, or leave it float");
             }
             let output = node.output();
-            graph[output].encoding = match Int8Rule::of(&node.op) {
+            graph[output].encoding = match Int8Rule::of(&node.op).in_type(declared.dtype) {
                 Int8Rule::Free => declared,
                 Int8Rule::Shared if encodings.iter().all(|&other| other == encodings[0]) => {
                     encodings[0]
                 }
                 Int8Rule::Shared => refuse!("its inputs must have one scale and zero point"),
-                Int8Rule::Fixed(fixed) => Encoding::int8(fixed),
+                Int8Rule::Fixed(fixed) => Encoding { quantisation: Some(fixed), ..declared },
                 Int8Rule::Never => refuse!("it is supported in float only"),
             };
         }

@@ -43,7 +43,10 @@ pub fn lower(graph: &Graph, node: &Node, op: &Convolution, tuning: Tuning) -> Re
             let channels: Vec<_> = filters
                 .map(|((filter, bias), multiplier)| {
                     let sum = filter.iter().fold(0_i32, |sum, &w| sum.wrapping_add(w.into()));
-                    channel(bias.wrapping_sub(sum.wrapping_mul(from.zero_point)), multiplier)
+                    channel(
+                        (*bias as i32).wrapping_sub(sum.wrapping_mul(from.zero_point)),
+                        multiplier,
+                    )
                 })
                 .collect();
             let quant = QuantParams {

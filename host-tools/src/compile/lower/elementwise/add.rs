@@ -25,10 +25,12 @@ pub fn lower(graph: &Graph, node: &Node) -> Result<Option<Lowered>> {
     let output_stage = graph.output_stage(node);
     let Some(line) = Line::nearest(inputs, output, output_stage) else { return Ok(None) };
     let lowered = match node.rounding {
-        Rounding::Double => match line.fit(rounded_twice(inputs, output, output_stage)) {
-            Some(sum) => Lowered::new(ADD_I8, &sum)?,
-            None => return Ok(None),
-        },
+        Rounding::Double | Rounding::Wide => {
+            match line.fit(rounded_twice(inputs, output, output_stage)) {
+                Some(sum) => Lowered::new(ADD_I8, &sum)?,
+                None => return Ok(None),
+            }
+        }
         Rounding::NearestEven => {
             let sums = || exact_sums(inputs, output);
             let byte = |sum: f64| output_stage.apply(sum.round_ties_even() as i16 as i32);

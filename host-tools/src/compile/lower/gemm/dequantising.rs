@@ -13,7 +13,7 @@ use super::{Packed, Piece};
 pub fn pack(
     values: &[i8],
     scales: &[f32],
-    biases: &[i32],
+    biases: &[i64],
     pieces: &[Piece],
     input: Quantisation,
     clamp: Clamp,
@@ -24,7 +24,7 @@ pub fn pack(
         data.extend([clamp.min, clamp.max].as_bytes());
         for (row, weights) in rows() {
             let sum = weights.iter().fold(0_i32, |sum, &weight| sum.wrapping_add(weight.into()));
-            let bias = biases[row].wrapping_sub(sum.wrapping_mul(input.zero_point));
+            let bias = (biases[row] as i32).wrapping_sub(sum.wrapping_mul(input.zero_point));
             let scale = input.scale * scales[row % scales.len()];
             data.extend(FloatScaling { bias, scale }.as_bytes());
         }

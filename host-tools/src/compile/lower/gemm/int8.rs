@@ -26,14 +26,14 @@ type Pack = fn(&[Filter], OutputStage) -> Option<Vec<u8>>;
 
 pub struct Packer<'a> {
     values: &'a [i8],
-    biases: &'a [i32],
+    biases: &'a [i64],
     multipliers: Vec<Multiplier>,
     rounding: Rounding,
     quant: QuantParams,
 }
 
 impl<'a> Packer<'a> {
-    pub fn new(graph: &Graph, node: &Node, values: &'a [i8], biases: &'a [i32]) -> Self {
+    pub fn new(graph: &Graph, node: &Node, values: &'a [i8], biases: &'a [i64]) -> Self {
         let from = graph[node.inputs[0]].encoding.affine();
         let multipliers = graph.multipliers(node).expect("its weights are int8");
         let output = graph.output_stage(node);
@@ -97,7 +97,7 @@ impl<'a> Packer<'a> {
             weights.resize(weights.len().next_multiple_of(4), 0);
             let sum = weights.iter().fold(0_i32, |sum, &weight| sum.wrapping_add(weight.into()));
             let offset = sum.wrapping_mul(self.quant.input_zero_point.into());
-            let bias = self.biases[row].wrapping_sub(offset);
+            let bias = (self.biases[row] as i32).wrapping_sub(offset);
             Filter { weights, bias, multiplier: self.multipliers[row], rounding: self.rounding }
         };
         piece.filters.clone().map(filter).collect()

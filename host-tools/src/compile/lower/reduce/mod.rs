@@ -76,7 +76,7 @@ pub fn softmax(input: &Value, op: Softmax, rounding: Rounding) -> Result<Lowered
         refuse!("an int8 Softmax needs a beta of 0 or more, not {}", op.beta);
     }
     let powers = match rounding {
-        Rounding::Double => fixed_point::softmax_powers(scale),
+        Rounding::Double | Rounding::Wide => fixed_point::softmax_powers(scale),
         Rounding::NearestEven => {
             let power = |distance| (2_f64.powi(31) * (-scale * f64::from(distance)).exp()) as i32;
             // The kernel's sum leaves out what is less.

@@ -29,7 +29,7 @@ impl Grid {
                 values.push(on_grid(weight, Quantisation { scale, zero_point: 0 })?);
             }
             let steps = f64::from(offset) / (f64::from(scale) * f64::from(input.scale));
-            bias.push((steps.abs() < LARGEST_BIAS).then_some(steps.round_ties_even() as i32)?);
+            bias.push((steps.abs() < LARGEST_BIAS).then_some(steps.round_ties_even() as i64)?);
         }
         (!scales.is_empty()).then_some(Weights::Int8 { values: values.into(), scales, bias })
     }

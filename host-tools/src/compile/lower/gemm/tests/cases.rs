@@ -176,7 +176,7 @@ impl Case {
             pooled(op, &shape, Tensor::new(&[results.len()], &results).unwrap(), encodings[1]);
         let (input, weights) = (
             Tensor::new(&shape, &input).unwrap(),
-            Weights::Int8 { values: values.into(), scales, bias },
+            Weights::Int8 { values: values.into(), scales, bias: biases },
         );
         Self { op, input, expected, weights, clamp, rounding, encodings }
     }

@@ -199,7 +199,11 @@ fn depthwise(cases: &mut Cases, random: &mut Random, int8: bool) {
 
     let input = cases.input(shape, &x, from);
     let weights = if int8 {
-        Weights::Int8 { values: w.clone().into(), scales: scales.clone(), bias: bias.clone() }
+        Weights::Int8 {
+            values: w.clone().into(),
+            scales: scales.clone(),
+            bias: bias.iter().map(|&b| b.into()).collect(),
+        }
     } else {
         Weights::Float {
             values: Vec::into(floats(&w)),
