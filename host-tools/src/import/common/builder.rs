@@ -60,6 +60,12 @@ impl Builder {
             refuse!("its shape, {shape}, is empty"; "give another with --input-shape");
         }
         let port = self.graph.input(name, shape, encoding);
+        self.held(name, port)
+    }
+
+    /// A value that comes from outside a run, as nodes read it.
+    pub(super) fn held(&mut self, name: &str, port: ValueId) -> Result<ValueId> {
+        let encoding = self[port].encoding;
         if encoding.quantisation.is_some() || !self.suits_floats(port) {
             return Ok(port);
         }

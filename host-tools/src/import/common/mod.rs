@@ -7,6 +7,7 @@ mod builder;
 mod fold;
 mod integers;
 mod maps;
+mod state;
 pub mod typical;
 
 pub use arithmetic::{Comparison, Formula};

@@ -31,7 +31,10 @@ tables! {
     arithmetic { FUSED_ACTIVATION_FUNCTION = 0 }
     /// Of SPACE_TO_DEPTH and DEPTH_TO_SPACE.
     block { BLOCK_SIZE = 0 }
+    /// WHILE's condition and body, or IF's `then` and `else`.
+    control_flow { FIRST_SUBGRAPH = 0, SECOND_SUBGRAPH = 1 }
     batch_mat_mul { ADJ_X = 0, ADJ_Y = 1 }
+    call_once { INIT_SUBGRAPH_INDEX = 0 }
     concatenation { AXIS = 0, FUSED_ACTIVATION_FUNCTION = 1 }
     conv_2d { FUSED_ACTIVATION_FUNCTION = 3, DILATION_W_FACTOR = 4, DILATION_H_FACTOR = 5 }
     depthwise_conv_2d {
@@ -57,4 +60,5 @@ tables! {
     }
     transpose_conv { FUSED_ACTIVATION_FUNCTION = 3 }
     unpack { AXIS = 1 }
+    var_handle { CONTAINER = 0, SHARED_NAME = 1 }
 }

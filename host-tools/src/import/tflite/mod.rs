@@ -7,7 +7,9 @@ mod layers;
 mod operators;
 mod schema;
 mod step;
+mod subgraph;
 mod typing;
+mod variables;
 
 pub use operators::OPERATORS;
 pub use step::Read;
@@ -16,7 +18,8 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use self::schema::Model;
-use self::step::Step;
+use self::subgraph::Reading;
+use self::variables::Variables;
 use super::Source;
 use super::common::{self, Builder};
 use crate::Result;
@@ -28,18 +31,10 @@ pub fn read(path: &Path, source: &Source) -> Result<Graph> {
     let file = files::read(path)?;
     let model = Model::parse(&file)?;
     let outputs = outputs(&model, source)?;
-    let operations =
-        common::needed(&model.operations, &outputs, |step| (&step.inputs, &step.outputs));
-
-    let (mut steps, mut unsupported) = (Vec::new(), Vec::new());
-    for operation in operations {
-        let name = model.name(operation.outputs[0])?;
-        match OPERATORS.iter().find(|operator| operator.name == operation.operator) {
-            Some(operator) => steps.push((name, operation, operator)),
-            None => unsupported.push((with_way_out(&operation.operator), name)),
-        }
-    }
-    common::refuse_unsupported(unsupported)?;
+    let unsupported = subgraph::unsupported(&model, &outputs)?.into_iter();
+    common::refuse_unsupported(
+        unsupported.map(|(operator, name)| (with_way_out(&operator), name)),
+    )?;
 
     let (mut builder, mut values) = (Builder::new(path, file.len()), HashMap::new());
     let names = model.inputs.iter().map(|&index| model.name(index)).collect::<Result<Vec<_>>>()?;
@@ -54,15 +49,8 @@ pub fn read(path: &Path, source: &Source) -> Result<Graph> {
         });
         values.insert(index, input.at(|| format!("input {name:?}"))?);
     }
-    for (name, operation, operator) in steps {
-        // The converter joins the names of all that it has fused, and the first is enough.
-        name.split(';').next().unwrap_or_default().clone_into(&mut builder.layer);
-        let results = typing::check(&model, operation).and_then(|()| {
-            Step::new(&mut builder, &model, operation, &values).read(&operator.read)
-        });
-        let results = results.at(|| format!("{} {name:?}", operator.name))?;
-        values.extend(operation.outputs.iter().copied().zip(results));
-    }
+    let mut reading = Reading::new(Variables::of(&model)?);
+    subgraph::read(&mut builder, &mut reading, &model, &mut values, &outputs)?;
     for index in outputs {
         let name = model.name(index)?;
         let Some(&value) = values.get(&index) else {

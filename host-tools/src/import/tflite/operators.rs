@@ -3,9 +3,9 @@
 use tazzina::op::{Binary, Clamp, Function, Op, Pool, Reduction, Tie};
 
 use super::fields::{gelu, leaky_relu, reducer, softmax};
-use super::step::Read::{self, Exact, Float, Parts};
+use super::step::Read::{self, Exact, Float, Parts, Typed};
 use super::step::Step;
-use super::{arrays, layers};
+use super::{arrays, layers, variables};
 use crate::Result;
 use crate::import::common::typical::*;
 use crate::import::common::{Builder, Comparison, Formula, Operator, row};
@@ -18,10 +18,12 @@ pub const OPERATORS: &[Operator<Read>] = &[
     row("ADD_N", &[ADD], Float(|s| binary(s, Binary::Add))),
     row("ARG_MAX", &[ARG_MAX], Float(|s| position(s, false))),
     row("ARG_MIN", &[POWER, ARG_MAX], Float(|s| position(s, true))),
+    row("ASSIGN_VARIABLE", &[RESHAPE], Typed(variables::assign)),
     row("AVERAGE_POOL_2D", &[POOLING], Exact(|s| layers::pool(s, Pool::Average))),
     row("BATCH_MATMUL", &[MAT_MUL], Float(layers::batch_matmul)),
     row("BATCH_TO_SPACE_ND", &[PERMUTE, SLICE], Exact(arrays::batch_to_space)),
     row("BROADCAST_TO", &[SLICE], Exact(|s| arrays::broadcast(s, 0, 1))),
+    row("CALL_ONCE", &[], Typed(variables::call_once)),
     row("CAST", &[CONVERT], Exact(cast)),
     row("CEIL", &[POWER, FLOOR], Float(|s| formula(s, Formula::Ceil))),
     row("CONCATENATION", &[CONCAT], Exact(arrays::concatenation)),
@@ -71,6 +73,7 @@ pub const OPERATORS: &[Operator<Read>] = &[
     row("PRELU", &[PRELU], Exact(|s| binary(s, Binary::PRelu))),
     row("QUANTIZE", &[CONVERT], Exact(quantise)),
     row("RANGE", &[], Exact(arrays::range)),
+    row("READ_VARIABLE", &[RESHAPE], Typed(variables::read)),
     row("REDUCE_ALL", &[REDUCE], Float(|s| reduce(s, Reduction::Min))),
     row("REDUCE_ANY", &[REDUCE], Float(|s| reduce(s, Reduction::Max))),
     row("REDUCE_MAX", &[REDUCE], Exact(|s| reduce(s, Reduction::Max))),
@@ -108,6 +111,7 @@ pub const OPERATORS: &[Operator<Read>] = &[
     row("TRANSPOSE", &[PERMUTE], Exact(arrays::transpose)),
     row("TRANSPOSE_CONV", &[DECONVOLUTION], Exact(layers::transposed_convolution)),
     row("UNPACK", &[SLICE], Parts(arrays::unpack)),
+    row("VAR_HANDLE", &[], Typed(variables::handle)),
     row("ZEROS_LIKE", &[], Exact(arrays::zeros_like)),
 ];
 

@@ -1,8 +1,13 @@
 //! The parts of TFLite's schema that inference needs.
 
+use std::collections::HashMap;
+
 use tazzina::tensor::{DType, Quantisation, Shape};
 
-use super::fields::{buffer, model, operator, operator_code, quantization, sub_graph, tensor};
+use super::fields::{
+    buffer, call_once, control_flow, model, operator, operator_code, quantization, sub_graph,
+    tensor,
+};
 use super::flatbuffer::{Table, span};
 use crate::Result;
 use crate::import::common::{count, shape_of};
@@ -12,8 +17,9 @@ use crate::ir::Encoding;
 const BUILTINS: &str = include_str!("builtins.txt");
 const CUSTOM: i32 = 32;
 
-/// A model's first subgraph.
+/// A model, seen from one of its subgraphs.
 pub struct Model<'a> {
+    index: i64,
     file: &'a [u8],
     buffers: Vec<Table<'a>>,
     tensors: Vec<Table<'a>>,
@@ -21,9 +27,12 @@ pub struct Model<'a> {
     pub inputs: Vec<i64>,
     pub outputs: Vec<i64>,
     pub operations: Vec<Operation<'a>>,
+    /// The options of each VAR_HANDLE, by the tensor that it gives.
+    pub handles: HashMap<i64, Table<'a>>,
 }
 
 /// One use of an operator.
+#[derive(Clone)]
 pub struct Operation<'a> {
     pub operator: String,
     /// -1 stands for an input that is left out.
@@ -42,17 +51,35 @@ pub struct Declared<'a> {
     pub quantised_axis: usize,
     /// Empty, unless it is a constant.
     pub data: &'a [u8],
+    /// Whether it keeps its contents from one run to the next.
+    pub is_variable: bool,
 }
 
 impl<'a> Model<'a> {
+    /// The main subgraph.
     pub fn parse(file: &'a [u8]) -> Result<Self> {
         if span(file, 4, 4)? != b"TFL3" {
             refuse!("this is not a TFLite model"; "write one with tf.lite.TFLiteConverter");
         }
+        Self::parse_subgraph(file, 0)
+    }
+
+    /// Another subgraph of the same file.
+    pub fn subgraph(&self, index: i64) -> Result<Self> {
+        Self::parse_subgraph(self.file, index)
+    }
+
+    pub fn is_main(&self) -> bool {
+        self.index == 0
+    }
+
+    fn parse_subgraph(file: &'a [u8], index: i64) -> Result<Self> {
         let root = Table::root(file)?;
-        let Some(&subgraph) = root.tables(model::SUBGRAPHS)?.first() else {
-            refuse!("the model has no graph")
-        };
+        let subgraphs = root.tables(model::SUBGRAPHS)?;
+        if subgraphs.is_empty() {
+            refuse!("the model has no graph");
+        }
+        let subgraph = entry(&subgraphs, index, "subgraph")?;
         let operators = root.tables(model::OPERATOR_CODES)?;
         let (mut operations, mut references) = (Vec::new(), 0);
         for table in subgraph.tables(sub_graph::OPERATORS)? {
@@ -70,7 +97,10 @@ impl<'a> Model<'a> {
         }
         let (inputs, outputs) =
             (subgraph.integers(sub_graph::INPUTS)?, subgraph.integers(sub_graph::OUTPUTS)?);
+        let handles = operations.iter().filter(|it| it.operator == "VAR_HANDLE");
         Ok(Self {
+            index,
+            handles: handles.filter_map(|it| Some((*it.outputs.first()?, it.options))).collect(),
             file,
             buffers: root.tables(model::BUFFERS)?,
             tensors: subgraph.tables(sub_graph::TENSORS)?,
@@ -90,11 +120,14 @@ impl<'a> Model<'a> {
         Ok(if name.is_empty() { format!("tensor_{tensor}") } else { name })
     }
 
+    /// An operation goes by the name of its first output, or else of its last input.
+    pub fn name_of(&self, operation: &Operation<'_>) -> Result<String> {
+        let tensor = operation.outputs.first().or(operation.inputs.last());
+        tensor.map_or_else(|| Ok(operation.operator.to_lowercase()), |&tensor| self.name(tensor))
+    }
+
     pub fn tensor(&self, index: i64) -> Result<Declared<'a>> {
         let table = entry(&self.tensors, index, "tensor")?;
-        if table.flag(tensor::IS_VARIABLE)? {
-            refuse!("tensors that keep state between runs are not supported");
-        }
         if table.has(tensor::SPARSITY) {
             refuse!("sparse tensors are not supported"; "convert the model without EXPERIMENTAL_SPARSITY");
         }
@@ -113,6 +146,7 @@ impl<'a> Model<'a> {
             } else {
                 0
             },
+            is_variable: table.flag(tensor::IS_VARIABLE)?,
             data: self.buffer(table.number(tensor::BUFFER)?)?,
         })
     }
@@ -128,6 +162,18 @@ impl<'a> Model<'a> {
                 span(self.file, offset as usize, buffer.number::<u64>(buffer::SIZE)? as usize)
             }
         }
+    }
+}
+
+impl Operation<'_> {
+    /// The indices of the subgraphs that it calls.
+    pub fn subgraphs(&self) -> Result<Vec<i64>> {
+        let fields: &[_] = match self.operator.as_str() {
+            "CALL_ONCE" => &[call_once::INIT_SUBGRAPH_INDEX],
+            "WHILE" | "IF" => &[control_flow::FIRST_SUBGRAPH, control_flow::SECOND_SUBGRAPH],
+            _ => &[],
+        };
+        fields.iter().map(|&field| Ok(self.options.number::<i32>(field)?.into())).collect()
     }
 }
 

@@ -7,6 +7,8 @@ use tazzina::op::Op;
 
 use super::flatbuffer::{Field, Table};
 use super::schema::{Declared, Model, Operation};
+use super::subgraph::{self, Reading};
+use super::variables::Variable;
 use crate::Result;
 use crate::base::tensor::Tensor;
 use crate::import::common::Builder;
@@ -18,6 +20,8 @@ pub enum Read {
     Exact(fn(&mut Step<'_>) -> Result<ValueId>),
     /// The same, with several outputs.
     Parts(fn(&mut Step<'_>) -> Result<Vec<ValueId>>),
+    /// As nodes to which it gives their encodings itself, with any number of outputs.
+    Typed(fn(&mut Step<'_>) -> Result<Vec<ValueId>>),
     /// In float, which may round a quantised result differently.
     Float(fn(&mut Step<'_>) -> Result<ValueId>),
 }
@@ -25,6 +29,7 @@ pub enum Read {
 /// It derefs to the builder.
 pub struct Step<'a> {
     builder: &'a mut Builder,
+    pub reading: &'a mut Reading,
     model: &'a Model<'a>,
     operation: &'a Operation<'a>,
     values: &'a HashMap<i64, ValueId>,
@@ -35,11 +40,20 @@ pub struct Step<'a> {
 impl<'a> Step<'a> {
     pub fn new(
         builder: &'a mut Builder,
+        reading: &'a mut Reading,
         model: &'a Model<'a>,
         operation: &'a Operation<'a>,
         values: &'a HashMap<i64, ValueId>,
     ) -> Self {
-        Self { builder, model, operation, values, options: operation.options, in_float: false }
+        Self {
+            builder,
+            reading,
+            model,
+            operation,
+            values,
+            options: operation.options,
+            in_float: false,
+        }
     }
 
     /// Adds the operation's nodes, and gives its outputs.
@@ -49,6 +63,7 @@ impl<'a> Step<'a> {
         let results = match read {
             Read::Exact(read) | Read::Float(read) => vec![read(&mut self)?],
             Read::Parts(read) => read(&mut self)?,
+            Read::Typed(read) => return read(&mut self),
         };
         self.quantise_nodes(first_node)?;
         let outputs = self.operation.outputs.iter().zip(results);
@@ -107,7 +122,8 @@ impl<'a> Step<'a> {
     }
 
     pub fn declared_output(&self) -> Result<Declared<'a>> {
-        self.model.tensor(self.operation.outputs[0])
+        let Some(&index) = self.operation.outputs.first() else { refuse!("it has no output") };
+        self.model.tensor(index)
     }
 
     pub fn output_count(&self) -> usize {
@@ -121,7 +137,7 @@ impl<'a> Step<'a> {
     /// Whether an input depends on the model's inputs.
     pub fn is_computed(&self, position: usize) -> bool {
         let value = self.operation.inputs.get(position).and_then(|index| self.values.get(index));
-        value.is_some_and(|&value| !self.is_constant(value))
+        value.map_or_else(|| self.is_variable(position), |&value| !self.is_constant(value))
     }
 
     pub fn declared(&self, position: usize) -> Result<Declared<'a>> {
@@ -138,6 +154,10 @@ impl<'a> Step<'a> {
         if let Some(&value) = self.values.get(&index) {
             return Ok(value);
         }
+        if self.is_variable(position) {
+            let (name, declared) = (self.model.name(index)?, self.declared(position)?);
+            return self.read_variable(&Variable::Tensor(index), (&name, &declared));
+        }
         if data.is_empty() && shape.elements() > 0 {
             refuse!("nothing computes its input {:?}", self.model.name(index)?);
         }
@@ -151,7 +171,7 @@ impl<'a> Step<'a> {
             return self.real(position);
         }
         let value = self.stored(position)?;
-        if !self.values.contains_key(&self.operation.inputs[position]) {
+        if !self.values.contains_key(&self.operation.inputs[position]) && self.is_constant(value) {
             self.builder.graph[value].encoding = self.declared(position)?.encoding()?;
         }
         Ok(value)
@@ -193,6 +213,75 @@ impl<'a> Step<'a> {
     /// An option of type `i32`.
     pub fn option(&self, field: Field) -> Result<i64> {
         Ok(self.options.number::<i32>(field)?.into())
+    }
+}
+
+/// Subgraphs and variables.
+impl<'a> Step<'a> {
+    pub fn subgraph(&self, index: i64) -> Result<Model<'a>> {
+        self.model.subgraph(index)
+    }
+
+    /// Adds the nodes of another subgraph, and gives its outputs.
+    pub fn call(&mut self, index: i64, inputs: &[ValueId]) -> Result<Vec<ValueId>> {
+        let (called, layer) = (self.subgraph(index)?, self.layer.clone());
+        if called.inputs.len() != inputs.len() {
+            refuse!("subgraph {index} takes {} inputs, not {}", called.inputs.len(), inputs.len());
+        }
+        let mut values = called.inputs.iter().copied().zip(inputs.iter().copied()).collect();
+        self.reading.depth += 1;
+        let read =
+            subgraph::read(self.builder, self.reading, &called, &mut values, &called.outputs);
+        self.reading.depth -= 1;
+        self.layer = layer;
+        read?;
+        // An output may be a constant, so each is read as an operation's input is.
+        let outputs = Operation { inputs: called.outputs.clone(), ..self.operation.clone() };
+        Step::new(self.builder, self.reading, &called, &outputs, &values).inputs()
+    }
+
+    /// Whether an input is a variable tensor.
+    pub fn is_variable(&self, position: usize) -> bool {
+        self.declared(position).is_ok_and(|declared| declared.is_variable)
+    }
+
+    /// Gives the variable tensor at `position` a new value.
+    pub fn assign(&mut self, position: usize, value: ValueId) -> Result<()> {
+        if !self.is_variable(position) {
+            refuse!("input {position} keeps its state, so it must be a variable tensor");
+        }
+        self.assign_variable(Variable::Tensor(self.operation.inputs[position]), value)
+    }
+
+    /// The variable whose handle is the first input.
+    pub fn variable(&self) -> Result<Variable> {
+        self.model.variable_behind(self.operation)
+    }
+
+    pub fn read_variable(
+        &mut self,
+        variable: &Variable,
+        tensor: (&str, &Declared<'_>),
+    ) -> Result<ValueId> {
+        if self.reading.variables.changes(variable) {
+            self.expect_to_run_once()?;
+        }
+        self.reading.variables.read(self.builder, variable, tensor)
+    }
+
+    pub fn assign_variable(&mut self, variable: Variable, value: ValueId) -> Result<()> {
+        self.expect_to_run_once()?;
+        self.reading.variables.assign(self.builder, variable, value)
+    }
+
+    fn expect_to_run_once(&self) -> Result<()> {
+        if self.reading.depth > 0 && !self.reading.variables.is_initialising() {
+            refuse!(
+                "a loop or a branch cannot use a variable that changes";
+                "read the variable before it, and assign it afterwards"
+            );
+        }
+        Ok(())
     }
 }
 

@@ -65,6 +65,7 @@ fn signature(operator: &str) -> Option<(&'static str, char)> {
         "PAD" | "PADV2" => ("AiA", 'A'),
         "FILL" | "SPLIT" => ("iA", 'A'),
         "EMBEDDING_LOOKUP" => ("ir", 'r'),
+        "ASSIGN_VARIABLE" | "CALL_ONCE" | "READ_VARIABLE" | "VAR_HANDLE" => ("", '_'),
         "CAST" => ("_", '_'),
         "SHAPE" => ("_", 'i'),
         "QUANTIZE" => ("r", 'q'),
@@ -81,7 +82,7 @@ pub fn check(model: &Model<'_>, operation: &Operation<'_>) -> Result<()> {
     let outputs = operation.outputs.iter().map(|&index| ("output", index, output));
 
     let mut first = None;
-    for (role, index, letter) in inputs.chain(outputs).filter(|&(_, index, _)| index >= 0) {
+    for (role, index, letter) in inputs.chain(outputs).filter(|it| it.1 >= 0 && it.2 != '_') {
         let tensor = model.tensor(index)?;
         let class = Class::of(&tensor);
         let is_real = matches!(class, Class::Float(_)) || !tensor.scales.is_empty();

@@ -1,0 +1,128 @@
+//! Reads the operations of a subgraph, and of those that it calls.
+
+use std::collections::{HashMap, HashSet};
+
+use super::schema::{Model, Operation};
+use super::step::{Read, Step};
+use super::variables::{Variable, Variables};
+use super::{OPERATORS, typing};
+use crate::Result;
+use crate::base::error::Context;
+use crate::import::common::{self, Builder, Operator};
+use crate::ir::ValueId;
+
+/// Subgraphs may call each other any number of times, so the file's size is no limit.
+const MOST_OPERATIONS: usize = 1 << 20;
+const DEEPEST_CALL: usize = 8;
+
+/// What lasts from one subgraph to the next while a model is read.
+pub struct Reading {
+    pub variables: Variables,
+    /// How many calls lead to the subgraph at hand.
+    pub depth: usize,
+    operations: usize,
+}
+
+impl Reading {
+    pub fn new(variables: Variables) -> Self {
+        Self { variables, depth: 0, operations: 0 }
+    }
+}
+
+/// Adds the nodes that the tensors `wanted` depend on. `values` has the subgraph's inputs, and
+/// gains all that is computed.
+pub fn read(
+    builder: &mut Builder,
+    reading: &mut Reading,
+    model: &Model<'_>,
+    values: &mut HashMap<i64, ValueId>,
+    wanted: &[i64],
+) -> Result<()> {
+    reading.operations += model.operations.len() + 1;
+    if reading.operations > MOST_OPERATIONS || reading.depth > DEEPEST_CALL {
+        refuse!(
+            "its subgraphs call each other more than {DEEPEST_CALL} deep, or for more than {MOST_OPERATIONS} operators"
+        );
+    }
+    for operation in needed(model, wanted)? {
+        let name = model.name_of(operation)?;
+        let Some(operator) = operator(operation) else {
+            return common::refuse_unsupported([(operation.operator.clone(), name)]);
+        };
+        // The converter joins the names of all that it has fused, and the first is enough.
+        name.split(';').next().unwrap_or_default().clone_into(&mut builder.layer);
+        let results = typing::check(model, operation).and_then(|()| {
+            Step::new(builder, reading, model, operation, values).read(&operator.read)
+        });
+        let results = results.at(|| format!("{} {name:?}", operator.name))?;
+        values.extend(operation.outputs.iter().copied().zip(results));
+    }
+    Ok(())
+}
+
+/// Each operation that `wanted` needs and that has no reader, in any subgraph: its operator and
+/// its name.
+pub fn unsupported(model: &Model<'_>, wanted: &[i64]) -> Result<Vec<(String, String)>> {
+    let (mut found, mut seen, mut pending) = (Vec::new(), HashSet::new(), Vec::new());
+    let mut list = |model: &Model<'_>, wanted: &[i64], pending: &mut Vec<i64>| {
+        for operation in needed(model, wanted)? {
+            match operator(operation) {
+                Some(_) => pending.extend(operation.subgraphs()?),
+                None => found.push((operation.operator.clone(), model.name_of(operation)?)),
+            }
+        }
+        Ok::<_, crate::Error>(())
+    };
+    list(model, wanted, &mut pending)?;
+    let mut operations = 0;
+    while let Some(index) = pending.pop().filter(|_| operations <= MOST_OPERATIONS) {
+        if seen.insert(index) {
+            let called = model.subgraph(index)?;
+            operations += called.operations.len() + 1;
+            list(&called, &called.outputs, &mut pending)?;
+        }
+    }
+    Ok(found)
+}
+
+fn operator(operation: &Operation<'_>) -> Option<&'static Operator<Read>> {
+    OPERATORS.iter().find(|operator| operator.name == operation.operator)
+}
+
+/// The operations that `wanted` depends on, in this run or through a variable in a later one.
+///
+/// A called subgraph keeps all its assignments, since its caller may read them.
+fn needed<'m, 'a>(model: &'m Model<'a>, wanted: &[i64]) -> Result<Vec<&'m Operation<'a>>> {
+    #[derive(Clone, PartialEq, Eq, Hash)]
+    enum Thing {
+        Tensor(i64),
+        Variable(Variable),
+    }
+    let (mut writers, mut pending) = (HashMap::<_, Vec<_>>::new(), Vec::new());
+    for (index, operation) in model.operations.iter().enumerate() {
+        let assigned = model.variable_assigned_by(operation)?;
+        if operation.operator == "CALL_ONCE" || (assigned.is_some() && !model.is_main()) {
+            pending.push(index);
+        }
+        let tensors = operation.outputs.iter().map(|&tensor| Thing::Tensor(tensor));
+        for thing in tensors.chain(assigned.map(Thing::Variable)) {
+            writers.entry(thing).or_default().push(index);
+        }
+    }
+    let mut take = |thing| writers.remove(&thing).unwrap_or_default();
+    pending.extend(wanted.iter().flat_map(|&tensor| take(Thing::Tensor(tensor))));
+
+    let mut is_needed = vec![false; model.operations.len()];
+    while let Some(index) = pending.pop() {
+        if std::mem::replace(&mut is_needed[index], true) {
+            continue;
+        }
+        let operation = &model.operations[index];
+        pending.extend(operation.inputs.iter().flat_map(|&tensor| take(Thing::Tensor(tensor))));
+        if operation.operator == "READ_VARIABLE" {
+            pending.extend(take(Thing::Variable(model.variable_behind(operation)?)));
+        }
+    }
+    let operations = model.operations.iter().zip(is_needed);
+    Ok(operations.filter_map(|(operation, is_needed)| is_needed.then_some(operation)).collect())
+}
