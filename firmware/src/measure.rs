@@ -3,7 +3,7 @@
 use core::hint::black_box;
 
 use tazzina::link::Measurement;
-use tazzina::model::Progress;
+use tazzina::model::{Finished, Progress};
 use tazzina::{Error, Image, Model, Runner};
 
 use crate::adapter::cpu::{bench_start, bench_stop, stack};
@@ -48,14 +48,16 @@ pub fn open(flash: &[u8]) -> Result<Model<'_>, Error> {
     Model::open(&Image::open(flash)?, KERNELS)
 }
 
-/// Runs the next layer. Gives its ticks, and whether it was the last.
+/// Runs the next call, and gives it with its ticks and whether it was the last. An inference that
+/// ends with a loop gives no call at its end.
 #[inline(never)]
-pub fn layer(runner: &mut Runner<'_>) -> Result<(u64, bool), Error> {
+pub fn call(runner: &mut Runner<'_>) -> Result<(Option<Finished>, u64, bool), Error> {
+    let mut finished = None;
     Board::restart_clock();
     loop {
-        let progress = runner.step(usize::MAX)?;
+        let progress = runner.advance(usize::MAX, Some(&mut finished))?;
         if progress != Progress::WithinLayer {
-            return Ok((Board::ticks(), progress == Progress::Done));
+            return Ok((finished, Board::ticks(), progress == Progress::Done));
         }
     }
 }

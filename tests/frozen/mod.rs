@@ -113,7 +113,7 @@ fn released_images_give_their_answers() {
         if image.section(SectionTag::MODEL).is_ok() {
             check_model(&image, &mut expected);
             let model = Model::open(&image, kernel::ALL).unwrap();
-            kernels.extend(model.footprints().map(|layer| layer.kernel));
+            kernels.extend(model.kernels());
         }
         if image.section(SectionTag::SIGNATURE).is_ok() {
             assert_eq!(key.verify(&image), Ok(7));

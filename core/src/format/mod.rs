@@ -7,6 +7,7 @@
 #[macro_use]
 mod fields;
 
+pub mod control;
 pub mod depthwise;
 pub mod elementwise;
 mod fault;

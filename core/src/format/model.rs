@@ -70,6 +70,14 @@ impl Place {
         self.0 >> 1
     }
 
+    /// The place `repeat` strides further on, if each is a multiple of `alignment`.
+    #[inline(never)]
+    pub(crate) fn moved(self, stride: isize, repeat: u16, alignment: usize) -> Option<Self> {
+        let distance = stride.checked_mul(2 * repeat as isize)?;
+        let is_aligned = stride.cast_unsigned() & (alignment - 1) == 0;
+        self.0.checked_add_signed(distance).filter(|_| is_aligned).map(Self)
+    }
+
     /// The place `bytes` further on.
     pub(crate) const fn plus(self, bytes: usize) -> Self {
         Self(self.0 + (bytes << 1))
@@ -81,3 +89,8 @@ impl Place {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct KernelId(pub u16);
+
+impl KernelId {
+    /// Marks a [control record](super::control).
+    pub(crate) const CONTROL: Self = Self(50);
+}

@@ -74,18 +74,21 @@ macro_rules! constants {
             $(#[$doc])*
             pub const $name: Kernel = Kernel {
                 id: KernelId($id),
-                perform: |layer, job| match &<$routine>::prepare(layer $(, $argument)?) {
+                code: super::Code::Layer(|layer, job| match &<$routine>::prepare(layer $(, $argument)?) {
                     // Borrowed, since `?` would put a second copy on the stack.
                     Ok(routine) => job.perform(routine, layer),
                     Err(fault) => Err(*fault),
-                },
+                }),
             };
         )*
 
+        /// Loops, state, shared weights and RAM regions. It steers the other kernels' calls.
+        pub const CONTROL: Kernel = Kernel { id: KernelId::CONTROL, code: super::Code::Control(super::control::steer) };
+
         /// Every kernel.
-        pub static ALL: &[Kernel] = &[$($name),*];
+        pub static ALL: &[Kernel] = &[CONTROL, $($name),*];
 
         /// Apart from [`ALL`], so that using the names links no kernel.
-        pub(super) const NAMES: &[(u16, &str)] = &[$(($id, stringify!($name))),*];
+        pub(super) const NAMES: &[(u16, &str)] = &[(KernelId::CONTROL.0, "CONTROL"), $(($id, stringify!($name))),*];
     };
 }

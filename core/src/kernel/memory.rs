@@ -6,11 +6,15 @@
 use core::marker::PhantomData;
 use core::ops::Range;
 
-use zerocopy::{FromBytes, IntoBytes};
+use zerocopy::FromBytes;
 
 use crate::format::Fault;
+use crate::format::control::MAX_REGIONS;
 use crate::format::model::Place;
 use crate::tensor::Element;
+
+/// The most slices that make up an arena: its regions and its state.
+pub(crate) const MAX_BANKS: usize = MAX_REGIONS + 1;
 
 /// A run of `T` that is aligned and lies inside the arena or the constants.
 #[derive(Debug)]
@@ -43,6 +47,14 @@ impl<T> Buffer<T> {
         self.count
     }
 
+    /// The same buffer `repeat` strides further on, which must lie within `limit` too. So then do
+    /// all those between.
+    #[inline]
+    pub(super) fn moved(self, stride: isize, repeat: u16, limit: usize) -> Result<Self, Fault> {
+        let place = self.place.moved(stride, repeat, align_of::<T>()).ok_or(Fault::Buffer)?;
+        Self::new(place, self.count, limit)
+    }
+
     /// Where its bytes are, in the arena or the constants.
     pub(crate) fn bytes(self) -> Range<usize> {
         self.place.offset()..self.place.offset() + self.count * size_of::<T>()
@@ -71,25 +83,58 @@ impl<T> Buffer<T> {
 }
 
 /// The arena and the constants of a running model.
+#[derive(Debug)]
 pub(crate) struct Memory<'m> {
-    arena: &'m mut [u8],
+    /// Offsets into the arena run through these in turn. Mostly the first is all of it.
+    banks: [&'m mut [u8]; MAX_BANKS],
     constants: &'m [u8],
 }
 
 impl<'m> Memory<'m> {
-    pub(crate) fn new(arena: &'m mut [u8], constants: &'m [u8]) -> Self {
-        Self { arena, constants }
+    pub(crate) fn new(banks: [&'m mut [u8]; MAX_BANKS], constants: &'m [u8]) -> Self {
+        Self { banks, constants }
+    }
+
+    pub(crate) fn first_bank(&self) -> &[u8] {
+        self.banks[0]
+    }
+
+    /// Some bytes of the arena, if they lie in one bank.
+    #[inline(never)]
+    pub(crate) fn bytes(&self, mut range: Range<usize>) -> Option<&[u8]> {
+        for bank in &self.banks {
+            if range.end <= bank.len() {
+                return bank.get(range);
+            }
+            range = from(range, bank.len());
+        }
+        None
+    }
+
+    /// The same, to write.
+    #[inline(never)]
+    pub(crate) fn bytes_mut(&mut self, mut range: Range<usize>) -> Option<&mut [u8]> {
+        for bank in &mut self.banks {
+            if range.end <= bank.len() {
+                return bank.get_mut(range);
+            }
+            range = from(range, bank.len());
+        }
+        None
     }
 
     #[inline]
     pub(crate) fn read<T: Element>(&self, buffer: Buffer<T>) -> Result<&[T], Fault> {
-        let bytes = if buffer.place.is_constant() { self.constants } else { &*self.arena };
-        view(bytes.get(buffer.bytes()))
+        view(if buffer.place.is_constant() {
+            self.constants.get(buffer.bytes())
+        } else {
+            self.bytes(buffer.bytes())
+        })
     }
 
     #[inline]
     pub(crate) fn write<T: Element>(&mut self, buffer: Buffer<T>) -> Result<&mut [T], Fault> {
-        view_mut(self.arena.get_mut(writable(buffer)?))
+        view_mut(self.bytes_mut(writable(buffer)?))
     }
 
     /// One buffer to read and one to write, which must not overlap.
@@ -99,8 +144,39 @@ impl<'m> Memory<'m> {
         source: Buffer<S>,
         target: Buffer<T>,
     ) -> Result<(&[S], &mut [T]), Fault> {
-        let (others, target) = self.around(target)?;
-        Ok((others.read(source)?, target))
+        let (from, to) = (source.bytes(), writable(target)?);
+        let (source, target) = if source.place.is_constant() {
+            (self.constants.get(from), self.bytes_mut(to))
+        } else {
+            self.pair(from, to)
+        };
+        Ok((view(source)?, view_mut(target)?))
+    }
+
+    #[inline(always)]
+    fn pair(
+        &mut self,
+        mut source: Range<usize>,
+        mut target: Range<usize>,
+    ) -> (Option<&[u8]>, Option<&mut [u8]>) {
+        let mut found = (None, None);
+        for bank in &mut self.banks {
+            let length = bank.len();
+            let holds = |range: &Range<usize>| range.start <= range.end && range.end <= length;
+            match (holds(&source), holds(&target)) {
+                (true, true) => {
+                    let Ok([source, target]) = bank.get_disjoint_mut([source, target]) else {
+                        break;
+                    };
+                    return (Some(source), Some(target));
+                }
+                (true, false) => found.0 = bank.get(source.clone()),
+                (false, true) => found.1 = bank.get_mut(target.clone()),
+                (false, false) => {}
+            }
+            (source, target) = (from(source, length), from(target, length));
+        }
+        found
     }
 
     /// One buffer to write, and all other memory to read.
@@ -109,11 +185,25 @@ impl<'m> Memory<'m> {
         &mut self,
         target: Buffer<T>,
     ) -> Result<(Others<'_>, &mut [T]), Fault> {
-        let hole = writable(target)?;
-        let (front, above) = self.arena.split_at_mut_checked(hole.end).ok_or(Fault::Buffer)?;
-        let (below, target) = front.split_at_mut_checked(hole.start).ok_or(Fault::Buffer)?;
-        let others = Others { below, above, above_start: hole.end, constants: self.constants };
-        Ok((others, view_mut(Some(target))?))
+        let (others, target) = self.around_bytes(writable(target)?);
+        Ok((others, view_mut(target)?))
+    }
+
+    #[inline(never)]
+    fn around_bytes(&mut self, hole: Range<usize>) -> (Others<'_>, Option<&mut [u8]>) {
+        let mut others = Others { pieces: Default::default(), constants: self.constants };
+        let [above, pieces @ ..] = &mut others.pieces;
+        let (mut start, mut target) = (0, None);
+        for (bank, piece) in self.banks.iter_mut().zip(pieces) {
+            let (mut below, within) = (&mut **bank, from(hole.clone(), start));
+            let next = start + below.len();
+            if target.is_none() && within.start <= within.end && within.end <= below.len() {
+                *above = (hole.end, below.split_off_mut(within.end..).map_or(&[], |it| it));
+                target = below.split_off_mut(within.start..);
+            }
+            (*piece, start) = ((start, &*below), next);
+        }
+        (others, target)
     }
 
     /// Copies `source` to `target`, which is as long and may overlap it.
@@ -122,18 +212,18 @@ impl<'m> Memory<'m> {
         source: Buffer<T>,
         target: Buffer<T>,
     ) -> Result<(), Fault> {
-        let (from, to) = (source.bytes(), writable(target)?);
         if source.count != target.count {
             return Err(Fault::Buffer);
         }
-        if source.place.is_constant() {
+        if source.overlaps(target) {
+            let (from, to) = (source.bytes(), target.bytes());
+            let start = from.start.min(to.start);
+            let both = self.bytes_mut(start..from.end.max(to.end)).ok_or(Fault::Buffer)?;
+            both.copy_within(from.start - start..from.end - start, to.start - start);
+        } else {
             let (source, target) = self.split(source, target)?;
-            return source.write_to(target.as_mut_bytes()).map_err(|_| Fault::Buffer);
+            target.copy_from_slice(source);
         }
-        if from.end.max(to.end) > self.arena.len() {
-            return Err(Fault::Buffer);
-        }
-        self.arena.copy_within(from, to.start);
         Ok(())
     }
 }
@@ -141,24 +231,28 @@ impl<'m> Memory<'m> {
 /// All memory but the one buffer that is being written.
 #[derive(Clone, Copy)]
 pub(crate) struct Others<'m> {
-    below: &'m [u8],
-    above: &'m [u8],
-    above_start: usize,
+    /// Parts of the arena, each with its offset.
+    pieces: [(usize, &'m [u8]); MAX_BANKS + 1],
     constants: &'m [u8],
 }
 
 impl<'m> Others<'m> {
     #[inline]
     pub(crate) fn read<T: Element>(&self, buffer: Buffer<T>) -> Result<&'m [T], Fault> {
-        let Range { start, end } = buffer.bytes();
-        view(if buffer.place.is_constant() {
-            self.constants.get(start..end)
-        } else if start >= self.above_start {
-            self.above.get(start - self.above_start..end - self.above_start)
-        } else {
-            self.below.get(start..end)
-        })
+        let range = buffer.bytes();
+        view(if buffer.place.is_constant() { self.constants.get(range) } else { self.bytes(range) })
     }
+
+    #[inline(never)]
+    fn bytes(&self, range: Range<usize>) -> Option<&'m [u8]> {
+        self.pieces.iter().find_map(|&(start, piece)| piece.get(from(range.clone(), start)))
+    }
+}
+
+/// `range`, counted from `origin`. What lies before that wraps round, so no slice has it.
+#[inline]
+fn from(range: Range<usize>, origin: usize) -> Range<usize> {
+    range.start.wrapping_sub(origin)..range.end.wrapping_sub(origin)
 }
 
 #[inline]

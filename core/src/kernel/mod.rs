@@ -7,6 +7,7 @@
 #[macro_use]
 mod declare;
 
+pub(crate) mod control;
 #[doc(hidden)]
 pub mod depthwise;
 #[doc(hidden)]
@@ -26,7 +27,7 @@ mod routine;
 mod slices;
 mod table;
 
-pub(crate) use memory::{Buffer, Memory, Others};
+pub(crate) use memory::{Buffer, MAX_BANKS, Memory, Others};
 pub(crate) use names::HIGHEST;
 pub use reader::Footprint;
 pub(crate) use reader::{Inputs, LayerReader, Operand};
@@ -40,8 +41,17 @@ pub use crate::format::{Fault, model::KernelId};
 #[derive(Clone, Copy, Debug)]
 pub struct Kernel {
     id: KernelId,
-    perform: fn(&mut LayerReader<'_>, &mut Job<'_>) -> Result<(), Fault>,
+    code: Code,
 }
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Code {
+    Layer(Perform),
+    /// Listed like a kernel, so that the linker drops it where no model needs it.
+    Control(fn(&mut control::Call<'_>, control::Steering<'_, '_>) -> Option<bool>),
+}
+
+pub(crate) type Perform = fn(&mut LayerReader<'_>, &mut Job<'_, '_>) -> Result<(), Fault>;
 
 impl Kernel {
     /// What images call it.
@@ -49,11 +59,7 @@ impl Kernel {
         self.id
     }
 
-    pub(crate) fn perform(
-        &self,
-        layer: &mut LayerReader<'_>,
-        job: &mut Job<'_>,
-    ) -> Result<(), Fault> {
-        (self.perform)(layer, job)
+    pub(crate) fn code(&self) -> Code {
+        self.code
     }
 }

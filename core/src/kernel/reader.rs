@@ -6,6 +6,7 @@ use serde::Deserialize;
 use zerocopy::{FromBytes, Immutable};
 
 use super::Buffer;
+use super::control::Call;
 use crate::format::model::{Input, KernelId, Place, WORD, Wiring};
 use crate::format::{Fault, Fields};
 use crate::tensor::{Map, Shape};
@@ -47,9 +48,19 @@ pub(crate) struct LayerReader<'a> {
     body: Reader<'a>,
     inputs_left: usize,
     data: &'a [u8],
+    bounds: Bounds<'a>,
+    output_stride: isize,
+    footprint: Footprint,
+}
+
+/// Where a call's operands may lie, and how far they have moved.
+#[derive(Clone, Copy)]
+struct Bounds<'a> {
     arena_bytes: usize,
     constant_bytes: usize,
-    footprint: Footprint,
+    /// Of the inputs that are still to be taken.
+    strides: Reader<'a>,
+    repeat: u16,
 }
 
 /// Inputs that a kernel reads again while it runs, because there may be any number of them.
@@ -57,28 +68,27 @@ pub(crate) struct LayerReader<'a> {
 pub(crate) struct Inputs<'a> {
     body: Reader<'a>,
     count: usize,
-    arena_bytes: usize,
-    constant_bytes: usize,
+    bounds: Bounds<'a>,
 }
 
 impl<'a> LayerReader<'a> {
-    /// Reads the wiring, and takes the layer's share off the front of `data`.
+    /// Reads the wiring. The call's data is at the front of `data`.
     pub(crate) fn open(
-        kernel: KernelId,
-        body: &'a [u8],
-        data: &mut &'a [u8],
+        call: &Call<'a>,
+        data: &'a [u8],
         arena_bytes: usize,
         constant_bytes: usize,
     ) -> Option<Self> {
-        let descriptor_bytes = body.len() + if body.len() < 128 { 2 } else { 3 };
+        let &Call { kernel, body, strides, repeat, .. } = call;
+        let mut bounds = Bounds { arena_bytes, constant_bytes, strides, repeat };
         let mut body = Reader::new(body);
         let Wiring { output, scratch, data_words, inputs } = body.read()?;
-        let data = data.split_off(..data_words.checked_mul(WORD)?)?;
+        let data = data.get(..data_words.checked_mul(WORD)?)?;
         let footprint = Footprint {
             kernel,
             output: output..output,
             scratch: scratch..scratch,
-            descriptor_bytes,
+            descriptor_bytes: 0,
             data_bytes: data.len(),
             units: 0,
             work_per_unit: 0,
@@ -87,8 +97,8 @@ impl<'a> LayerReader<'a> {
             body,
             inputs_left: inputs,
             data,
-            arena_bytes,
-            constant_bytes,
+            output_stride: bounds.next_stride(),
+            bounds,
             footprint,
         })
     }
@@ -101,7 +111,7 @@ impl<'a> LayerReader<'a> {
     /// The next input, which may be in the arena or among the constants.
     pub(crate) fn input<T>(&mut self) -> Result<Operand<T>, Fault> {
         self.inputs_left = self.inputs_left.checked_sub(1).ok_or(Fault::Shape)?;
-        read_input(&mut self.body, self.arena_bytes, self.constant_bytes)
+        read_input(&mut self.body, &mut self.bounds)
     }
 
     /// The next input, which must be a channel-last map. This takes less stack than a shape.
@@ -112,17 +122,16 @@ impl<'a> LayerReader<'a> {
             return Err(Fault::Shape);
         };
         let map = Map { batch, height, width, channels };
-        let limit = if Place::is_constant(place) { self.constant_bytes } else { self.arena_bytes };
-        Ok((Buffer::new(place, some(map.elements()?)?, limit)?, map))
+        Ok((self.bounds.input(place, map.elements()?)?, map))
     }
 
     /// All remaining inputs.
     pub(crate) fn inputs<T>(&mut self) -> Result<Inputs<'a>, Fault> {
-        let Self { body, inputs_left: count, arena_bytes, constant_bytes, .. } = *self;
+        let Self { body, inputs_left: count, bounds, .. } = *self;
         for _ in 0..count {
             self.input::<T>()?;
         }
-        Ok(Inputs { body, count, arena_bytes, constant_bytes })
+        Ok(Inputs { body, count, bounds })
     }
 
     /// The kernel's parameters, decoded whole.
@@ -157,7 +166,7 @@ impl<'a> LayerReader<'a> {
     #[inline(never)]
     pub(crate) fn output_of<T>(&mut self, elements: usize) -> Result<Buffer<T>, Fault> {
         let place = Place::arena(self.footprint.output.start);
-        let buffer = Buffer::new(place, some(elements)?, self.arena_bytes)?;
+        let buffer = self.bounds.operand(place, elements, self.output_stride)?;
         self.footprint.output = buffer.bytes();
         Ok(buffer)
     }
@@ -166,7 +175,7 @@ impl<'a> LayerReader<'a> {
     #[inline(never)]
     pub(crate) fn scratch<T>(&mut self, count: usize) -> Result<Buffer<T>, Fault> {
         let buffer =
-            Buffer::new(Place::arena(self.footprint.scratch.end), count, self.arena_bytes)?;
+            Buffer::new(Place::arena(self.footprint.scratch.end), count, self.bounds.arena_bytes)?;
         self.footprint.scratch.end = buffer.bytes().end;
         Ok(buffer)
     }
@@ -198,21 +207,33 @@ impl<'a> LayerReader<'a> {
 
 impl Inputs<'_> {
     pub(crate) fn iter<T>(mut self) -> impl Iterator<Item = Result<Operand<T>, Fault>> {
-        (0..self.count)
-            .map(move |_| read_input(&mut self.body, self.arena_bytes, self.constant_bytes))
+        (0..self.count).map(move |_| read_input(&mut self.body, &mut self.bounds))
     }
 }
 
-fn read_input<T>(
-    body: &mut Reader<'_>,
-    arena_bytes: usize,
-    constant_bytes: usize,
-) -> Result<Operand<T>, Fault> {
-    let Input { place, shape } = body.read().ok_or(Fault::Shape)?;
-    let limit = if place.is_constant() { constant_bytes } else { arena_bytes };
-    Ok(Operand { buffer: Buffer::new(place, some(shape.elements())?, limit)?, shape })
+impl Bounds<'_> {
+    #[inline(never)]
+    fn next_stride(&mut self) -> isize {
+        if self.repeat == 0 { 0 } else { self.strides.read().unwrap_or(0) }
+    }
+
+    fn input<T>(&mut self, place: Place, elements: usize) -> Result<Buffer<T>, Fault> {
+        let stride = self.next_stride();
+        self.operand(place, elements, stride)
+    }
+
+    #[inline(never)]
+    fn operand<T>(&self, place: Place, elements: usize, stride: isize) -> Result<Buffer<T>, Fault> {
+        let limit = if place.is_constant() { self.constant_bytes } else { self.arena_bytes };
+        if elements == 0 {
+            return Err(Fault::Shape);
+        }
+        let first = Buffer::new(place, elements, limit)?;
+        if stride == 0 { Ok(first) } else { first.moved(stride, self.repeat, limit) }
+    }
 }
 
-fn some(elements: usize) -> Result<usize, Fault> {
-    if elements > 0 { Ok(elements) } else { Err(Fault::Shape) }
+fn read_input<T>(body: &mut Reader<'_>, bounds: &mut Bounds<'_>) -> Result<Operand<T>, Fault> {
+    let Input { place, shape } = body.read().ok_or(Fault::Shape)?;
+    Ok(Operand { buffer: bounds.input(place, shape.elements())?, shape })
 }

@@ -27,12 +27,12 @@ pub(crate) trait Routine {
 }
 
 /// Whether a kernel is only to check its layer, or to run it too.
-pub(crate) enum Job<'j> {
+pub(crate) enum Job<'j, 'm> {
     Check,
-    Run { memory: Memory<'j>, units_done: &'j mut usize, work: usize },
+    Run { memory: &'j mut Memory<'m>, units_done: &'j mut usize, work: usize },
 }
 
-impl Job<'_> {
+impl Job<'_, '_> {
     #[inline(never)] // One copy serves every kernel, and no `run` shares a frame with a `prepare`.
     pub(super) fn perform(
         &mut self,

@@ -1,19 +1,22 @@
 //! A model in an image, and running it.
 
+mod arena;
 mod classes;
 mod interface;
+mod layers;
 mod runner;
 
 pub use classes::Classes;
 pub(crate) use interface::Interface;
-pub use runner::{Bookmark, Progress, Runner};
+pub use runner::{Bookmark, Finished, Progress, Runner};
 
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
-use crate::format::model::{Head, MAX_ARENA_BYTES, Record};
+use crate::format::model::{Head, MAX_ARENA_BYTES, Record, WORD};
 use crate::image::{ALIGNMENT, Image, SectionTag};
-use crate::kernel::{Footprint, Job, Kernel, LayerReader};
+use crate::kernel::control::{Call, Cursor, Flow, Steering};
+use crate::kernel::{Code, Fault, Job, Kernel, KernelId, LayerReader, Memory, Perform};
 use crate::tensor::{DType, Quantisation, Shape};
 use crate::wire::Reader;
 
@@ -79,22 +82,9 @@ pub struct Model<'a> {
     inputs: &'a [u8],
     outputs: &'a [u8],
     constants: &'a [u8],
-    first: Cursor<'a>,
-    kernels: &'a [Kernel],
-}
-
-/// The layers that are still to come, and their data.
-#[derive(Clone, Copy, Debug)]
-struct Cursor<'a> {
-    index: usize,
-    records: Reader<'a>,
+    records: &'a [u8],
     data: &'a [u8],
-}
-
-impl Cursor<'_> {
-    fn is_at_end(&self) -> bool {
-        self.records.rest().is_empty()
-    }
+    kernels: &'a [Kernel],
 }
 
 impl<'a> Model<'a> {
@@ -106,9 +96,12 @@ impl<'a> Model<'a> {
         // Borrowed, since every copy of it would lie on the stack under every kernel.
         let model = &Self::locate(image.section(SectionTag::MODEL)?, kernels);
         let model = model.as_ref().ok_or(MALFORMED)?;
-        let mut cursor = model.first;
-        while !cursor.is_at_end() {
-            model.perform(&mut cursor, &mut Job::Check, |_| ())?;
+        let (mut cursor, mut flow) = Default::default();
+        while !model.ends_at(&cursor) {
+            if let Some((perform, layer)) = model.take_call(&mut cursor, &mut flow, None)?.as_mut()
+            {
+                perform(layer, &mut Job::Check).map_err(|fault| cursor.blame(fault))?;
+            }
         }
         Ok(*model)
     }
@@ -117,7 +110,7 @@ impl<'a> Model<'a> {
     #[inline(never)] // Keeps its locals off the stack while kernels check their layers.
     pub(crate) fn locate(section: &'a [u8], kernels: &'a [Kernel]) -> Option<Self> {
         let mut reader = Reader::new(section);
-        let Head { arena_bytes, constant_bytes, layers } = reader.read()?;
+        let Head { arena_bytes, constant_bytes, layers: records } = reader.read()?;
         let (inputs, outputs) = (reader.list::<StoredPort>()?, reader.list::<StoredPort>()?);
         let head_end = section.len() - reader.rest().len();
         let raw = section.get(head_end.next_multiple_of(ALIGNMENT)..)?;
@@ -127,9 +120,8 @@ impl<'a> Model<'a> {
             port.range().end <= arena_bytes && port.offset.is_multiple_of(port.dtype.size())
         };
         let ports_fit = [inputs, outputs].iter().all(|list| ports(list).all(fits));
-        let first = Cursor { index: 0, records: Reader::new(layers), data };
         (ports_fit && arena_bytes <= MAX_ARENA_BYTES && constant_bytes.is_multiple_of(ALIGNMENT))
-            .then_some(Self { arena_bytes, inputs, outputs, constants, first, kernels })
+            .then_some(Self { arena_bytes, inputs, outputs, constants, records, data, kernels })
     }
 
     /// The bytes of working memory that running it needs, inputs and outputs included.
@@ -147,50 +139,83 @@ impl<'a> Model<'a> {
         ports(self.outputs).map(named)
     }
 
-    /// What each layer uses and does, in running order.
-    pub fn footprints(&self) -> impl Iterator<Item = Footprint> {
-        let mut cursor = self.first;
-        // Past the last layer, there is no record to read.
-        core::iter::from_fn(move || self.perform(&mut cursor, &mut Job::Check, Clone::clone).ok())
-    }
-
     /// Pairs the model with its working memory, which is [`Aligned`](crate::Aligned) and at least
-    /// [`arena_bytes`](Self::arena_bytes) long. Models may take turns with one arena.
+    /// [`arena_bytes`](Self::arena_bytes) long. Models may take turns with one arena. Any state
+    /// starts afresh.
     pub fn runner<'r>(&'r self, arena: &'r mut [u8]) -> Result<Runner<'r>, Error> {
-        Runner::new(self, arena)
+        let arena = arena::trimmed(arena, self.arena_bytes)?;
+        Ok(Runner::new(self, [arena, &mut [], &mut [], &mut []], true))
     }
 
-    /// Hands the layer at `cursor` to its kernel, moves past it, and gives what `pick` wants to know.
-    #[inline(always)] // A frame of its own would lie under every kernel's.
-    fn perform<T>(
+    fn ends_at(&self, cursor: &Cursor) -> bool {
+        cursor.record >= self.records.len()
+    }
+
+    /// Moves past a record, and opens the call that it makes, if it makes one now.
+    #[inline(never)] // Its locals would lie under every kernel's.
+    fn take_call(
         &self,
-        cursor: &mut Cursor<'a>,
-        job: &mut Job<'_>,
-        pick: impl FnOnce(&Footprint) -> T,
-    ) -> Result<T, Error> {
-        let layer = cursor.index;
-        match &mut self.take_layer(cursor) {
-            Ok((kernel, opened)) => match kernel.perform(opened, job) {
-                Ok(()) => Ok(pick(opened.footprint())),
-                Err(fault) => Err(Error::Layer { layer, fault }),
-            },
-            Err(error) => Err(*error),
+        cursor: &mut Cursor,
+        flow: &mut Flow,
+        memory: Option<&mut Memory<'_>>,
+    ) -> Result<Option<(Perform, LayerReader<'a>)>, Error> {
+        let Some(call) = self.next_call(cursor, flow, memory)? else { return Ok(None) };
+        self.open_call(&call, cursor).map(Some)
+    }
+
+    #[inline(always)]
+    fn next_call(
+        &self,
+        cursor: &mut Cursor,
+        flow: &mut Flow,
+        memory: Option<&mut Memory<'_>>,
+    ) -> Result<Option<Call<'a>>, Error> {
+        let mut records = Reader::new(self.records.get(cursor.record..).unwrap_or_default());
+        let Record { kernel, body } = records.read().ok_or(MALFORMED)?;
+        cursor.record = self.records.len() - records.rest().len();
+        let (layer, strides) = (cursor.layer, Reader::new(&[]));
+        let mut call = Call { kernel, body, layer, data: None, strides, repeat: 0, times: 1 };
+        if kernel == KernelId::CONTROL {
+            let Code::Control(steer) = self.code(&call)? else { return Err(MALFORMED) };
+            let steering = Steering { cursor, flow, memory, arena_bytes: self.arena_bytes };
+            return Ok(steer(&mut call, steering).ok_or(MALFORMED)?.then_some(call));
         }
+        cursor.layer += 1;
+        if flow.is_in_loop() { Err(MALFORMED) } else { Ok(Some(call)) }
+    }
+
+    #[inline(always)]
+    fn open_call(
+        &self,
+        call: &Call<'a>,
+        cursor: &mut Cursor,
+    ) -> Result<(Perform, LayerReader<'a>), Error> {
+        let Code::Layer(perform) = self.code(call)? else { return Err(MALFORMED) };
+        let data = match call.data {
+            Some(words) => self.constants.get(words.saturating_mul(WORD)..),
+            None => self.data.get(cursor.data..),
+        };
+        let open = |data| LayerReader::open(call, data, self.arena_bytes, self.constants.len());
+        let layer = data.and_then(open).ok_or(MALFORMED)?;
+        if call.data.is_none() {
+            cursor.data += layer.footprint().data_bytes;
+        }
+        Ok((perform, layer))
     }
 
     #[inline(never)]
-    fn take_layer(&self, cursor: &mut Cursor<'a>) -> Result<(&'a Kernel, LayerReader<'a>), Error> {
-        let Record { kernel: id, body } = cursor.records.read().ok_or(MALFORMED)?;
-        let Some(kernel) = self.kernels.iter().find(|kernel| kernel.id() == id) else {
-            return Err(if id.is_known() {
-                Error::KernelAbsent { layer: cursor.index, kernel: id }
-            } else {
-                Error::NeedsNewerRuntime
-            });
-        };
-        cursor.index += 1;
-        let layer =
-            LayerReader::open(id, body, &mut cursor.data, self.arena_bytes, self.constants.len());
-        Ok((kernel, layer.ok_or(MALFORMED)?))
+    fn code(&self, &Call { kernel, layer, .. }: &Call<'_>) -> Result<Code, Error> {
+        match self.kernels.iter().find(|it| it.id() == kernel) {
+            Some(found) => Ok(found.code()),
+            None if kernel.is_known() => Err(Error::KernelAbsent { layer, kernel }),
+            None => Err(Error::NeedsNewerRuntime),
+        }
+    }
+}
+
+impl Cursor {
+    /// The error for a fault in the call that it has just passed.
+    fn blame(&self, fault: Fault) -> Error {
+        Error::Layer { layer: self.layer.saturating_sub(1), fault }
     }
 }

@@ -1,19 +1,21 @@
+use core::ops::Range;
+
 use zerocopy::{FromBytes, IntoBytes};
 
-use super::{Cursor, MALFORMED, Model, Port, ports};
+use super::{MALFORMED, Model, Port, ports};
 use crate::Error;
-use crate::image::expect_aligned;
-use crate::kernel::{Job, Memory};
+use crate::format::control::COUNTER_BYTES;
+use crate::kernel::control::{Cursor, Flow};
+use crate::kernel::{Job, KernelId, MAX_BANKS, Memory};
 use crate::tensor::{DType, Element, TensorError, TensorView};
-use crate::wire::Reader;
 
 /// How far [`Runner::step`] got.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub enum Progress {
-    /// It stopped inside a layer.
+    /// It stopped inside a layer, or between two turns of a loop.
     WithinLayer,
-    /// It finished a layer, and another follows.
+    /// It finished a layer, or a layer's share of one turn of a loop.
     LayerDone,
     /// The outputs are ready. A further step starts the next inference.
     Done,
@@ -22,32 +24,44 @@ pub enum Progress {
 /// A model with its arena.
 ///
 /// Inference reuses the inputs' memory, and writing an input may overwrite the last outputs. So
-/// set every input before each inference, and read the outputs before the next.
+/// set every input before each inference, and read the outputs before the next. Abandoning an
+/// inference resets any state, which it would leave half updated.
 #[derive(Debug)]
 pub struct Runner<'r> {
     model: &'r Model<'r>,
-    arena: &'r mut [u8],
-    cursor: Cursor<'r>,
-    /// Units of the layer at `cursor` that are finished.
-    units_done: usize,
+    memory: Memory<'r>,
+    position: Bookmark,
 }
 
-/// How far a runner has got, for the C interface, which cannot keep one between calls.
+/// How far a runner has got, for those who cannot keep one between calls.
 #[doc(hidden)]
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Bookmark {
-    layer: usize,
-    record_offset: usize,
-    data_offset: usize,
+    cursor: Cursor,
+    flow: Flow,
+    /// Units of the call at `cursor` that are finished.
     units_done: usize,
 }
 
+/// A call that has just finished.
+#[doc(hidden)]
+#[derive(Clone, Debug)]
+pub struct Finished {
+    pub layer: usize,
+    pub kernel: KernelId,
+    /// The bytes of the arena that it wrote.
+    pub output: Range<usize>,
+}
+
 impl<'r> Runner<'r> {
-    pub(super) fn new(model: &'r Model<'r>, arena: &'r mut [u8]) -> Result<Self, Error> {
-        let short = Error::ArenaTooSmall { needed: model.arena_bytes, found: arena.len() };
-        let arena = arena.get_mut(..model.arena_bytes).ok_or(short)?;
-        expect_aligned(arena)?;
-        Ok(Self { model, arena, cursor: model.first, units_done: 0 })
+    pub(super) fn new(
+        model: &'r Model<'r>,
+        banks: [&'r mut [u8]; MAX_BANKS],
+        is_new: bool,
+    ) -> Self {
+        let mut position = Bookmark::default();
+        position.flow.is_new = is_new;
+        Self { model, memory: Memory::new(banks, model.constants), position }
     }
 
     /// The model that it runs.
@@ -57,8 +71,8 @@ impl<'r> Runner<'r> {
 
     /// The bytes of an input, to be filled. Any inference under way is abandoned.
     pub fn input_bytes(&mut self, index: usize) -> Result<&mut [u8], Error> {
-        (self.cursor, self.units_done) = (self.model.first, 0);
-        self.arena.get_mut(nth(self.model.inputs, index)?.range()).ok_or(MALFORMED)
+        self.restart();
+        self.memory.bytes_mut(nth(self.model.inputs, index)?.range()).ok_or(MALFORMED)
     }
 
     /// The elements of an input, to be filled. Any inference under way is abandoned.
@@ -88,51 +102,93 @@ impl<'r> Runner<'r> {
     /// A step never goes beyond the end of a layer. It always does something: at least one unit of
     /// the layer's kernel, such as a few pixels.
     pub fn step(&mut self, work: usize) -> Result<Progress, Error> {
-        let mut next = self.cursor;
-        if !next.is_at_end() {
-            let memory = Memory::new(self.arena, self.model.constants);
-            let mut job = Job::Run { memory, units_done: &mut self.units_done, work };
-            let units = self.model.perform(&mut next, &mut job, |layer| layer.units)?;
-            if self.units_done < units {
+        self.advance(work, None)
+    }
+
+    /// Makes the model forget its state, as if it had never run. Any inference under way is abandoned.
+    pub fn reset(&mut self) {
+        self.restart();
+        let end = self.model.arena_bytes;
+        if self.model.state_bytes() > 0 {
+            self.memory.bytes_mut(end - COUNTER_BYTES..end).unwrap_or_default().fill(0);
+        }
+    }
+
+    /// As [`step`](Self::step), and notes any call that it finishes.
+    #[doc(hidden)]
+    #[inline(never)]
+    pub fn advance(
+        &mut self,
+        work: usize,
+        finished: Option<&mut Option<Finished>>,
+    ) -> Result<Progress, Error> {
+        let Self { model, memory, position: Bookmark { cursor, flow, units_done } } = self;
+        while !model.ends_at(cursor) {
+            let (start, mut next) = (cursor.record, *cursor);
+            // Borrowed from its `Result`: `?` would leave a second copy on the stack.
+            match &mut model.take_call(&mut next, flow, Some(memory)) {
+                Err(error) => return Err(*error),
+                Ok(None) => *cursor = next,
+                Ok(Some((perform, layer))) => {
+                    let job = &mut Job::Run { memory, units_done, work };
+                    perform(layer, job).map_err(|fault| next.blame(fault))?;
+                    let call = layer.footprint();
+                    if *units_done < call.units {
+                        return Ok(Progress::WithinLayer);
+                    }
+                    if let Some(finished) = finished {
+                        let (kernel, output) = (call.kernel, call.output.clone());
+                        *finished = Some(Finished { layer: next.layer - 1, kernel, output });
+                    }
+                    (*cursor, *units_done) = (next, 0);
+                    if model.ends_at(cursor) {
+                        break;
+                    }
+                    return Ok(Progress::LayerDone);
+                }
+            }
+            // A loop whose calls are all idle must not hold the caller up.
+            if cursor.record <= start {
                 return Ok(Progress::WithinLayer);
             }
         }
-        self.units_done = 0;
-        let done = next.is_at_end();
-        // Copied whole, it would link 1.5 KB of `memmove`.
-        let Cursor { index, records, data } = if done { self.model.first } else { next };
-        self.cursor = Cursor { index, records, data };
-        Ok(if done { Progress::Done } else { Progress::LayerDone })
+        self.restart();
+        Ok(Progress::Done)
+    }
+
+    fn restart(&mut self) {
+        let Bookmark { cursor, flow, units_done } = &mut self.position;
+        (*cursor, *units_done) = (Cursor::default(), 0);
+        flow.leave_loops();
     }
 
     #[doc(hidden)]
     pub fn bookmark(&self) -> Bookmark {
-        let (first, Cursor { index, records, data }) = (self.model.first, self.cursor);
-        Bookmark {
-            layer: index,
-            record_offset: first.records.rest().len() - records.rest().len(),
-            data_offset: first.data.len() - data.len(),
-            units_done: self.units_done,
-        }
+        self.position
     }
 
-    /// Goes on from where another runner of this model was.
+    /// Goes on from where another runner of this model was, with the state that it left. The
+    /// default bookmark is the start of an inference.
     #[doc(hidden)]
     pub fn resume(&mut self, bookmark: Bookmark) {
-        let Cursor { records, data, .. } = self.model.first;
-        self.cursor = Cursor {
-            index: bookmark.layer,
-            records: Reader::new(records.rest().get(bookmark.record_offset..).unwrap_or_default()),
-            data: data.get(bookmark.data_offset..).unwrap_or_default(),
-        };
-        self.units_done = bookmark.units_done;
+        self.position = bookmark;
+    }
+
+    /// Some bytes of the arena, such as a finished call's output.
+    #[doc(hidden)]
+    pub fn bytes(&self, range: Range<usize>) -> Result<&[u8], Error> {
+        self.memory.bytes(range).ok_or(MALFORMED)
+    }
+
+    #[doc(hidden)]
+    pub fn bytes_mut(&mut self, range: Range<usize>) -> Result<&mut [u8], Error> {
+        self.memory.bytes_mut(range).ok_or(MALFORMED)
     }
 
     /// An output, whatever its type.
     pub fn output_tensor(&self, index: usize) -> Result<TensorView<'_>, Error> {
         let port = nth(self.model.outputs, index)?;
-        let bytes = self.arena.get(port.range()).ok_or(MALFORMED)?;
-        Ok(TensorView::from_bytes(port.dtype, port.shape, bytes)?)
+        Ok(TensorView::from_bytes(port.dtype, port.shape, self.bytes(port.range())?)?)
     }
 
     /// The elements of an output.
@@ -152,10 +208,10 @@ impl<'r> Runner<'r> {
         })
     }
 
-    /// The whole arena. After a layer's last step, its [footprint](Model::footprints) says where
-    /// its output is.
+    /// The arena, or the first of its buffers. After a layer's last step, its
+    /// [footprint](Model::footprints) says where its output is.
     pub fn arena(&self) -> &[u8] {
-        self.arena
+        self.memory.first_bank()
     }
 }
 

@@ -1,8 +1,8 @@
 //! Times one inference without being asked, so that any emulator or profiler can run it.
 //!
 //! Its size is one of the things measured, so it does without the link. It sends little-endian
-//! `u64`s: the ticks to open the image, the ticks of an inference, the bytes of stack, and then the
-//! ticks of each layer. Any failure is a fault.
+//! `u64`s: the ticks to open the image, the ticks of an inference, the bytes of stack, and then for
+//! each call its layer, counted from 1, and its ticks. A 0 ends them. Any failure is a fault.
 
 #![no_std]
 #![no_main]
@@ -32,9 +32,13 @@ fn report(flash: &[u8], arena: &mut [u8]) -> Result<(), Error> {
     let runner = &mut model.runner(arena)?;
     measure::generate_inputs(runner);
     loop {
-        let (ticks, is_last) = measure::layer(runner)?;
-        transmit::figure(ticks);
+        let (call, ticks, is_last) = measure::call(runner)?;
+        if let Some(call) = call {
+            transmit::figure(call.layer as u64 + 1);
+            transmit::figure(ticks);
+        }
         if is_last {
+            transmit::figure(0);
             return Ok(());
         }
     }

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use tazzina::Model;
 use tazzina::dataset::Label;
+use tazzina::model::Progress;
 
 use super::tensor::{AlignedBytes, Tensor};
 use crate::Result;
@@ -31,7 +32,7 @@ impl<'a> Host<'a> {
         Self { model, arena: AlignedBytes::default() }
     }
 
-    /// As [`Engine::infer`], showing `observe` the index and output of each layer.
+    /// As [`Engine::infer`], showing `observe` the layer and the output of each call.
     pub fn trace(
         &mut self,
         inputs: &[Tensor],
@@ -44,9 +45,12 @@ impl<'a> Host<'a> {
         for (index, input) in inputs.iter().enumerate() {
             runner.input_bytes(index)?.copy_from_slice(input.bytes());
         }
-        for (index, footprint) in self.model.footprints().enumerate() {
-            while runner.step(usize::MAX)? == tazzina::model::Progress::WithinLayer {}
-            observe(index, &runner.arena()[footprint.output]);
+        let (mut progress, mut finished) = (Progress::WithinLayer, None);
+        while progress != Progress::Done {
+            progress = runner.advance(usize::MAX, Some(&mut finished))?;
+            if let Some(call) = finished.take() {
+                observe(call.layer, runner.bytes(call.output)?);
+            }
         }
         (0..self.model.outputs().count())
             .map(|index| Ok(runner.output_tensor(index)?.into()))

@@ -29,7 +29,7 @@ pub fn emit(mut graph: Graph, tuning: Tuning) -> Result<Emitted> {
     drop(graph);
     let plan = Plan::new(&mut schedule)?;
     let sections = vec![
-        (SectionTag::MODEL, pack::model_section(&schedule)?),
+        (SectionTag::MODEL, pack::model_section(&schedule, &plan)?),
         (SectionTag::LAYER_NOTES, stored::notes_section(&schedule, &plan.ram)?),
     ];
     schedule.drop_data();

@@ -51,12 +51,15 @@ pub fn measure(board: &Board, image: &ImageFile) -> Result<Benchmark> {
         figure => Ok(figure),
     };
     let (opening_ticks, inference_ticks, stack_bytes) = (figure()?, figure()?, figure()? as usize);
-    let layers = model.footprints().map(|_| Ok(unit.of_ticks(figure()?)));
+    let mut layers = vec![0; model.footprints().count()];
+    while let Some(ticks) = layers.get_mut((figure()? as usize).wrapping_sub(1)) {
+        *ticks += figure()?;
+    }
     Ok(Benchmark {
         board: board.name.clone(),
         cost: Cost::new(unit, Measurement { opening_ticks, inference_ticks, stack_bytes }),
         clock_hz: None,
-        layers: layers.collect::<Result<_>>()?,
+        layers: layers.into_iter().map(|ticks| unit.of_ticks(ticks)).collect(),
         program: Some(program),
     })
 }

@@ -107,6 +107,7 @@ impl Device {
                 page::<LayerTrace>(link, request, timeout)
             })?);
         }
+        layers.truncate(self.layers);
         Ok(layers)
     }
 

@@ -1,5 +1,7 @@
 //! Comparing a device with the host, layer by layer.
 
+use std::collections::BTreeMap;
+
 use rand_mt::Mt;
 use tazzina::dataset::{Dataset, Split};
 use tazzina::image::Crc;
@@ -26,10 +28,12 @@ pub fn compare(
     device: &mut Device,
     inputs: &[Tensor],
 ) -> Result<Option<Difference>> {
-    let mut checksums = Vec::new();
-    let expected = host.trace(inputs, |_, bytes| checksums.push(Crc::of(bytes)))?;
-    let traced = device.trace(inputs)?.into_iter().map(|layer| layer.checksum);
-    if let Some(layer) = traced.zip(checksums).position(|(found, wanted)| found != wanted) {
+    let mut checksums = BTreeMap::<_, Crc>::new();
+    let expected =
+        host.trace(inputs, |layer, bytes| checksums.entry(layer).or_default().update(bytes))?;
+    let mut traced = device.trace(inputs)?.into_iter().enumerate();
+    let wanted = |layer| checksums.get(&layer).copied().unwrap_or_default().0;
+    if let Some(layer) = traced.position(|(layer, found)| found.checksum != wanted(layer)) {
         return Ok(Some(Difference::Layer(layer)));
     }
     let outputs = device.infer(inputs)?.into_iter();

@@ -87,7 +87,7 @@ fn kernel_list<'a>(names: impl Iterator<Item = Result<&'a str>>) -> Result<(&'st
 }
 
 fn needed<'a>(model: &Model<'_>) -> impl Iterator<Item = Result<&'a str>> {
-    model.footprints().filter_map(|layer| layer.kernel.name()).map(Ok)
+    model.kernels().filter_map(|kernel| kernel.name()).map(Ok)
 }
 
 fn known(name: &str) -> Result<&str> {

@@ -27,6 +27,9 @@ use crate::store::{FullImage, Standing};
 /// The work between two polls of the link: a second or so for floats on a slow Cortex-M0.
 const STEP_WORK: usize = 1 << 16;
 
+/// How many layers one inference traces.
+const TRACED_LAYERS: usize = 16;
+
 type BusyPin = <Board as Adapter>::BusyPin;
 
 /// The state that outlasts an image.
@@ -202,15 +205,23 @@ fn write_floats(
 
 #[inline(never)]
 fn trace(runner: &mut Runner<'_>, first: usize, page: &mut Page) -> Result<(), Error> {
-    for (index, footprint) in runner.model().footprints().enumerate() {
+    // A layer in a loop has many calls, so its figures are whole only at the end.
+    let (mut ticks, mut checksums) = ([0; TRACED_LAYERS], [Crc::default(); TRACED_LAYERS]);
+    loop {
         keep_alive();
-        let (ticks, _) = measure::layer(runner)?;
-        let output = runner.arena().get(footprint.output).unwrap_or_default();
-        let checksum = Crc::of(output);
-        if index >= first && !page.push(&LayerTrace { ticks, checksum }) {
+        let (call, taken, is_last) = measure::call(runner)?;
+        if let Some(call) = call
+            && let index @ ..TRACED_LAYERS = call.layer.wrapping_sub(first)
+        {
+            ticks[index] += taken;
+            checksums[index].update(runner.bytes(call.output)?);
+        }
+        if is_last {
             break;
         }
     }
+    let layers = ticks.into_iter().zip(checksums);
+    layers.map(|(ticks, Crc(checksum))| LayerTrace { ticks, checksum }).all(|it| page.push(&it));
     Ok(())
 }
 

@@ -57,11 +57,6 @@ const MAX_ORDERS: usize = 5_000;
 const MAX_PAIRS: usize = 200_000;
 
 impl Problem {
-    pub fn add(&mut self, block: Block) -> usize {
-        self.blocks.push(block);
-        self.blocks.len() - 1
-    }
-
     pub fn solve(&self) -> Solution {
         let demand = self.demand();
         let offsets = match self.neighbours() {
@@ -225,7 +220,7 @@ mod tests {
     fn chain(sizes: &[usize], sharing: Sharing) -> Problem {
         let mut problem = Problem::default();
         for (time, &size) in sizes.iter().enumerate() {
-            problem.add(Block { size, first: time, last: time + 1 });
+            problem.blocks.push(Block { size, first: time, last: time + 1 });
         }
         problem.sharing.extend((1..sizes.len()).map(|output| ((output, output - 1), sharing)));
         problem
@@ -243,7 +238,8 @@ mod tests {
         fn blocks_overlap_only_as_allowed(shapes in prop::collection::vec((1..500usize, 1..4usize, 0..300usize), 1..12), is_swept: bool) {
             let mut problem = Problem::default();
             for (time, &(size, life, lead)) in shapes.iter().enumerate() {
-                let block = problem.add(Block { size, first: time, last: time + life });
+                let block = problem.blocks.len();
+                problem.blocks.push(Block { size, first: time, last: time + life });
                 if block > 0 && problem.blocks[block - 1].last == time {
                     problem.sharing.insert((block, block - 1), if lead % 3 == 0 { Sharing::InPlace } else { Sharing::Lead(lead) });
                 }

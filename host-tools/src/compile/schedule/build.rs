@@ -68,8 +68,8 @@ impl Builder<'_> {
             },
             macs: graph.macs(node),
         };
-        let rows = graph[node.output()].rows.clone();
-        Ok(Call { kernel, parameters, data, inputs, output, rows, scratch, overlap, layer })
+        let (rows, repeat) = (graph[node.output()].rows.clone(), Default::default());
+        Ok(Call { kernel, parameters, data, inputs, output, rows, scratch, overlap, layer, repeat })
     }
 
     fn endpoint(&mut self, port: &Port) -> Endpoint {

@@ -9,6 +9,7 @@ mod views;
 
 use std::ops::{Index, Range};
 
+use tazzina::format::control::When;
 use tazzina::kernel::KernelId;
 use tazzina::tensor::{DType, Quantisation, Shape};
 
@@ -23,8 +24,21 @@ pub struct Schedule {
     pub buffers: Vec<Buffer>,
     /// In running order.
     pub calls: Vec<Call>,
+    /// In the order in which they begin, an outer one before those within it.
+    pub loops: Vec<Loop>,
     pub inputs: Vec<Endpoint>,
     pub outputs: Vec<Endpoint>,
+}
+
+/// Calls that are repeated.
+#[derive(Clone, Debug)]
+pub struct Loop {
+    /// Never empty.
+    pub calls: Range<usize>,
+    pub turns: u16,
+    /// Floats that end the loop if they are 0, each tested before the call at a position. That may
+    /// be the end of `calls`, but not inside an inner loop.
+    pub exits: Vec<(usize, Operand)>,
 }
 
 /// A buffer's position in [`Schedule::buffers`].
@@ -56,9 +70,12 @@ pub enum Region {
 pub enum Lifetime {
     /// While one call runs.
     Call,
-    /// From the call that first writes it to the last that reads it.
+    /// From the call that first writes it to the last that reads it, in one turn of a loop.
+    Turn,
+    /// The same, and throughout each loop that uses it.
     Inference,
-    /// From one inference to the next, so no other buffer ever has its bytes.
+    /// From one inference to the next, so no other buffer ever has its bytes. In the arena, that
+    /// is the model's state.
     Kept,
 }
 
@@ -80,7 +97,7 @@ impl Operand {
 }
 
 /// One run of a kernel.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Call {
     pub kernel: KernelId,
     /// The kernel's parameter struct, encoded.
@@ -96,10 +113,21 @@ pub struct Call {
     pub scratch: Option<BufferId>,
     pub overlap: Overlap,
     pub layer: Origin,
+    pub repeat: Repeat,
+}
+
+/// When a call runs, and how it differs from one time to the next.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Repeat {
+    pub when: When,
+    /// The bytes by which its output and then each input move. Any others stay.
+    pub strides: Vec<isize>,
+    /// Whether it is a further call of the layer before, and so has no note of its own.
+    pub continues: bool,
 }
 
 /// The node that a call comes from.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Origin {
     pub name: String,
     pub op: &'static str,
@@ -123,11 +151,9 @@ impl Schedule {
         self[operand.buffer].offset + operand.offset
     }
 
-    /// The bytes of a region that its buffers reach.
-    pub fn size_of(&self, region: Region) -> usize {
-        let ends =
-            self.buffers.iter().filter(|it| it.region == region).map(|it| it.offset + it.size);
-        ends.max().unwrap_or(0).next_multiple_of(tazzina::image::ALIGNMENT)
+    /// The calls of each layer.
+    pub fn layers(&self) -> impl Iterator<Item = &[Call]> {
+        self.calls.chunk_by(|_, next| next.repeat.continues)
     }
 
     /// Frees the weights and constants, once an image holds them.

@@ -66,17 +66,18 @@ pub fn calls(image: &Image<'_>) -> Vec<StoredCall> {
 
 /// The kernels that a model needs.
 pub fn kernels(model: &Model<'_>) -> BTreeSet<KernelId> {
-    model.footprints().map(|call| call.kernel).collect()
+    model.kernels().collect()
 }
 
-/// The section of layer notes. `ram` has a figure for each call.
+/// The section of layer notes. `ram` has a figure for each layer.
 pub fn notes_section(schedule: &Schedule, ram: &[usize]) -> Result<Vec<u8>> {
     let mut writers = Writers::default();
     for (index, input) in schedule.inputs.iter().enumerate() {
         writers.add(&input.operand, Source::Input(index));
     }
     let mut notes = Vec::new();
-    for (Call { inputs, output, rows, layer, .. }, &ram) in schedule.calls.iter().zip(ram) {
+    for (calls, &ram) in schedule.layers().zip(ram) {
+        let Call { inputs, output, rows, layer, .. } = &calls[0];
         let sources: BTreeSet<_> = inputs.iter().flat_map(|(input, _)| writers.of(input)).collect();
         writers.add(output, Source::Call(notes.len()));
         let rows = rows.as_ref().map(|rows| format!("[{}:{}]", rows.start, rows.end));

@@ -1,0 +1,187 @@
+//! What control records do: loops, calls that run only at some times, and counting inferences.
+
+use super::Memory;
+use crate::format::control::{COUNTER_BYTES, Control, MAX_DEPTH, Partition, When, Wrapped};
+use crate::format::model::KernelId;
+use crate::wire::Reader;
+
+/// A kernel's call, as a record stores it and as control adjusts it.
+pub(crate) struct Call<'a> {
+    pub(crate) kernel: KernelId,
+    pub(crate) body: &'a [u8],
+    pub(crate) layer: usize,
+    /// Where its data starts among the constants, in words, unless it takes the layers' next.
+    pub(crate) data: Option<usize>,
+    /// The strides of its output and inputs.
+    pub(crate) strides: Reader<'a>,
+    /// By how many strides they have moved. While checking, that is as far as they will go.
+    pub(crate) repeat: u16,
+    /// While checking: how often it runs in an inference, at most.
+    pub(crate) times: u32,
+}
+
+/// Where a model is among its records.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Cursor {
+    /// The number of the next layer.
+    pub(crate) layer: usize,
+    /// The offsets of the next record, and of the layers' next data.
+    pub(crate) record: usize,
+    pub(crate) data: usize,
+}
+
+/// Where a model is in its loops, and among its inferences.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Flow {
+    loops: [Loop; MAX_DEPTH],
+    /// Since the last reset.
+    inferences: u32,
+    depth: u8,
+    /// The depth of the loop that has been left, whose records are passed over, or 0.
+    left: u8,
+    /// Whether the arena's state is yet to be made.
+    pub(crate) is_new: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Loop {
+    start: u32,
+    turn: u16,
+    turns: u16,
+}
+
+/// What [`steer`] may change. It has no memory while the model is only checked.
+pub(crate) struct Steering<'s, 'm> {
+    pub(crate) cursor: &'s mut Cursor,
+    pub(crate) flow: &'s mut Flow,
+    pub(crate) memory: Option<&'s mut Memory<'m>>,
+    pub(crate) arena_bytes: usize,
+}
+
+/// Obeys the control record in `call`. Says whether that has become a call to run now, or gives
+/// `None` if it is malformed.
+pub(super) fn steer(call: &mut Call<'_>, steering: Steering<'_, '_>) -> Option<bool> {
+    let Steering { cursor, flow, memory, arena_bytes } = steering;
+    let mut body = Reader::new(call.body);
+    let counter = arena_bytes.saturating_sub(COUNTER_BYTES);
+    match body.read()? {
+        Control::Call(when) => {
+            let is_checking = memory.is_none();
+            let Wrapped { layer, data, strides, kernel } = body.read()?;
+            if is_checking && cursor.layer.checked_sub(layer)? > 1 {
+                return None;
+            }
+            cursor.layer = layer.checked_add(1)?;
+            let (repeat, times) = if is_checking {
+                flow.extent(when)?
+            } else {
+                let Some(repeat) = flow.repeat(when) else { return Some(false) };
+                (repeat, 1)
+            };
+            let (body, strides) = (body.rest(), Reader::new(strides));
+            *call = Call { kernel, body, layer, data: Some(data), strides, repeat, times };
+            return Some(true);
+        }
+        Control::Loop { turns } => {
+            let start = cursor.record.try_into().ok().filter(|_| turns > 0)?;
+            *flow.loops.get_mut(usize::from(flow.depth))? = Loop { start, turn: 0, turns };
+            flow.depth += 1;
+        }
+        Control::End => {
+            let inner = flow.loops.get_mut(usize::from(flow.depth.checked_sub(1)?))?;
+            inner.turn += 1;
+            if memory.is_some() && flow.left == 0 && inner.turn < inner.turns {
+                cursor.record = inner.start as usize;
+            } else {
+                flow.left = if flow.left == flow.depth { 0 } else { flow.left };
+                flow.depth -= 1;
+            }
+        }
+        Control::LeaveUnless { flag } => {
+            if flow.depth == 0 || arena_bytes.checked_sub(flag)? < size_of::<f32>() {
+                return None;
+            }
+            if let (Some(memory), 0) = (memory, flow.left)
+                && f32::from_le_bytes(*word(memory, flag)?).to_bits() << 1 == 0
+            {
+                flow.left = flow.depth;
+            }
+        }
+        Control::Start(partition) => {
+            if !partition.suits(arena_bytes) {
+                return None;
+            }
+            if let (Some(memory), 1..) = (memory, partition.state_bytes) {
+                // It stays 0 until the end, so an inference that is abandoned resets the state.
+                let stored = core::mem::take(word(memory, counter)?);
+                flow.inferences = if flow.is_new { 0 } else { u32::from_le_bytes(stored) };
+                flow.is_new = false;
+            }
+        }
+        Control::Finish => {
+            if let Some(memory) = memory {
+                // 2^31 has the phase of 2^32 in every period, but is no reset.
+                let next = flow.inferences.checked_add(1).unwrap_or(1 << 31);
+                *word(memory, counter)? = next.to_le_bytes();
+            }
+        }
+    }
+    body.rest().is_empty().then_some(false)
+}
+
+fn word<'m>(memory: &'m mut Memory<'_>, offset: usize) -> Option<&'m mut [u8; 4]> {
+    memory.bytes_mut(offset..offset + 4)?.first_chunk_mut()
+}
+
+impl Flow {
+    pub(crate) fn is_in_loop(&self) -> bool {
+        self.depth > 0
+    }
+
+    pub(crate) fn leave_loops(&mut self) {
+        (self.depth, self.left) = (0, 0);
+    }
+
+    fn open_loops(&self) -> &[Loop] {
+        self.loops.get(..self.depth.into()).unwrap_or_default()
+    }
+
+    /// How often a call has run before, in this loop or period, if it runs now.
+    fn repeat(&self, when: When) -> Option<u16> {
+        let (now, first, count) = match when {
+            _ if self.left > 0 => return None,
+            When::Always => (0, 0, 1),
+            When::Turns { depth, first, count } => (self.loops.get(depth)?.turn, first, count),
+            When::AfterReset => (u16::from(self.inferences > 0), 0, 1),
+            When::Inferences { period, first, count } => {
+                (self.inferences as u16 & period.wrapping_sub(1), first, count)
+            }
+        };
+        now.checked_sub(first).filter(|&repeat| repeat < count)
+    }
+
+    /// A call's last [`repeat`](Self::repeat), and the most times that it runs in an inference.
+    fn extent(&self, when: When) -> Option<(u16, u32)> {
+        let times: u32 = self.open_loops().iter().map(|it| u32::from(it.turns)).product();
+        let (first, count, limit, times) = match when {
+            When::Always | When::AfterReset => (0, 1, 1, times),
+            When::Turns { depth, first, count } => {
+                let turns = self.open_loops().get(depth)?.turns;
+                (first, count, turns, times.checked_div(turns.into())? * u32::from(count))
+            }
+            When::Inferences { period, first, count } => {
+                (first, count, Some(period).filter(|it| it.is_power_of_two())?, times)
+            }
+        };
+        (first.checked_add(count)? <= limit).then_some((count.checked_sub(1)?, times))
+    }
+}
+
+impl Partition {
+    fn suits(&self, arena_bytes: usize) -> bool {
+        let Some(state) = arena_bytes.checked_sub(self.state_bytes) else { return false };
+        let starts = self.boundaries.into_iter().filter(|&start| start > 0).chain([state]);
+        starts.clone().is_sorted()
+            && starts.chain([arena_bytes]).all(|start| start.is_multiple_of(COUNTER_BYTES))
+    }
+}

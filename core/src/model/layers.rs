@@ -1,0 +1,77 @@
+//! What a model's layers use, read back from its calls.
+
+use super::Model;
+use crate::format::model::WORD;
+use crate::kernel::control::{Cursor, Flow};
+use crate::kernel::{Footprint, Job, KernelId};
+
+/// One call of a checked model.
+struct Checked {
+    layer: usize,
+    footprint: Footprint,
+    is_steered: bool,
+}
+
+impl Model<'_> {
+    /// What each layer uses and does, in running order. One that is made of several calls has its
+    /// first call's kernel and buffers, and the sum of their costs.
+    pub fn footprints(&self) -> impl Iterator<Item = Footprint> {
+        let mut calls = self.calls().peekable();
+        core::iter::from_fn(move || {
+            let Checked { layer, mut footprint, .. } = calls.next()?;
+            while let Some(next) = calls.next_if(|next| next.layer == layer) {
+                footprint.include(&next.footprint);
+            }
+            Some(footprint)
+        })
+    }
+
+    /// The kernels that it needs, some of them more than once.
+    pub fn kernels(&self) -> impl Iterator<Item = KernelId> {
+        let is_steered = self.partition().is_some() || self.calls().any(|call| call.is_steered);
+        self.calls()
+            .map(|call| call.footprint.kernel)
+            .chain(is_steered.then_some(KernelId::CONTROL))
+    }
+
+    fn calls(&self) -> impl Iterator<Item = Checked> {
+        let (mut cursor, mut flow) = (Cursor::default(), Flow::default());
+        // Shared data is stored in the order of first use, and counts for the first user.
+        let mut shared_end = 0;
+        core::iter::from_fn(move || {
+            loop {
+                let start = cursor.record;
+                // Past the last call, there is no record to read.
+                let Some(call) = self.next_call(&mut cursor, &mut flow, None).ok()? else {
+                    continue;
+                };
+                let (perform, mut reader) = self.open_call(&call, &mut cursor).ok()?;
+                perform(&mut reader, &mut Job::Check).ok()?;
+                let mut footprint = reader.footprint().clone();
+                footprint.descriptor_bytes = cursor.record - start;
+                footprint.units = footprint.units.saturating_mul(call.times as usize);
+                if let Some(words) = call.data {
+                    let end = words * WORD + footprint.data_bytes;
+                    footprint.data_bytes = if end > shared_end { footprint.data_bytes } else { 0 };
+                    shared_end = shared_end.max(end);
+                }
+                return Some(Checked {
+                    layer: call.layer,
+                    footprint,
+                    is_steered: call.data.is_some(),
+                });
+            }
+        })
+    }
+}
+
+impl Footprint {
+    fn include(&mut self, other: &Self) {
+        let work = |it: &Self| it.units.saturating_mul(it.work_per_unit);
+        let work = work(self).saturating_add(work(other));
+        self.descriptor_bytes += other.descriptor_bytes;
+        self.data_bytes += other.data_bytes;
+        self.units = self.units.saturating_add(other.units);
+        self.work_per_unit = work.div_ceil(self.units.max(1));
+    }
+}
