@@ -45,10 +45,9 @@ fn the_pages_give_every_kernel_its_number() {
     const OPERATORS: [&str; 4] =
         ["CONVOLUTION", "POOLED_CONVOLUTION", "DECONVOLUTION", "INNER_PRODUCT"];
     let mut listed = Vec::new();
-    for row in ["gemm", "depthwise", "pool", "elementwise", "movement", "reduce", "recurrent"]
-        .into_iter()
-        .flat_map(rows)
-    {
+    let pages = fs::read_dir(format!("{}/../docs/kernels", env!("CARGO_MANIFEST_DIR"))).unwrap();
+    let pages = pages.map(|page| page.unwrap().path().file_stem().unwrap().display().to_string());
+    for row in pages.filter(|page| page != "parameters").flat_map(|page| rows(&page)) {
         match row.as_slice() {
             [_, suffix, numbers @ ..] if suffix.starts_with('_') => {
                 let named = OPERATORS.iter().zip(numbers);
