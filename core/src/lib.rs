@@ -43,6 +43,7 @@ mod self_test;
 pub mod signing;
 pub mod slots;
 pub mod spi_nor;
+pub mod stream;
 pub mod tensor;
 mod wire;
 
@@ -50,3 +51,4 @@ pub use error::Error;
 pub use image::{Aligned, Image};
 pub use model::{Model, Runner};
 pub use self_test::SelfTest;
+pub use stream::Stream;

@@ -31,6 +31,8 @@ pub enum Control {
     Start(Partition),
     /// The last record of a model that has state.
     Finish,
+    /// No later call changes the state, so an inference whose outputs are not wanted finishes here.
+    Settled,
 }
 
 /// How an arena divides.

@@ -16,6 +16,8 @@ impl SectionTag {
     pub const MODEL: Self = Self(2);
     /// One split of a dataset.
     pub const SPLIT: Self = Self(4);
+    /// How a sensor's data reaches the model, and how answers become events.
+    pub const STREAM: Self = Self(6);
     /// The names of the model's or the dataset's classes.
     pub const CLASSES: Self = Self(1);
     /// The names and shapes of the model's layers, for people to read.
@@ -30,12 +32,15 @@ impl SectionTag {
     pub const MANIFEST: Self = Self(11);
     /// The name and the version that the image was given.
     pub const NAME: Self = Self(13);
+    /// The settings of the stream, for the host and for people to read.
+    pub const STREAM_NOTES: Self = Self(15);
 
     fn name(self) -> Option<&'static str> {
         Some(match self {
             Self::TENSORS => "tensors",
             Self::MODEL => "model",
             Self::SPLIT => "dataset",
+            Self::STREAM => "stream",
             Self::CLASSES => "classes",
             Self::LAYER_NOTES => "layer notes",
             Self::SELF_TEST => "self-test",
@@ -43,6 +48,7 @@ impl SectionTag {
             Self::PREPARATION => "preparation",
             Self::MANIFEST => "manifest",
             Self::NAME => "name",
+            Self::STREAM_NOTES => "stream notes",
             _ => return None,
         })
     }

@@ -41,6 +41,8 @@ pub(crate) struct Flow {
     left: u8,
     /// Whether the arena's state is yet to be made.
     pub(crate) is_new: bool,
+    /// Whether this inference need only update the state.
+    pub(crate) is_brief: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -118,8 +120,10 @@ pub(super) fn steer(call: &mut Call<'_>, steering: Steering<'_, '_>) -> Option<b
                 flow.is_new = false;
             }
         }
-        Control::Finish => {
+        Control::Settled if !flow.is_brief => {}
+        Control::Finish | Control::Settled => {
             if let Some(memory) = memory {
+                cursor.record = usize::MAX;
                 // 2^31 has the phase of 2^32 in every period, but is no reset.
                 let next = flow.inferences.checked_add(1).unwrap_or(1 << 31);
                 *word(memory, counter)? = next.to_le_bytes();

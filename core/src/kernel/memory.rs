@@ -33,7 +33,7 @@ impl<T> Clone for Buffer<T> {
 impl<T> Copy for Buffer<T> {}
 
 impl<T> Buffer<T> {
-    pub(super) fn new(place: Place, count: usize, limit: usize) -> Result<Self, Fault> {
+    pub(crate) fn new(place: Place, count: usize, limit: usize) -> Result<Self, Fault> {
         let room = limit.checked_sub(place.offset()).ok_or(Fault::Buffer)? / size_of::<T>();
         if count <= room && place.offset().is_multiple_of(align_of::<T>()) {
             Ok(Self { place, count, element: PhantomData })

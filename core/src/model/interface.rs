@@ -2,6 +2,7 @@
 
 use super::Model;
 use crate::image::{Crc, Image, SectionTag};
+use crate::wire::Reader;
 
 const END_OF_PORT: u32 = u32::MAX;
 const END_OF_LIST: u32 = u32::MAX - 1;
@@ -25,7 +26,13 @@ impl Interface {
         };
         let mut crc = Crc::default();
         let mut add = |word: u32| crc.update(&word.to_le_bytes());
-        for ports in [&mut model.inputs() as &mut dyn Iterator<Item = _>, &mut model.outputs()] {
+        // A stream's input is the compiler's choice, and the application never sees it.
+        let stream = image.section(SectionTag::STREAM).ok();
+        let mut inputs = model.inputs().filter(|_| stream.is_none());
+        if let Some(preparation) = stream.and_then(|section| Reader::new(section).read()) {
+            add(preparation);
+        }
+        for ports in [&mut inputs as &mut dyn Iterator<Item = _>, &mut model.outputs()] {
             for port in ports {
                 add(port.dtype as u32);
                 port.shape.iter().filter(|&&length| length != 1).for_each(|&it| add(it as u32));

@@ -156,10 +156,20 @@ impl<'r> Runner<'r> {
         Ok(Progress::Done)
     }
 
+    /// Says whether the inference under way must give outputs, or need only update the state.
+    pub(crate) fn want_outputs(&mut self, are_wanted: bool) {
+        self.position.flow.is_brief = !are_wanted;
+    }
+
+    pub(crate) fn memory(&mut self) -> &mut Memory<'r> {
+        &mut self.memory
+    }
+
     fn restart(&mut self) {
         let Bookmark { cursor, flow, units_done } = &mut self.position;
         (*cursor, *units_done) = (Cursor::default(), 0);
         flow.leave_loops();
+        flow.is_brief = false;
     }
 
     #[doc(hidden)]
@@ -212,6 +222,18 @@ impl<'r> Runner<'r> {
     /// [footprint](Model::footprints) says where its output is.
     pub fn arena(&self) -> &[u8] {
         self.memory.first_bank()
+    }
+}
+
+impl<'a> Model<'a> {
+    /// An input, without its name.
+    pub(crate) fn input_port(&self, index: usize) -> Result<Port<'a>, Error> {
+        nth(self.inputs, index)
+    }
+
+    /// An output, without its name.
+    pub(crate) fn output_port(&self, index: usize) -> Result<Port<'a>, Error> {
+        nth(self.outputs, index)
     }
 }
 
