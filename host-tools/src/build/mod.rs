@@ -98,6 +98,12 @@ impl Build {
         self
     }
 
+    /// Feeds an output back to an input, which makes the two the model's state.
+    pub fn state_pair(mut self, input: &str, output: &str) -> Self {
+        self.source.state_pairs.push((input.to_owned(), output.to_owned()));
+        self
+    }
+
     /// A text file with the name of a class on each line.
     pub fn labels(mut self, path: impl Into<PathBuf>) -> Self {
         self.data.labels = Some(path.into());

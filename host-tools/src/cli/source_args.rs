@@ -21,6 +21,9 @@ pub struct SourceArgs {
     /// A blob or tensor to take as an output; what the outputs do not need is dropped
     #[arg(long, value_name = "NAME")]
     output: Vec<String>,
+    /// An input that takes an output's value from the run before, and zeros after a reset
+    #[arg(long, value_name = "INPUT=OUTPUT", value_parser = state_pair)]
+    state_pair: Vec<(String, String)>,
 }
 
 impl From<SourceArgs> for Source {
@@ -30,6 +33,7 @@ impl From<SourceArgs> for Source {
             bindings: args.bind,
             input_shapes: args.input_shape,
             outputs: args.output,
+            state_pairs: args.state_pair,
             ..Self::default()
         }
     }
@@ -38,6 +42,11 @@ impl From<SourceArgs> for Source {
 fn binding(text: &str) -> Result<(String, Vec<String>), String> {
     let (layer, keys) = text.split_once('=').ok_or("expected LAYER=KEY or LAYER=KEY,KEY")?;
     Ok((layer.to_owned(), keys.split(',').map(str::to_owned).collect()))
+}
+
+fn state_pair(text: &str) -> Result<(String, String), String> {
+    let (input, output) = text.split_once('=').ok_or("expected two names, as in h_in=h_out")?;
+    Ok((input.to_owned(), output.to_owned()))
 }
 
 fn input_shape(text: &str) -> Result<(String, Shape), String> {

@@ -70,6 +70,7 @@ pub fn compile(mut graph: Graph, options: &Options) -> Result<Compiled> {
     graph.verify_after("import")?;
     ports::preprocess(&mut graph, options.input_type)?;
     graph.verify_after("preprocess")?;
+    passes::arrange_state(&mut graph)?;
     let mut graph = layout::assign(graph, Layout::ChannelLast)?;
     passes::simplify(&mut graph)?;
 

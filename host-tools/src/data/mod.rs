@@ -18,6 +18,7 @@ mod request;
 pub mod score;
 mod split_names;
 mod splits;
+mod steps;
 pub mod stored;
 mod targets;
 pub mod units;
@@ -38,6 +39,7 @@ pub use preparation::{ChannelOrder, Fit, Normalisation, Preparation};
 pub use request::{Limit, Request, Source};
 pub use split_names::{TEST, TRAIN, VALID, split_called, split_in_name};
 pub use splits::{Dataset, Purpose};
+pub use steps::Steps;
 use targets::Targets;
 
 use crate::base::error::Context;

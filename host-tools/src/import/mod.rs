@@ -5,6 +5,7 @@ pub mod catalogue;
 mod common;
 mod onnx;
 mod protobuf;
+mod state_pairs;
 pub mod tensors;
 mod tflite;
 
@@ -28,6 +29,8 @@ pub struct Source {
     pub input_shapes: Vec<(String, Shape)>,
     /// The blobs or tensors to take as outputs, in place of the model's own.
     pub outputs: Vec<String>,
+    /// Inputs, each with the output that gives its value in the next run.
+    pub state_pairs: Vec<(String, String)>,
     /// A mean is given as well, so one that the model names is not looked for.
     pub has_own_mean: bool,
     /// Only shapes are wanted, so without `weights` a Caffe net's blobs are made up.
@@ -56,7 +59,9 @@ pub fn read_model(path: &Path, source: &Source) -> Result<Graph> {
             "give a .prototxt (with --weights for its .caffemodel), an .onnx or a .tflite file";
         return Err(error!("this is not the name of a model").in_file(path).help(help));
     };
-    read(path, source).and_then(finish).in_file(path)
+    let paired =
+        read(path, source).and_then(|graph| state_pairs::apply(graph, &source.state_pairs));
+    paired.and_then(finish).in_file(path)
 }
 
 /// What every reader's graph goes through. One that has inputs and outputs is a model, even if an

@@ -8,8 +8,12 @@ mod movement;
 mod outputs;
 mod rewriter;
 mod rows;
+mod state;
+mod windows;
 
 pub use outputs::split_outputs;
+pub use state::arrange_state;
+pub use windows::slide;
 
 use crate::Result;
 use crate::ir::Graph;

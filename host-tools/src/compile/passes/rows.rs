@@ -73,7 +73,7 @@ fn narrowed(
 }
 
 /// The input rows that some output rows read, and the sweep that gives those from them alone.
-fn under_window(sweep: Sweep, outputs: &Range<usize>, inputs: usize) -> (Range<usize>, Sweep) {
+pub fn under_window(sweep: Sweep, outputs: &Range<usize>, inputs: usize) -> (Range<usize>, Sweep) {
     // These count from the start of the padding.
     let (start, end) =
         (outputs.start * sweep.stride, (outputs.end - 1) * sweep.stride + sweep.extent());

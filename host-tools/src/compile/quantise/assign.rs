@@ -8,7 +8,7 @@ use tazzina::tensor::Quantisation;
 use super::calibration::Observations;
 use super::histogram::Range;
 use super::precision::{Constraints, Precision, choose};
-use super::{Recipe, weights};
+use super::{Recipe, state, weights};
 use crate::Result;
 use crate::base::tensor::Tensor;
 use crate::compile::regions::Groups;
@@ -26,6 +26,11 @@ pub fn int8(
     let mut graph = float.clone();
     let nodes = std::mem::take(&mut graph.nodes);
     let mut pass = Pass { graph, copies: HashMap::new() };
+    for (index, state) in float.state.iter().enumerate() {
+        if state::is_quantised(float, &chosen, state) {
+            pass.quantise_state(index, Encoding::int8(scales.of(state.before)))?;
+        }
+    }
     for (mut node, precision) in nodes.into_iter().zip(chosen) {
         let is_int8 = precision != Precision::Unchanged;
         let (operands, is_shared) =
@@ -58,6 +63,10 @@ pub fn int8(
         pass.graph.outputs[index].value =
             pass.copy(&port.name, port.value, float[port.value].encoding)?;
     }
+    for (index, state) in float.state.iter().enumerate() {
+        let encoding = pass.graph[state.before].encoding;
+        pass.graph.state[index].after = pass.copy(&state.name, state.after, encoding)?;
+    }
     pass.graph.verify_after("quantise")?;
     Ok(pass.graph)
 }
@@ -78,6 +87,9 @@ impl Scales {
         let mut groups = Groups::default();
         for node in int8_nodes().filter(|node| Int8Rule::of(&node.op) == Int8Rule::Shared) {
             node.operands().iter().for_each(|&input| groups.join(input, node.output()));
+        }
+        for state in graph.state.iter().filter(|it| state::is_quantised(graph, chosen, it)) {
+            groups.join(state.before, state.after);
         }
         // The greatest scores decide the class, so they must not saturate.
         let softmaxes = graph
@@ -149,6 +161,17 @@ impl Pass {
         };
         copies.push(copy);
         Ok(copy)
+    }
+
+    fn quantise_state(&mut self, index: usize, encoding: Encoding) -> Result<()> {
+        let state = self.graph.state[index].clone();
+        self.graph[state.before].encoding = encoding;
+        if let Some(initial) = state.initial {
+            let reals = self.graph.constant(initial);
+            let integers = self.copy(&state.name, reals, encoding)?;
+            self.graph.state[index].initial = self.graph[integers].constant.clone();
+        }
+        Ok(())
     }
 
     /// The node's weights for its int8 input. `means` has the mean of each input channel.

@@ -25,9 +25,9 @@ pub fn worst_layers(
     let mut errors: HashMap<ValueId, f64> = HashMap::new();
     let written: HashSet<_> = float.nodes.iter().map(|node| node.output()).collect();
     for &run in runs {
-        let (inputs, mut expected) = (data.inputs(run)?, HashMap::new());
-        exact.run(&inputs, |value, elements| _ = expected.insert(value, elements.reals()))?;
-        rounded.run(&inputs, |value, elements| {
+        let mut expected = HashMap::new();
+        exact.run(data, run, |value, elements| _ = expected.insert(value, elements.reals()))?;
+        rounded.run(data, run, |value, elements| {
             if let Some(expected) = expected.get(&value).filter(|_| written.contains(&value)) {
                 *errors.entry(value).or_default() +=
                     relative_error(expected, &elements.reals()) / runs.len() as f64;

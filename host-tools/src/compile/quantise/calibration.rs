@@ -1,5 +1,6 @@
 //! The calibration data, and what the float model's values do on it.
 
+use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 
 use super::histogram::{Histogram, Range};
@@ -7,11 +8,18 @@ use super::probe::Probe;
 use crate::Result;
 use crate::base::progress;
 use crate::base::tensor::Tensor;
-use crate::data::{Examples, InputSpec};
+use crate::data::{Examples, InputSpec, Steps};
 use crate::ir::{Graph, ValueId};
 
 /// More examples than this hardly move a range, and only slow the build.
 const MOST_EXAMPLES: usize = 1000;
+
+/// The steps of a model with state are small and alike, so it gets more.
+const MOST_STEPS: usize = 4000;
+
+/// Examples of one step each are taken as a recording, in stretches of this many. A reset before
+/// every step would show only the state that a model starts with.
+const STRETCH: usize = 500;
 
 /// Where the outputs of all runs would take more memory, only some are compared.
 const MOST_OUTPUT_BYTES: usize = 64 << 20;
@@ -19,10 +27,20 @@ const MOST_OUTPUT_BYTES: usize = 64 << 20;
 /// Examples as a model's inputs. A run is one inference, which takes a batch of them.
 pub struct Calibration<'e> {
     examples: &'e Examples,
-    wanted: Vec<InputSpec>,
+    steps: Steps,
     pub batch: usize,
-    /// The first example of each run.
-    starts: Vec<usize>,
+    runs: Vec<Run>,
+    /// The example that was read last, with the inputs of each of its steps.
+    last_read: RefCell<Option<(usize, Vec<Vec<Tensor>>)>>,
+}
+
+#[derive(Clone, Copy)]
+struct Run {
+    /// The first of its batch.
+    example: usize,
+    step: usize,
+    /// How many runs have come since the model was reset.
+    age: usize,
 }
 
 /// What one value did.
@@ -48,23 +66,49 @@ impl<'e> Calibration<'e> {
             quantisation: graph[port.value].encoding.quantisation,
         });
         let wanted: Vec<_> = wanted.collect();
-        let batch = examples.batch(&wanted)?;
-        let runs = spread(examples.len().div_ceil(batch), MOST_EXAMPLES.div_ceil(batch));
-        Ok(Self { examples, wanted, batch, starts: runs.map(|run| run * batch).collect() })
+        let has_state = !graph.state.is_empty();
+        let steps = Steps::of(examples, &wanted, has_state)?;
+        let batch = examples.batch(&steps.whole)?;
+        let batches = examples.len().div_ceil(batch);
+        let (stretch, most_stretches) = match steps.count {
+            _ if !has_state => (1, MOST_EXAMPLES.div_ceil(batch)),
+            1 => (STRETCH, MOST_STEPS / STRETCH),
+            count => (1, MOST_STEPS.div_ceil(count)),
+        };
+        let mut runs = Vec::new();
+        for first in spread(batches.div_ceil(stretch), most_stretches).map(|it| it * stretch) {
+            let examples = (first..batches.min(first + stretch)).map(|index| index * batch);
+            let pairs = examples.flat_map(|it| (0..steps.count).map(move |step| (it, step)));
+            runs.extend(pairs.zip(0..).map(|((example, step), age)| Run { example, step, age }));
+        }
+        Ok(Self { examples, steps, batch, runs, last_read: RefCell::default() })
     }
 
     fn runs(&self) -> usize {
-        self.starts.len()
+        self.runs.len()
+    }
+
+    /// The last run, up to this one, that starts from a reset.
+    pub fn reset_before(&self, run: usize) -> usize {
+        run - self.runs[run].age
     }
 
     pub fn inputs(&self, run: usize) -> Result<Vec<Tensor>> {
-        self.examples.inputs(self.starts[run], &self.wanted)
+        let Run { example, step, .. } = self.runs[run];
+        let steps = match self.last_read.take() {
+            Some((index, steps)) if index == example => steps,
+            _ => self.steps.read(self.examples, example)?,
+        };
+        let inputs = steps[step].clone();
+        self.last_read.replace(Some((example, steps)));
+        Ok(inputs)
     }
 
-    /// The label of each example of a run, without those that only fill the last batch.
+    /// The label of each example that a run ends, without those that only fill the last batch.
     pub fn codes(&self, run: usize) -> impl Iterator<Item = Option<i64>> {
-        let end = self.examples.len().min(self.starts[run] + self.batch);
-        (self.starts[run]..end).map(|index| self.examples.code(index))
+        let Run { example, step, .. } = self.runs[run];
+        let ended = if step + 1 == self.steps.count { self.batch } else { 0 };
+        (example..self.examples.len().min(example + ended)).map(|index| self.examples.code(index))
     }
 
     /// Whether the examples say what the model should give.
@@ -81,9 +125,8 @@ impl<'e> Calibration<'e> {
         let (compared, mut outputs) =
             (HashSet::<_>::from_iter(spread(self.runs(), affordable)), Vec::new());
         for run in progress::bar("Calibrating", self.runs()).wrap_iter(0..self.runs()) {
-            let inputs = self.inputs(run)?;
-            self.expect_finite(run, &inputs)?;
-            let found = session.run(&inputs, |value, elements| {
+            self.expect_finite(run, &self.inputs(run)?)?;
+            let found = session.run(self, run, |value, elements| {
                 let new = || Observed::new(elements.channels());
                 values.entry(value).or_insert_with(new).add(&elements.reals(), self.runs());
             })?;
@@ -98,7 +141,7 @@ impl<'e> Calibration<'e> {
         };
         if !inputs.iter().all(is_finite) {
             refuse!(
-                "calibration example {} has a NaN or an infinity", self.starts[run];
+                "calibration example {} has a NaN or an infinity", self.runs[run].example;
                 "mend that example, or leave it out"
             );
         }

@@ -84,7 +84,7 @@ impl Fidelity {
         let mut means = vec![[Mean::default(); 3]; meanings.len()];
         let bar = progress::bar("Comparing", seen.outputs.len());
         for (run, expected) in bar.wrap_iter(seen.outputs.iter()) {
-            let found = session.run(&data.inputs(*run)?, |_, _| ())?;
+            let found = session.run(data, *run, |_, _| ())?;
             examples += data.codes(*run).count();
             for (index, [right, agreeing, error]) in means.iter_mut().enumerate() {
                 let (meaning, expected, found) = (meanings[index], &expected[index], &found[index]);

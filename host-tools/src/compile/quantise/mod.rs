@@ -12,6 +12,7 @@ mod histogram;
 mod meaning;
 mod precision;
 mod probe;
+mod state;
 mod weights;
 mod widen;
 
@@ -189,7 +190,7 @@ impl<'a> Quantiser<'a> {
         let (mut session, mut sum) = (probe.start()?, 0.0);
         let runs: Vec<_> = self.seen.sample(examples.div_ceil(self.data.batch)).collect();
         for (run, expected) in progress::bar("Quantising", runs.len()).wrap_iter(runs.iter()) {
-            let found = session.run(&self.data.inputs(*run)?, |_, _| ())?;
+            let found = session.run(self.data, *run, |_, _| ())?;
             sum += outputs
                 .iter()
                 .map(|&index| relative_error(&expected[index], &found[index]))

@@ -4,7 +4,8 @@ use std::collections::{HashMap, HashSet};
 
 use tazzina::op::Op;
 
-use crate::ir::{Encoding, Graph, Int8Rule, Node, ValueId};
+use super::state;
+use crate::ir::{Encoding, Graph, Int8Rule, Node, State, ValueId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Precision {
@@ -42,9 +43,29 @@ enum Need {
 /// Layers with real work become int8. The others follow their neighbours, so that a model's own
 /// normalisation comes before its input is rounded, and its last steps after the accumulators.
 pub fn choose(graph: &Graph, constraints: &Constraints) -> Vec<Precision> {
-    let ceilings = narrowest_allowed(graph, constraints);
+    // All state starts as int8. What cannot be so goes back to float, and may take more with it.
+    let mut float_state = HashSet::new();
+    loop {
+        let chosen = choose_with(graph, constraints, &float_state);
+        let known = float_state.len();
+        let is_float = |it: &&State| !state::is_quantised(graph, &chosen, it);
+        float_state.extend(graph.state.iter().filter(is_float).map(|state| state.after));
+        if float_state.len() == known {
+            return chosen;
+        }
+    }
+}
+
+/// `float_state` has the new values of the state that stays in float.
+fn choose_with(
+    graph: &Graph,
+    constraints: &Constraints,
+    float_state: &HashSet<ValueId>,
+) -> Vec<Precision> {
+    let ceilings = narrowest_allowed(graph, constraints, float_state);
     let mut chosen = vec![Precision::Unchanged; graph.nodes.len()];
-    let mut written_as_int8 = HashSet::new();
+    let int8_state = graph.state.iter().filter(|state| !float_state.contains(&state.after));
+    let mut written_as_int8: HashSet<_> = int8_state.map(|state| state.before).collect();
     for ((node, chosen), &allowed) in graph.nodes.iter().zip(&mut chosen).zip(&ceilings) {
         let mut inputs = variable_operands(graph, node);
         let follows = match Int8Rule::of(&node.op) {
@@ -61,6 +82,7 @@ pub fn choose(graph: &Graph, constraints: &Constraints) -> Vec<Precision> {
 
     // Moving and pooling bytes is cheaper than floats, where only int8 layers take the result.
     let mut read_as_float: HashSet<_> = graph.outputs.iter().map(|port| port.value).collect();
+    read_as_float.extend(float_state);
     for ((node, chosen), allowed) in graph.nodes.iter().zip(&mut chosen).zip(ceilings).rev() {
         if Int8Rule::of(&node.op) == Int8Rule::Shared && !read_as_float.contains(&node.output()) {
             *chosen = allowed;
@@ -87,13 +109,18 @@ fn has_filters(node: &Node) -> bool {
 
 /// For each node, the narrowest precision that its readers allow. Needs pass from the outputs
 /// towards the inputs, until they meet accumulators.
-fn narrowest_allowed(graph: &Graph, constraints: &Constraints) -> Vec<Precision> {
+fn narrowest_allowed(
+    graph: &Graph,
+    constraints: &Constraints,
+    float_state: &HashSet<ValueId>,
+) -> Vec<Precision> {
     let is_root = |value: &ValueId| {
         let encoding = graph[*value].encoding;
         encoding.quantisation.is_none()
             && (constraints.has_float_outputs || !encoding.dtype.is_float())
     };
-    let roots: HashSet<_> = graph.outputs.iter().map(|port| port.value).filter(is_root).collect();
+    let outputs = graph.outputs.iter().map(|port| port.value).filter(is_root);
+    let roots: HashSet<_> = outputs.chain(float_state.iter().copied()).collect();
     let mut needs: HashMap<_, _> = roots.iter().map(|&root| (root, Need::Unsaturated)).collect();
     let (mut read_as_int8, largest) = (HashSet::<ValueId>::new(), largest_tensor_bytes(graph));
 

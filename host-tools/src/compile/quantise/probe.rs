@@ -4,6 +4,7 @@ use tazzina::model::Progress;
 use tazzina::tensor::{DType, Quantisation, TensorView};
 use zerocopy::FromBytes;
 
+use super::calibration::Calibration;
 use crate::Result;
 use crate::base::image_file::ImageFile;
 use crate::base::tensor::{AlignedBytes, Tensor};
@@ -13,7 +14,9 @@ use crate::ir::{Graph, Value, ValueId};
 use crate::target::Tuning;
 
 pub struct Probe {
+    /// Its state is its last inputs and outputs, which sessions feed back.
     graph: Graph,
+    initial: Vec<Tensor>,
     emitted: Emitted,
     image: ImageFile,
 }
@@ -21,17 +24,18 @@ pub struct Probe {
 impl Probe {
     pub fn new(graph: &Graph) -> Result<Self> {
         let mut graph = graph.clone();
+        let initial = graph.expose_state()?;
         passes::legalise(&mut graph)?;
         let mut emitted = emit(graph.clone(), Tuning::Portable)?;
         let image = ImageFile::assemble(&std::mem::take(&mut emitted.sections))?;
-        Ok(Self { graph, emitted, image })
+        Ok(Self { graph, initial, emitted, image })
     }
 
     /// Opens the model once, for any number of inferences.
     pub fn start(&self) -> Result<Session<'_>> {
         let model = self.image.model()?;
         let arena = AlignedBytes::arena(&model)?;
-        Ok(Session { probe: self, model, arena })
+        Ok(Session { probe: self, model, arena, state: self.initial.clone(), next_run: 0 })
     }
 }
 
@@ -39,6 +43,9 @@ pub struct Session<'p> {
     probe: &'p Probe,
     model: tazzina::Model<'p>,
     arena: AlignedBytes,
+    /// What the run numbered `next_run` starts from.
+    state: Vec<Tensor>,
+    next_run: usize,
 }
 
 /// A value's elements, while they are in the arena.
@@ -46,7 +53,25 @@ pub struct Elements<'a>(&'a Value, &'a [u8]);
 
 impl Session<'_> {
     /// One inference. It shows `observe` each input and each node's output, and gives the outputs.
+    /// A model with state first catches up on the runs that lead to this one.
     pub fn run(
+        &mut self,
+        data: &Calibration,
+        run: usize,
+        observe: impl FnMut(ValueId, Elements<'_>),
+    ) -> Result<Vec<Vec<f64>>> {
+        let start = data.reset_before(run);
+        if !(start + 1..=run).contains(&self.next_run) {
+            (self.state, self.next_run) = (self.probe.initial.clone(), start);
+        }
+        for earlier in self.next_run..run {
+            self.infer(&data.inputs(earlier)?, |_, _| ())?;
+        }
+        self.next_run = run + 1;
+        self.infer(&data.inputs(run)?, observe)
+    }
+
+    fn infer(
         &mut self,
         inputs: &[Tensor],
         mut observe: impl FnMut(ValueId, Elements<'_>),
@@ -57,7 +82,9 @@ impl Session<'_> {
             start..start + graph[value].bytes()
         };
         let mut runner = self.model.runner(&mut self.arena)?;
-        for (index, (port, input)) in graph.inputs.iter().zip(inputs).enumerate() {
+        for (index, (port, input)) in
+            graph.inputs.iter().zip(inputs.iter().chain(&self.state)).enumerate()
+        {
             runner.input_bytes(index)?.copy_from_slice(input.bytes());
             observe(port.value, Elements(&graph[port.value], input.bytes()));
         }
@@ -72,8 +99,12 @@ impl Session<'_> {
                 Elements(&graph[node.output()], &runner.arena()[place(node.output())]),
             );
         }
+        let outputs = graph.outputs.len() - self.state.len();
+        for (index, state) in (outputs..).zip(&mut self.state) {
+            *state = runner.output_tensor(index)?.into();
+        }
         let output = |value| Elements(&graph[value], &runner.arena()[place(value)]).exactly();
-        Ok(graph.outputs.iter().map(|port| output(port.value)).collect())
+        Ok(graph.outputs[..outputs].iter().map(|port| output(port.value)).collect())
     }
 }
 

@@ -33,6 +33,10 @@ pub fn write(graph: &Graph, prototxt: &Path) -> Result<()> {
         refuse!("this model is quantised to int8, and Caffe has only floats";
             "convert the float model that it was made from");
     }
+    if let Some(state) = graph.state.first() {
+        refuse!("this model keeps {:?} from one run to the next, and Caffe has no state", state.name;
+            "export it with its state as inputs and outputs, and give no --state-pair");
+    }
     integers::expect_same_in_floats(graph)?;
     let (mut draft, mut values) = (Draft::default(), HashMap::new());
     for port in &graph.inputs {
