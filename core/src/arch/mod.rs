@@ -4,6 +4,7 @@
 //! `build.rs` derives the cfgs from the target and rustc's flags. No other module tests them.
 
 pub(crate) mod args;
+pub(crate) mod complex;
 mod cpu;
 #[cfg(helium)]
 mod helium;
@@ -15,7 +16,7 @@ pub(crate) mod strided;
 mod thumb2;
 
 pub use cpu::{CpuError, check};
-pub(crate) use portable::{gemm_f32, lanes};
+pub(crate) use portable::{butterflies, gemm_f32, lanes};
 
 // Modules of the same name have the same interface, and give the same results.
 cfg_select! {
@@ -35,6 +36,12 @@ cfg_select! {
         pub(crate) use portable::{add, depthwise, depthwise3, dot};
         pub(crate) use portable::{gemm_tiles, gemm_vectors, im2col, pool};
     }
+}
+
+cfg_select! {
+    helium => { pub(crate) use helium::fft; }
+    dsp => { pub(crate) use thumb2::fft; }
+    _ => { pub(crate) use portable::butterflies as fft; }
 }
 
 /// Whether floats are passed in FPU registers, which proves that there is an FPU.

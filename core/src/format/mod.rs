@@ -19,6 +19,7 @@ pub mod reduce;
 pub mod requantise;
 mod section;
 pub mod sigmoid;
+pub mod signal;
 pub mod stream;
 pub mod walk;
 pub mod weights;

@@ -24,6 +24,7 @@ mod recurrent;
 #[doc(hidden)]
 pub mod reduce;
 mod routine;
+mod signal;
 mod slices;
 mod table;
 

@@ -8,6 +8,7 @@ use super::gemm::{self, Form, Kind, packing};
 use super::movement::{concat, copy, resize};
 use super::pool::{self, caffe};
 use super::reduce::{arg_max, axes, mean, softmax};
+use super::signal::{self, Rowwise};
 use super::{Kernel, KernelId, recurrent};
 
 kernels! {
@@ -196,6 +197,41 @@ kernels! {
     103 ARG_MAX_I64 = arg_max::Ranking<i64>;
     /// Mean, Sum, Max and Min over any axes in int8, with float outputs from the accumulators.
     104 REDUCE_I8_TO_F32 = axes::Reducing<axes::Dequantising>;
+
+    // Signal processing.
+
+    /// 16-bit samples to mel bands, as TFLite Micro's front end has them before noise reduction.
+    210 MICRO_BANDS = signal::MicroFrames;
+    /// 16-bit samples to log-mel features or MFCC in float.
+    211 LOG_MEL = signal::LogMelFrames;
+    /// The real FFT and its inverse in 16 bits.
+    212 FFT_I16 = signal::Transform<i16>;
+    /// The real FFT and its inverse in 32 bits.
+    213 FFT_I32 = signal::Transform<i32>;
+    /// The real FFT and its inverse in float.
+    214 FFT_F32 = signal::Transform<f32>;
+    /// A frame times a window function.
+    215 TAPER_I16 = Rowwise<signal::Taper>;
+    /// The bits by which a frame can be shifted left.
+    216 HEADROOM_I16 = Rowwise<signal::Headroom>;
+    /// A frame shifted left by its headroom.
+    217 SHIFT_LEFT_I16 = Rowwise<signal::ShiftLeft>;
+    /// The squared magnitudes of a 16-bit spectrum.
+    218 ENERGY_I16 = Rowwise<signal::Energy>;
+    /// The magnitudes of complex floats.
+    219 MAGNITUDE_F32 = Rowwise<signal::Magnitude>;
+    /// A filter bank on energies.
+    220 FILTER_BANK_U32 = Rowwise<signal::FilterBank>;
+    /// The rounded square roots of a filter bank's sums.
+    221 SQUARE_ROOT_U64 = Rowwise<signal::SquareRoot>;
+    /// A running estimate of each band's noise.
+    222 NOISE_ESTIMATE_U32 = signal::NoiseEstimate;
+    /// Bands less their noise.
+    223 SPECTRAL_SUBTRACTION_U32 = Rowwise<crate::op::Subtraction>;
+    /// Per-channel amplitude normalisation.
+    224 PCAN_U32 = Rowwise<signal::Pcan>;
+    /// The logarithm of bands, in integers.
+    225 LOG_U32 = Rowwise<signal::Log>;
 
     // Float matrices.
 

@@ -8,6 +8,7 @@ mod elementwise;
 mod movement;
 mod recurrent;
 mod reduction;
+mod signal;
 mod spatial;
 mod window;
 
@@ -15,6 +16,7 @@ pub use elementwise::{Binary, Clamp, Function};
 pub use movement::{Concat, Gather, Pad, Slice};
 pub use recurrent::{Cell, Recurrent};
 pub use reduction::{ArgMax, InnerProduct, MatMul, Reduce, Reduction, Softmax, Tie, TopK};
+pub use signal::{Fft, Framing, IntegerLog, LogMel, Signal, Smoothing, Subtraction};
 pub use spatial::{
     Convolution, Deconvolution, Grid, Interpolation, Lrn, LrnRegion, Pool, Pooling, Resize,
     Unpooling,
@@ -78,6 +80,8 @@ pub enum Op {
     Reshape(Shape),
     /// Five inputs: see [`Recurrent`].
     Recurrent(Recurrent),
+    /// Audio features, the FFT and the stages around it.
+    Signal(Signal),
 }
 
 impl Op {
@@ -127,6 +131,7 @@ impl Op {
                 (expected, found) if expected == found => Ok(*shape),
                 (expected, found) => Err(ShapeError::Elements { expected, found }),
             },
+            Self::Signal(op) => op.output_shape(inputs),
             Self::Recurrent(op) => op.output_shape(exactly(inputs)?),
         }
     }
@@ -158,6 +163,7 @@ impl Op {
             Self::Gather(_) => "Gather",
             Self::Permute(_) => "Permute",
             Self::Reshape(_) => "Reshape",
+            Self::Signal(op) => op.name(),
             Self::Recurrent(_) => "Recurrent",
         }
     }

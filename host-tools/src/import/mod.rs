@@ -1,5 +1,6 @@
 //! Other people's file formats. A format's oddities end in its module.
 
+pub mod audio;
 pub mod caffe;
 pub mod catalogue;
 mod common;

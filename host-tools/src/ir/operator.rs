@@ -81,7 +81,7 @@ impl Facts {
             Op::Convolution(op) => clamping(Free, Spatial, Rows::Window(op.window.rows)),
             Op::PooledConvolution(..) | Op::Deconvolution(_) => clamping(Free, Spatial, Rows::All),
             Op::InnerProduct(_) => clamping(Free, LastInnermost, Rows::Same),
-            Op::MatMul(_) | Op::Recurrent(_) => facts(Never, AsDeclared, Rows::All),
+            Op::MatMul(_) | Op::Signal(_) | Op::Recurrent(_) => facts(Never, AsDeclared, Rows::All),
             Op::Pooling(Pooling { rounding: Rounding::Down, window, .. }) => {
                 clamping(Shared, Spatial, Rows::Window(window.rows))
             }
@@ -192,6 +192,7 @@ pub fn with_axes_moved(op: Op, moved: &Permutation) -> Result<Op> {
         | Op::Unary(_)
         | Op::Binary(_)
         | Op::Select
+        | Op::Signal(_)
         | Op::Convert
         | Op::Recurrent(_) => op,
     })

@@ -83,6 +83,10 @@ impl Graph {
         if node.weights.as_ref().is_some_and(|it| matches!(it, Weights::Int8 { .. }) != is_int8) {
             refuse!("its weights do not have its input's type");
         }
+        // A signal operator has types of its own, which its lowering checks.
+        if matches!(node.op, Op::Signal(_)) {
+            return Ok(());
+        }
         // A reshape may be there to give the same integers another meaning.
         if matches!(node.op, Op::Convert | Op::Reshape(_)) || self.dequantises(node) {
             return Ok(());

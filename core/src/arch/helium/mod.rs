@@ -23,6 +23,7 @@ macro_rules! helium {
 
 pub(crate) mod add;
 pub(crate) mod depthwise;
+pub(crate) mod fft;
 pub(crate) mod gemm_vectors;
 pub(crate) mod im2col;
 pub(crate) mod pool;

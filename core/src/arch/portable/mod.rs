@@ -1,6 +1,7 @@
 //! The inner loops in safe Rust, for the host, the Cortex-M0, and wherever no tuned loop exists.
 
 pub(crate) mod add;
+pub(crate) mod butterflies;
 pub(crate) mod depthwise;
 pub(crate) mod depthwise3;
 pub(crate) mod dot;

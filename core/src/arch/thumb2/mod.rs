@@ -30,6 +30,8 @@ macro_rules! with_arithmetic {
 pub(crate) mod depthwise3;
 #[cfg(dsp)]
 pub(crate) mod dot;
+#[cfg(dsp)]
+pub(crate) mod fft;
 pub(crate) mod gemm_tiles;
 pub(crate) mod im2col;
 #[cfg(dsp)]

@@ -10,6 +10,7 @@ mod lowered;
 mod movement;
 mod pool;
 mod reduce;
+mod signal;
 #[cfg(test)]
 mod tests;
 
@@ -39,6 +40,7 @@ pub fn lower(graph: &Graph, node: &Node, tuning: Tuning) -> Result<Lowered> {
         | Op::Deconvolution(_)
         | Op::InnerProduct(_) => gemm::lower(graph, node, tuning),
         Op::Pooling(op) if !graph.dequantises(node) => pool::lower(graph, node, &op),
+        Op::Signal(op) => signal::lower(graph, node, op),
         Op::Convert => elementwise::convert::lower(graph, node),
         Op::Reduce(op) if graph.dequantises(node) => {
             reduce::dequantising(&graph[node.inputs[0]], &graph[node.output()], op)

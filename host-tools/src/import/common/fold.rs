@@ -155,6 +155,7 @@ pub fn evaluate(op: &Op, inputs: &[&Tensor], dtype: DType, shape: Shape) -> Resu
         | Op::ArgMax(_)
         | Op::TopK(_)
         | Op::Pad(_)
+        | Op::Signal(_)
         | Op::Recurrent(_) => return Ok(None),
     }))
 }
