@@ -4,11 +4,13 @@ pub mod audio;
 pub mod caffe;
 pub mod catalogue;
 mod common;
+pub mod csv;
 mod onnx;
 mod protobuf;
 mod state_pairs;
 pub mod tensors;
 mod tflite;
+pub mod wav;
 
 use std::path::{Path, PathBuf};
 
