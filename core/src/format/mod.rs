@@ -15,6 +15,7 @@ pub mod gemm;
 pub mod model;
 pub mod movement;
 pub mod pool;
+pub mod quantised;
 pub mod reduce;
 pub mod requantise;
 mod section;

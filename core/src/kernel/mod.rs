@@ -11,6 +11,8 @@ pub(crate) mod control;
 #[doc(hidden)]
 pub mod depthwise;
 #[doc(hidden)]
+pub mod detection;
+#[doc(hidden)]
 pub mod elementwise;
 #[doc(hidden)]
 pub mod gemm;
@@ -19,6 +21,8 @@ mod movement;
 mod names;
 #[doc(hidden)]
 pub mod pool;
+#[doc(hidden)]
+pub mod quantised;
 mod reader;
 mod recurrent;
 #[doc(hidden)]

@@ -24,6 +24,15 @@ pub(crate) trait Routine {
     /// Does at least one unit. Calls cover all units once, in order, and the arena, scratch
     /// included, is untouched between them.
     fn run(&self, memory: &mut Memory<'_>, units: Range<usize>) -> Result<(), Fault>;
+
+    /// Whether the remaining units would do nothing, so that no step need be spent on them.
+    #[inline(always)]
+    fn ends_early(&self, _memory: &Memory<'_>, _units_done: usize) -> bool
+    where
+        Self: Sized,
+    {
+        false
+    }
 }
 
 /// Whether a kernel is only to check its layer, or to run it too.
@@ -33,8 +42,23 @@ pub(crate) enum Job<'j, 'm> {
 }
 
 impl Job<'_, '_> {
-    #[inline(never)] // One copy serves every kernel, and no `run` shares a frame with a `prepare`.
+    #[inline(always)] // Only a kernel that can end early has code for it.
     pub(super) fn perform(
+        &mut self,
+        routine: &impl Routine,
+        layer: &mut LayerReader<'_>,
+    ) -> Result<(), Fault> {
+        let outcome = self.perform_units(routine, layer);
+        if let Self::Run { memory, units_done, .. } = self
+            && routine.ends_early(memory, **units_done)
+        {
+            **units_done = layer.footprint().units;
+        }
+        outcome
+    }
+
+    #[inline(never)] // One copy serves every kernel, and no `run` shares a frame with a `prepare`.
+    fn perform_units(
         &mut self,
         routine: &dyn Routine,
         layer: &mut LayerReader<'_>,

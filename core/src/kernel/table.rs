@@ -1,13 +1,18 @@
 //! Every kernel's number, name and code. A new kernel takes any unused number, and keeps it.
 
 use super::depthwise::{Depthwise, Depthwise3, FloatLanes, Lanes};
+use super::detection::Suppressor;
 use super::elementwise::convert::{self, Convert};
 use super::elementwise::numbers::{AnyInteger, Common, EvenBytes, Integers, Rare};
+use super::elementwise::sine;
 use super::elementwise::{add, binary, table, unary};
+use super::gemm::matmul_integer;
 use super::gemm::{self, Form, Kind, packing};
 use super::movement::{concat, copy, resize};
 use super::pool::{self, caffe};
+use super::quantised::{lanes, pairs};
 use super::reduce::{arg_max, axes, mean, softmax};
+use super::reduce::{arg_max_i8, cumulative};
 use super::signal::{self, Rowwise};
 use super::{Kernel, KernelId, recurrent};
 
@@ -137,11 +142,17 @@ kernels! {
     /// All binary operators in float, broadcast.
     88 BINARY_RARE_F32 = binary::Float<true>;
     /// Select in float.
-    89 SELECT_F32 = binary::Select;
+    89 SELECT_F32 = binary::Select<f32>;
     /// Conversion between any two integer types, which wraps as in C.
     100 CAST_INTEGER = Convert<AnyInteger, AnyInteger, convert::Unchanged>;
     /// Binary operators on 64-bit integers, broadcast.
     101 BINARY_I64 = binary::Integer;
+    /// Select of bytes.
+    192 SELECT_8 = binary::Select<i8>;
+    /// Select of 16-bit elements.
+    193 SELECT_16 = binary::Select<i16>;
+    /// The sine and cosine in float.
+    184 SINE_F32 = sine::Sine;
 
     // Movement.
 
@@ -232,6 +243,39 @@ kernels! {
     224 PCAN_U32 = Rowwise<signal::Pcan>;
     /// The logarithm of bands, in integers.
     225 LOG_U32 = Rowwise<signal::Log>;
+    /// ArgMax of int8 scores, with float indices.
+    196 ARG_MAX_I8 = arg_max_i8::Greatest;
+    /// Running sums in float.
+    197 CUM_SUM_F32 = cumulative::CumSum;
+
+    // Operators of quantised models.
+
+    /// MatMul in int8.
+    185 MAT_MUL_I8 = matmul_integer::MatMulI8<false>,
+        even 186 MAT_MUL_I8_EVEN = matmul_integer::MatMulI8<true>;
+    /// MatMul in int16.
+    187 MAT_MUL_I16 = matmul_integer::MatMulI16;
+    /// The square of a difference in int8, broadcast.
+    188 SQUARED_DIFFERENCE_I8 = pairs::SquaredDifference<i8>;
+    /// The square of a difference in int16, broadcast.
+    189 SQUARED_DIFFERENCE_I16 = pairs::SquaredDifference<i16>;
+    /// Div in int8, broadcast.
+    190 DIV_I8 = pairs::Div;
+    /// Comparisons of int8 inputs, broadcast, with float results.
+    191 COMPARE_I8 = pairs::Compare;
+    /// Division by the Euclidean length in int8.
+    194 L2_NORMALISE_I8 = lanes::L2Normalise;
+    /// The logarithm of a softmax in int8.
+    195 LOG_SOFTMAX_I8 = lanes::LogSoftmax;
+    /// Running sums in int8.
+    198 CUM_SUM_I8 = lanes::CumSum;
+
+    // Detection.
+
+    /// Non-maximum suppression, with float scores.
+    199 SUPPRESSION_F32 = Suppressor<f32>;
+    /// Non-maximum suppression, with int8 scores.
+    200 SUPPRESSION_I8 = Suppressor<i8>;
 
     // Float matrices.
 

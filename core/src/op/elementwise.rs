@@ -98,6 +98,10 @@ pub enum Function {
     Gelu,
     /// Rounded down.
     Floor,
+    /// The sine, of radians.
+    Sin,
+    /// The cosine, of radians.
+    Cos,
 }
 
 impl Function {
@@ -121,6 +125,8 @@ impl Function {
             Self::Erf => "Erf",
             Self::Gelu => "GELU",
             Self::Floor => "Floor",
+            Self::Sin => "Sin",
+            Self::Cos => "Cos",
         }
     }
 }

@@ -4,16 +4,22 @@
 //! [builder](crate::net) and [`Model::open`](crate::Model::open) all call these rules.
 //! Images store the parameters as postcard values, so fields and variants keep their order.
 
+mod cumulative;
+mod detection;
 mod elementwise;
 mod movement;
+mod quantised;
 mod recurrent;
 mod reduction;
 mod signal;
 mod spatial;
 mod window;
 
+pub use cumulative::CumSum;
+pub use detection::{BoxCoding, Rivals, Suppression};
 pub use elementwise::{Binary, Clamp, Function};
 pub use movement::{Concat, Gather, Pad, Slice};
+pub use quantised::Quantised;
 pub use recurrent::{Cell, Recurrent};
 pub use reduction::{ArgMax, InnerProduct, MatMul, Reduce, Reduction, Softmax, Tie, TopK};
 pub use signal::{Fft, Framing, IntegerLog, LogMel, Signal, Smoothing, Subtraction};
@@ -82,6 +88,12 @@ pub enum Op {
     Recurrent(Recurrent),
     /// Audio features, the FFT and the stages around it.
     Signal(Signal),
+    /// Running sums along one axis.
+    CumSum(CumSum),
+    /// Two inputs or three: see [`Suppression`].
+    Suppression(Suppression),
+    /// One of those that only quantised models have.
+    Quantised(Quantised),
 }
 
 impl Op {
@@ -111,6 +123,9 @@ impl Op {
                 }
                 _ => only().copied(),
             },
+            Self::CumSum(op) => op.output_shape(only()?),
+            Self::Suppression(op) => op.output_shape(inputs),
+            Self::Quantised(op) => op.output_shape(inputs),
             Self::Softmax(op) => op.output_shape(only()?),
             Self::Reduce(op) => op.output_shape(only()?),
             Self::ArgMax(op) => op.output_shape(only()?),
@@ -153,6 +168,9 @@ impl Op {
             Self::Binary(binary) => binary.name(),
             Self::Select => "Select",
             Self::Convert => "Convert",
+            Self::CumSum(_) => "CumSum",
+            Self::Suppression(_) => "Suppression",
+            Self::Quantised(op) => op.name(),
             Self::Softmax(_) => "Softmax",
             Self::Reduce(_) => "Reduce",
             Self::ArgMax(_) => "ArgMax",

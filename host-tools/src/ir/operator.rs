@@ -3,8 +3,8 @@
 //! No match here has a wildcard, so a new operator does not compile until it answers each question.
 
 use tazzina::op::{
-    ArgMax, Binary, Concat, Convolution, Function, Gather, Op, Pad, Pooling, Reduce, Reduction,
-    Rounding, Slice, Softmax, Sweep, TopK, Window,
+    ArgMax, Binary, Concat, Convolution, CumSum, Function, Gather, Op, Pad, Pooling, Quantised,
+    Reduce, Reduction, Rounding, Slice, Softmax, Sweep, TopK, Window,
 };
 use tazzina::tensor::{DType, Permutation, Quantisation};
 
@@ -62,6 +62,7 @@ pub enum Rows {
 }
 
 const UNIT: Quantisation = Quantisation { scale: 1.0 / 256.0, zero_point: -128 };
+const LOG_SHARE: Quantisation = Quantisation { scale: 1.0 / 16.0, zero_point: 127 };
 const SIGNED_UNIT: Quantisation = Quantisation { scale: 1.0 / 128.0, zero_point: 0 };
 
 impl Facts {
@@ -81,7 +82,10 @@ impl Facts {
             Op::Convolution(op) => clamping(Free, Spatial, Rows::Window(op.window.rows)),
             Op::PooledConvolution(..) | Op::Deconvolution(_) => clamping(Free, Spatial, Rows::All),
             Op::InnerProduct(_) => clamping(Free, LastInnermost, Rows::Same),
-            Op::MatMul(_) | Op::Signal(_) | Op::Recurrent(_) => facts(Never, AsDeclared, Rows::All),
+            Op::MatMul(_) => facts(Free, AsDeclared, Rows::All),
+            Op::Suppression(_) | Op::Signal(_) | Op::Recurrent(_) => {
+                facts(Never, AsDeclared, Rows::All)
+            }
             Op::Pooling(Pooling { rounding: Rounding::Down, window, .. }) => {
                 clamping(Shared, Spatial, Rows::Window(window.rows))
             }
@@ -93,6 +97,16 @@ impl Facts {
             Op::Select | Op::Convert => facts(Never, Any, Rows::Same),
             Op::Softmax(Softmax { log: false, .. }) => facts(Fixed(UNIT), Any, Rows::All),
             Op::Softmax(_) | Op::ArgMax(_) => facts(Never, Any, Rows::All),
+            Op::CumSum(_) => facts(Never, Any, Rows::All),
+            Op::Quantised(op) => match op {
+                Quantised::Div => clamping(Free, Any, Rows::Same),
+                Quantised::SquaredDifference | Quantised::Compare(_) | Quantised::Select => {
+                    facts(Free, Any, Rows::Same)
+                }
+                Quantised::L2Normalise => facts(Fixed(SIGNED_UNIT), LastInnermost, Rows::Same),
+                Quantised::LogSoftmax => facts(Fixed(LOG_SHARE), LastInnermost, Rows::Same),
+                Quantised::CumSum(_) => facts(Free, AsDeclared, Rows::All),
+            },
             Op::TopK(_) => Self { outputs: 2, ..facts(Never, Any, Rows::All) },
             Op::Reduce(Reduce { reduction, .. }) => match reduction {
                 Reduction::Max | Reduction::Min => facts(Shared, Any, Rows::All),
@@ -150,6 +164,8 @@ fn function_in_int8(function: Function) -> Int8Rule {
         | Function::HardSwish
         | Function::Erf
         | Function::Gelu
+        | Function::Sin
+        | Function::Cos
         | Function::Floor => Int8Rule::Free,
     }
 }
@@ -169,6 +185,7 @@ pub fn with_axes_moved(op: Op, moved: &Permutation) -> Result<Op> {
     Ok(match op {
         Op::Softmax(op) => Op::Softmax(Softmax { axis: moved[op.axis], ..op }),
         Op::ArgMax(op) => Op::ArgMax(ArgMax { axis: moved[op.axis], ..op }),
+        Op::CumSum(op) => Op::CumSum(CumSum { axis: moved[op.axis], ..op }),
         Op::TopK(op) => Op::TopK(TopK { axis: moved[op.axis], ..op }),
         Op::Concat(op) => Op::Concat(Concat { axis: moved[op.axis] }),
         Op::Slice(op) => Op::Slice(Slice { axis: moved[op.axis], ..op }),
@@ -191,6 +208,8 @@ pub fn with_axes_moved(op: Op, moved: &Permutation) -> Result<Op> {
         | Op::Lrn(_)
         | Op::Unary(_)
         | Op::Binary(_)
+        | Op::Suppression(_)
+        | Op::Quantised(_)
         | Op::Select
         | Op::Signal(_)
         | Op::Convert

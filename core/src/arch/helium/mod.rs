@@ -26,4 +26,5 @@ pub(crate) mod depthwise;
 pub(crate) mod fft;
 pub(crate) mod gemm_vectors;
 pub(crate) mod im2col;
+pub(crate) mod matmul;
 pub(crate) mod pool;

@@ -35,6 +35,8 @@ pub(crate) mod fft;
 pub(crate) mod gemm_tiles;
 pub(crate) mod im2col;
 #[cfg(dsp)]
+pub(crate) mod matmul;
+#[cfg(dsp)]
 pub(crate) mod pool;
 
 /// Where the last of `count` things that are `step` apart starts. `None` if there are none.

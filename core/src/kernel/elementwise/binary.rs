@@ -12,15 +12,15 @@ use crate::op::{Binary, Clamp};
 use crate::tensor::{Element, Shape};
 
 /// `N` inputs, broadcast to the output's shape. The output may alias any input of its own shape.
-struct Broadcast<T, const N: usize> {
+pub(crate) struct Broadcast<T, const N: usize, U = T> {
     inputs: [Operand<T>; N],
     shape: Shape,
-    output: Buffer<T>,
+    pub(crate) output: Buffer<U>,
 }
 
-impl<T: Element, const N: usize> Broadcast<T, N> {
+impl<T: Element, const N: usize, U: Element> Broadcast<T, N, U> {
     #[inline(never)] // Keeps its copies off the stack while the layer runs.
-    fn new(inputs: [Operand<T>; N], layer: &mut LayerReader<'_>) -> Result<Self, Fault> {
+    pub(crate) fn new(inputs: [Operand<T>; N], layer: &mut LayerReader<'_>) -> Result<Self, Fault> {
         let mut shape = inputs.first().ok_or(Fault::Shape)?.shape;
         for input in &inputs {
             shape = shape.broadcast(&input.shape)?;
@@ -30,11 +30,11 @@ impl<T: Element, const N: usize> Broadcast<T, N> {
 
     /// Has `combine` fill each block of the output from the inputs' values there.
     #[inline(never)] // Keeps its blocks off the stack while the layer is decoded.
-    fn run(
+    pub(crate) fn run(
         &self,
         memory: &mut Memory<'_>,
         units: Range<usize>,
-        combine: impl Fn(&mut [T], &[[T; BLOCK]; N]),
+        combine: impl Fn(&mut [U], &[[T; BLOCK]; N]),
     ) -> Result<(), Fault> {
         let mut values = [[T::default(); BLOCK]; N];
         let mut walks = [Walk::SINGLE; N];
@@ -172,9 +172,9 @@ fn power(base: i64, exponent: u64) -> i64 {
         .wrapping_mul(base.wrapping_pow(exponent as u32))
 }
 
-pub(crate) struct Select(Broadcast<f32, 3>);
+pub(crate) struct Select<T>(Broadcast<T, 3>);
 
-impl Select {
+impl<T: Element> Select<T> {
     pub(crate) fn prepare(layer: &mut LayerReader<'_>) -> Result<Self, Fault> {
         let inputs = [layer.input()?, layer.input()?, layer.input()?];
         layer.parameters::<()>()?;
@@ -182,7 +182,7 @@ impl Select {
     }
 }
 
-impl Routine for Select {
+impl<T: Element + PartialEq> Routine for Select<T> {
     fn work(&self) -> Work {
         Work { units: self.0.output.len(), per_unit: 4 }
     }
@@ -192,7 +192,7 @@ impl Routine for Select {
             for ((y, &condition), (&a, &b)) in
                 output.iter_mut().zip(conditions).zip(a.iter().zip(b))
             {
-                *y = if condition == 0.0 { b } else { a };
+                *y = if condition == T::default() { b } else { a };
             }
         })
     }

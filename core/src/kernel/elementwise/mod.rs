@@ -6,6 +6,7 @@ pub(crate) mod binary;
 pub(crate) mod convert;
 mod cycle;
 pub(crate) mod numbers;
+pub(crate) mod sine;
 pub(crate) mod table;
 pub(crate) mod unary;
 

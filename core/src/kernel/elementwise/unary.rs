@@ -86,6 +86,7 @@ fn apply<const RARE: bool>(function: Function, values: &mut [f32]) -> bool {
         Function::Erf => RARE && each(values, libm::erff),
         Function::Gelu => RARE && each(values, |x| 0.5 * x * (1.0 + libm::erff(x * FRAC_1_SQRT_2))),
         Function::Floor => RARE && each(values, libm::floorf),
+        Function::Sin | Function::Cos => false,
     }
 }
 
@@ -96,9 +97,11 @@ pub fn is_common(function: Function) -> bool {
 
 /// Applies any function to each value.
 pub fn evaluate(function: Function, values: &mut [f32]) {
-    if !apply::<false>(function, values) {
-        apply::<true>(function, values);
-    }
+    let _ = apply_either(function, values) || super::sine::apply(function, values);
+}
+
+fn apply_either(function: Function, values: &mut [f32]) -> bool {
+    apply::<false>(function, values) || apply::<true>(function, values)
 }
 
 /// Without `RARE`, it has only the [common](is_common) functions.
@@ -110,7 +113,12 @@ pub(crate) struct Unary<const RARE: bool> {
 impl<const RARE: bool> Unary<RARE> {
     pub(crate) fn prepare(layer: &mut LayerReader<'_>) -> Result<Self, Fault> {
         let (input, function) = (layer.input()?, layer.parameters()?);
-        if !RARE && !is_common(function) {
+        let is_known = if RARE {
+            !matches!(function, Function::Sin | Function::Cos)
+        } else {
+            is_common(function)
+        };
+        if !is_known {
             return Err(Fault::Parameters);
         }
         Ok(Self { buffers: InPlace::new(input.buffer, layer.output(&input.shape)?)?, function })
@@ -125,7 +133,7 @@ impl<const RARE: bool> Routine for Unary<RARE> {
     fn run(&self, memory: &mut Memory<'_>, units: Range<usize>) -> Result<(), Fault> {
         let values = self.buffers.take(memory, units)?;
         if RARE {
-            evaluate(self.function, values);
+            apply_either(self.function, values);
         } else {
             apply::<false>(self.function, values);
         }

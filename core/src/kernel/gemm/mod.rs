@@ -10,6 +10,7 @@ mod deconvolution;
 mod geometry;
 mod inner_product;
 mod matmul;
+pub(crate) mod matmul_integer;
 pub(crate) mod packing;
 mod pooled;
 

@@ -12,7 +12,7 @@ use crate::op::Softmax;
 use crate::tensor::Element;
 
 /// The lines of a tensor along one axis.
-struct Lanes<T> {
+pub(crate) struct Lanes<T> {
     buffers: InPlace<T>,
     count: usize,
     length: usize,
@@ -21,18 +21,26 @@ struct Lanes<T> {
 }
 
 impl<T: Element> Lanes<T> {
-    fn new(layer: &mut LayerReader<'_>, input: &Operand<T>, axis: usize) -> Result<Self, Fault> {
+    pub(crate) fn new(
+        layer: &mut LayerReader<'_>,
+        input: &Operand<T>,
+        axis: usize,
+    ) -> Result<Self, Fault> {
         let [outer, length, step] = input.shape.around(axis)?;
         let buffers = InPlace::new(input.buffer, layer.output(&input.shape)?)?;
         Ok(Self { buffers, count: outer * step, length, step })
     }
 
-    fn work(&self) -> Work {
+    pub(crate) fn work(&self) -> Work {
         Work { units: self.count, per_unit: self.length.saturating_mul(16) }
     }
 
     /// Lane number `index` of the output, holding the input.
-    fn take<'m>(&self, memory: &'m mut Memory<'_>, index: usize) -> Result<Lane<'m, T>, Fault> {
+    pub(crate) fn take<'m>(
+        &self,
+        memory: &'m mut Memory<'_>,
+        index: usize,
+    ) -> Result<Lane<'m, T>, Fault> {
         let step = self.step.max(1);
         let first = index / step * step * self.length + index % step;
         let last = first + (self.length - 1) * step;
@@ -46,18 +54,30 @@ impl<T: Element> Lanes<T> {
     }
 }
 
-struct Lane<'m, T> {
+pub(crate) struct Lane<'m, T> {
     span: &'m mut [T],
     step: usize,
 }
 
 impl<T> Lane<'_, T> {
     #[inline]
-    fn each(&mut self, mut visit: impl FnMut(&mut T)) {
+    pub(crate) fn each(&mut self, mut visit: impl FnMut(&mut T)) {
         let mut position = 0;
         while let Some(value) = self.span.get_mut(position) {
             visit(value);
             position += self.step;
+        }
+    }
+
+    /// As [`each`](Self::each), from the last element on if `backwards`.
+    #[inline]
+    pub(crate) fn each_from_either_end(&mut self, backwards: bool, mut visit: impl FnMut(&mut T)) {
+        let last = self.span.len().wrapping_sub(1);
+        let (mut position, step) =
+            if backwards { (last, self.step.wrapping_neg()) } else { (0, self.step) };
+        while let Some(value) = self.span.get_mut(position) {
+            visit(value);
+            position = position.wrapping_add(step);
         }
     }
 }

@@ -1,6 +1,7 @@
 //! TFLite Micro's fixed-point functions, from which tables are made. Fractions are in 2^-31.
 
 use tazzina::format::requantise::{Multiplier, high_product, rounding_shift};
+use tazzina::kernel::quantised::inverse_sqrt;
 use tazzina::kernel::reduce::reciprocal;
 
 const ONE: i32 = i32::MAX;
@@ -30,14 +31,14 @@ fn exp(x: i32, bits: u32) -> i32 {
 }
 
 /// Turns an input, less its zero point, into a real number with `bits` bits of fraction.
-struct Scaling {
-    multiplier: Multiplier,
+pub struct Scaling {
+    pub multiplier: Multiplier,
     /// The input near which the result would overflow.
-    radius: i32,
+    pub radius: i32,
 }
 
 impl Scaling {
-    fn new(scale: f64, bits: i32) -> Self {
+    pub fn new(scale: f64, bits: i32) -> Self {
         let multiplier = Multiplier::new(scale * 2_f64.powi(bits));
         let largest = 2_f64.powi(31) - 2_f64.powi(bits);
         Self { multiplier, radius: (largest / 2_f64.powi(multiplier.exponent.into())) as i32 }
@@ -92,4 +93,16 @@ pub fn hard_swish(x: i32, input_scale: f32, output_scale: f32) -> Option<i32> {
     };
     let gated = ((gate + 32768) >> 1) * product(x, to_output) / 32768;
     (output_exponent <= 0).then(|| rounding_shift(gated, output_exponent.unsigned_abs()))
+}
+
+/// The inverse square root of `x >= 0`, at the output's scale. That of 0 saturates.
+pub fn rsqrt(x: i32, input_scale: f32, output_scale: f32) -> i32 {
+    const BITS: i8 = 20;
+    if x == 0 {
+        return i16::MAX.into();
+    }
+    let shifted =
+        |it: Multiplier, bits: i8| Multiplier { exponent: (it.exponent + bits).max(-31), ..it };
+    let to_output = Multiplier::new(1.0 / f64::from(input_scale.sqrt() * output_scale));
+    shifted(to_output, -BITS).apply(shifted(inverse_sqrt(x), BITS).apply(1))
 }

@@ -3,12 +3,14 @@
 //! Each module of `tazzina::kernel` that needs a packer has it here, under the same name.
 
 mod depthwise;
+mod detection;
 mod elementwise;
 mod fixed_point;
 mod gemm;
 mod lowered;
 mod movement;
 mod pool;
+mod quantised;
 mod reduce;
 mod signal;
 #[cfg(test)]
@@ -41,6 +43,9 @@ pub fn lower(graph: &Graph, node: &Node, tuning: Tuning) -> Result<Lowered> {
         | Op::InnerProduct(_) => gemm::lower(graph, node, tuning),
         Op::Pooling(op) if !graph.dequantises(node) => pool::lower(graph, node, &op),
         Op::Signal(op) => signal::lower(graph, node, op),
+        Op::Quantised(op) => quantised::lower(graph, node, op),
+        Op::Suppression(op) => detection::lower(&graph[node.inputs[0]], op),
+        Op::ArgMax(op) if graph.dequantises(node) => Lowered::new(kernel::ARG_MAX_I8, &op),
         Op::Convert => elementwise::convert::lower(graph, node),
         Op::Reduce(op) if graph.dequantises(node) => {
             reduce::dequantising(&graph[node.inputs[0]], &graph[node.output()], op)
@@ -83,6 +88,8 @@ fn lower_in_one_type(graph: &Graph, node: &Node) -> Result<Lowered> {
         (Op::PoolingMask(op), F32) => Lowered::new(kernel::POOLING_MASK_F32, &op),
         (Op::Unpooling(op), F32) => Lowered::new(kernel::UNPOOLING_F32, &op),
         (Op::Lrn(op), F32) => Lowered::new(kernel::LRN_F32, &op),
+        (Op::CumSum(op), F32) => in_place(kernel::CUM_SUM_F32, &op),
+        (Op::MatMul(_), I8 | DType::I16) => quantised::matmul(graph, node),
         (Op::MatMul(op), F32) => Lowered::new(kernel::MAT_MUL_F32, &op),
         (Op::Recurrent(op), F32) => {
             let resets_first = op.cell == Cell::Gru { linear_before_reset: false };

@@ -6,6 +6,7 @@ mod conversions;
 mod dead_channels;
 mod movement;
 mod outputs;
+mod ranking;
 mod rewriter;
 mod rows;
 mod state;
@@ -57,6 +58,7 @@ pub fn specialise(graph: &mut Graph, is_calibrated: bool, keeps_dead_channels: b
     apply!(
         graph,
         conversions::merge_preprocessing,
+        ranking::rank_bytes,
         movement::drop_no_op,
         activation::fuse_pooling,
         rows::narrow_to_crop,

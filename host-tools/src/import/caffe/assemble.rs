@@ -64,6 +64,7 @@ impl<'a> Assembly<'a> {
             let value = reading.value(&mut self.builder, &self.values)?;
             self.builder.output(name, value, DType::F32)?;
         }
+        self.builder.output_detection_counts(DType::F32)?;
         Ok(self.builder.graph)
     }
 

@@ -7,6 +7,7 @@ mod assemble;
 mod binary;
 mod blobs;
 mod block;
+mod detection;
 mod inputs;
 mod layers;
 mod literal;

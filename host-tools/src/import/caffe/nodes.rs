@@ -52,6 +52,12 @@ impl<'n> Nodes<'n> {
         }
     }
 
+    /// The builder itself, whose new nodes are named after the layer.
+    pub fn builder(&mut self) -> &mut Builder {
+        self.name.clone_into(&mut self.builder.layer);
+        self.builder
+    }
+
     /// The layer's own name goes to its first node that is more than a reshape.
     fn name_next(&mut self, op: &Op) {
         let mut made = self.builder.graph.nodes[self.first..].iter();

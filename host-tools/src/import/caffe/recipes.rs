@@ -12,7 +12,7 @@ use crate::import::common::axis_among;
 use crate::ir::ValueId;
 
 /// The recipe of a layer with `N` bottoms.
-fn recipe<const N: usize>(
+pub fn recipe<const N: usize>(
     top: impl Fn(&mut Nodes<'_>, [ValueId; N]) -> Result<ValueId> + 'static,
 ) -> Result<Recipe> {
     Ok(Box::new(move |nodes, bottoms| match bottoms.try_into() {

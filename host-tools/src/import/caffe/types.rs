@@ -11,7 +11,7 @@ use tazzina::tensor::Element;
 use super::block::Block;
 use super::literal::Literal;
 use super::nodes::{Computation, Recipe};
-use super::recipes;
+use super::{detection, recipes};
 use crate::Result;
 use crate::import::common::Operator;
 use crate::import::common::typical::*;
@@ -89,6 +89,7 @@ pub const LAYERS: &[LayerType] = &[
     row("Crop", "crop_param", &[SLICE], |b| read!(b, Crop::new(); axis, offset)),
     row("Deconvolution", "convolution_param", &[DECONVOLUTION], |b| filters(b).map(Kind::Deconvolution)),
     row("DepthwiseConvolution", "convolution_param", &[CONVOLUTION], |b| filters(b).map(Kind::Convolution)),
+    rare("DetectionOutput", "detection_output_param", &[SUPPRESSION, CONCAT], detection::detection_output),
     row("Dropout", "dropout_param", &[], |b| read!(b, Dropout::new(); dropout_ratio)),
     row("Eltwise", "eltwise_param", &[ADD, MUL, MAX], eltwise),
     row("ELU", "elu_param", &[ELU], |b| read!(b, Elu::new(); alpha)),
@@ -106,6 +107,7 @@ pub const LAYERS: &[LayerType] = &[
     row("Pooling", "pooling_param", &[POOLING], pooling),
     row("Power", "power_param", &[POWER], |b| read!(b, Power::new(); power, scale, shift)),
     row("PReLU", "prelu_param", &[PRELU], |b| read!(b, PRelu::new(); channel_shared, filler)),
+    rare("PriorBox", "prior_box_param", &[], detection::prior_box),
     rare("Reduction", "reduction_param", &[REDUCE], recipes::reduction),
     row("ReLU", "relu_param", &[RELU, LEAKY_RELU], |b| read!(b, Relu::new(); negative_slope; ignoring engine)),
     row("ReLU6", "", &[CLAMP], |_| Ok(Kind::Relu6)),

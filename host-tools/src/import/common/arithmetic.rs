@@ -285,6 +285,7 @@ impl Builder {
     fn are_weights(&self, input: ValueId, matrix: ValueId) -> bool {
         self[matrix].shape.rank() == 2
             && self.is_constant(matrix)
+            && self[input].encoding.quantisation.is_none()
             && !self.is_constant(input)
             && !self.is_integer(input)
     }

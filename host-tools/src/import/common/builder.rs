@@ -2,8 +2,8 @@ use std::collections::HashMap;
 use std::ops::Index;
 use std::path::Path;
 
-use tazzina::op::{ArgMax, Binary, Gather, Op, TopK};
-use tazzina::tensor::{DType, Shape};
+use tazzina::op::{ArgMax, Binary, Gather, Op, Quantised, TopK};
+use tazzina::tensor::{DType, Quantisation, Shape};
 
 use super::fold::{self, evaluate, numbers, tensor_of, tensor_of_bits};
 use crate::Result;
@@ -229,6 +229,7 @@ impl Builder {
     pub(super) fn apply_in_floats(&mut self, op: Op, inputs: &[ValueId]) -> Result<ValueId> {
         let dtype = match op {
             Op::Binary(Binary::Greater | Binary::GreaterOrEqual | Binary::Equal) => DType::Bool,
+            Op::Quantised(Quantised::Compare(_)) => DType::Bool,
             Op::ArgMax(top) if !top.values => DType::I64,
             Op::Select => self.dtype(inputs[1]),
             _ => self.dtype(inputs[0]),
@@ -302,6 +303,21 @@ impl Builder {
         let constant = self.constant(encoding.dtype, shape, numbers)?;
         self.graph[constant].encoding = encoding;
         Ok(constant)
+    }
+
+    /// The same stored integers, with another quantisation or none.
+    pub fn with_quantisation(
+        &mut self,
+        value: ValueId,
+        quantisation: Option<Quantisation>,
+    ) -> Result<ValueId> {
+        let Value { shape, encoding, .. } = self[value];
+        if encoding.quantisation == quantisation {
+            return Ok(value);
+        }
+        let copy = self.compute(Op::Reshape(shape), &[value], encoding.dtype)?;
+        self.graph[copy].encoding.quantisation = quantisation;
+        Ok(copy)
     }
 
     /// The floats that a constant stands for. It has one scale, or one for each position of `axis`.

@@ -153,6 +153,9 @@ pub fn evaluate(op: &Op, inputs: &[&Tensor], dtype: DType, shape: Shape) -> Resu
         | Op::Convert
         | Op::Softmax(_)
         | Op::ArgMax(_)
+        | Op::CumSum(_)
+        | Op::Suppression(_)
+        | Op::Quantised(_)
         | Op::TopK(_)
         | Op::Pad(_)
         | Op::Signal(_)
@@ -210,6 +213,8 @@ fn unary(function: Function, x: f64) -> f64 {
         Function::Clamp(clamp) => x.max(clamp.min.into()).min(clamp.max.into()),
         Function::Abs => x.abs(),
         Function::Floor => x.floor(),
+        Function::Sin => x.sin(),
+        Function::Cos => x.cos(),
         Function::Exp { scale, shift } => (f64::from(shift) + f64::from(scale) * x).exp(),
         Function::Power { power, scale, shift } => {
             (f64::from(shift) + f64::from(scale) * x).powf(power.into())

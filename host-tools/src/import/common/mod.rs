@@ -4,7 +4,9 @@
 mod arithmetic;
 mod arrays;
 mod builder;
+mod detection;
 mod fold;
+mod indexing;
 mod integers;
 mod maps;
 mod state;

@@ -62,3 +62,17 @@ pub const PAD: Op = Op::Pad(Pad { axis: 0, before: 0, after: 0, value: 0.0 });
 pub const GATHER: Op = Op::Gather(Gather { axis: 0 });
 pub const PERMUTE: Op = Op::Permute(Permutation::SCALAR);
 pub const RESHAPE: Op = Op::Reshape(Shape::SCALAR);
+
+pub const SIN: Op = Op::Unary(Function::Sin);
+pub const COS: Op = Op::Unary(Function::Cos);
+pub const CUM_SUM: Op = Op::CumSum(CumSum { axis: 0, exclusive: false, reverse: false });
+pub const SUPPRESSION: Op = Op::Suppression(Suppression {
+    coding: BoxCoding::Corners,
+    rivals: Rivals::All { rows_per_box: 1 },
+    detections: 1,
+    min_score: 0.0,
+    max_overlap: 0.5,
+    background: None,
+    class_offset: 0,
+    filler: 0.0,
+});

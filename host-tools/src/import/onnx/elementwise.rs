@@ -16,14 +16,6 @@ pub fn formula(step: &mut Step<'_, '_>, formula: Formula) -> Result<ValueId> {
     step.input(0).and_then(|x| step.formula(formula, x))
 }
 
-/// A function that has no kernel, but that tables such as a positional encoding are made with.
-pub fn of_constant(step: &mut Step<'_, '_>, function: fn(f64) -> f64) -> Result<ValueId> {
-    let x = step.input(0)?;
-    let Ok(numbers) = step.numbers(x) else { refuse!("it is supported only on constants") };
-    let (dtype, shape) = (step.dtype(x), step[x].shape);
-    step.constant(dtype, shape, numbers.into_iter().map(function))
-}
-
 pub fn binary(step: &mut Step<'_, '_>, op: Binary) -> Result<ValueId> {
     step.inputs().and_then(|inputs| step.combine(op, &inputs))
 }

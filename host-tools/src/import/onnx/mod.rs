@@ -3,6 +3,7 @@
 mod arrays;
 mod attributes;
 mod classical;
+mod detection;
 mod einsum;
 mod elementwise;
 mod indexing;
@@ -34,6 +35,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use prost::Message;
+use tazzina::tensor::DType;
 
 use self::reader::Reader;
 use super::common::{self, Builder};
@@ -54,6 +56,7 @@ pub fn read(path: &Path, source: &Source) -> Result<Graph> {
     let outputs = outputs(&graph, source)?;
     let steps = operators::plan(&graph.nodes, &outputs)?;
     typing::check(&graph, steps.iter().map(|&(node, _)| node), opset)?;
+    detection::check_readers(steps.iter().map(|&(node, _)| node), &outputs)?;
 
     // Older exporters list the weights among the inputs too.
     let stored: HashSet<_> = graph.initialisers.iter().map(|tensor| &tensor.name).collect();
@@ -71,6 +74,7 @@ pub fn read(path: &Path, source: &Source) -> Result<Graph> {
     for name in outputs {
         reader.output(name).at(|| format!("output {name:?}"))?;
     }
+    reader.builder.output_detection_counts(DType::I64)?;
     reader.finish()
 }
 

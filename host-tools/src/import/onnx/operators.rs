@@ -9,8 +9,8 @@ use super::reductions::{self, over_axes};
 use super::step::Read::{self, One, Several};
 use super::step::{self, Plan, Step};
 use super::{
-    arrays, classical, einsum, indexing, layers, normalisation, pools, proto, quantisers,
-    recurrent, resize,
+    arrays, classical, detection, einsum, indexing, layers, normalisation, pools, proto,
+    quantisers, recurrent, resize,
 };
 use crate::Result;
 use crate::import::common::typical::*;
@@ -38,7 +38,8 @@ pub const OPERATORS: &[Operator<Read>] = &[
     row("ConstantOfShape", &[], One(arrays::constant_of_shape)),
     row("Conv", &[CONVOLUTION], One(layers::convolution)),
     row("ConvTranspose", &[DECONVOLUTION], One(layers::deconvolution)),
-    row("Cos", &[], One(|s| elementwise::of_constant(s, f64::cos))),
+    row("Cos", &[COS], One(|s| unary(s, Function::Cos))),
+    row("CumSum", &[CUM_SUM], One(reductions::running_sum)),
     row("DepthToSpace", &[PERMUTE], One(arrays::depth_to_space)),
     row("DequantizeLinear", &[CONVERT], One(quantisers::dequantise)),
     row("Div", &[DIV], One(|s| binary(s, Binary::Div))),
@@ -89,6 +90,7 @@ pub const OPERATORS: &[Operator<Read>] = &[
     row("Mod", &[DIV, FLOOR, MUL, SUB], One(elementwise::modulo)),
     row("Mul", &[MUL], One(|s| binary(s, Binary::Mul))),
     row("Neg", &[POWER], One(|s| formula(s, Formula::Line(-1.0, 0.0)))),
+    row("NonMaxSuppression", &[SUPPRESSION, CONCAT], One(detection::suppression)),
     row("Normalizer", &[ABS, REDUCE, CLAMP, DIV], One(classical::normaliser)),
     row("Not", &[EQUAL], One(|s| formula(s, Formula::Not))),
     row("Or", &[MAX], One(|s| binary(s, Binary::Max))),
@@ -120,7 +122,7 @@ pub const OPERATORS: &[Operator<Read>] = &[
     row("Shape", &[], One(arrays::shape)),
     row("Sigmoid", &[SIGMOID], One(|s| unary(s, Function::Sigmoid))),
     row("Sign", &[THRESHOLD, POWER, SUB], One(|s| formula(s, Formula::Sign))),
-    row("Sin", &[], One(|s| elementwise::of_constant(s, f64::sin))),
+    row("Sin", &[SIN], One(|s| unary(s, Function::Sin))),
     row("Size", &[], One(arrays::size)),
     row("Slice", &[SLICE], One(arrays::slice)),
     row("Softmax", &[SOFTMAX], One(|s| reductions::softmax(s, false))),

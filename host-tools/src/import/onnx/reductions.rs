@@ -1,6 +1,6 @@
 //! Operators that combine the elements along axes.
 
-use tazzina::op::{Binary, Function, Reduction, Tie};
+use tazzina::op::{Binary, CumSum, Function, Reduction, Tie};
 
 use super::step::Step;
 use crate::Result;
@@ -95,4 +95,12 @@ pub fn softmax(step: &mut Step<'_, '_>, log: bool) -> Result<ValueId> {
     let rows = step.flatten(x, axis)?;
     let result = step.softmax(rows, 1, 1.0, log)?;
     step.reshape(result, &shape)
+}
+
+pub fn running_sum(step: &mut Step<'_, '_>) -> Result<ValueId> {
+    let (x, axis) = step.pair()?;
+    let axis = step.axis(x, step.number(axis)? as i64)?;
+    let [exclusive, reverse] =
+        ["exclusive", "reverse"].map(|name| step.attributes.flag(name, false));
+    step.running_sum(x, CumSum { axis, exclusive: exclusive?, reverse: reverse? })
 }

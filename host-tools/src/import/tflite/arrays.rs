@@ -3,7 +3,7 @@
 use tazzina::tensor::{DType, Layout, Map};
 
 use super::fields::{
-    block, concatenation, gather, mirror_pad, pack, reshape, squeeze, strided_slice, unpack,
+    block, concatenation, mirror_pad, pack, reshape, squeeze, strided_slice, unpack,
 };
 use super::layers::activate;
 use super::step::Step;
@@ -86,6 +86,9 @@ pub fn split_unequally(step: &mut Step<'_>) -> Result<Vec<ValueId>> {
 }
 
 pub fn slice(step: &mut Step<'_>) -> Result<ValueId> {
+    if step.is_computed(1) {
+        return super::indexing::computed_slice(step);
+    }
     let (mut value, starts, lengths) = (step.input(0)?, step.list_input(1)?, step.list_input(2)?);
     for (axis, (start, length)) in starts.into_iter().zip(lengths).enumerate() {
         let end = if length < 0 { i64::MAX } else { start.saturating_add(length) };
@@ -143,15 +146,6 @@ pub fn strided_slice(step: &mut Step<'_>) -> Result<ValueId> {
 pub fn reverse(step: &mut Step<'_>) -> Result<ValueId> {
     let (input, axes) = (step.input(0)?, step.list_input(1)?);
     step.axes(input, &axes)?.into_iter().try_fold(input, |value, axis| step.reverse(value, axis))
-}
-
-pub fn gather(step: &mut Step<'_>) -> Result<ValueId> {
-    if step.option(gather::BATCH_DIMS)? != 0 {
-        refuse!("batch_dims is not supported");
-    }
-    let (input, indices) = step.pair()?;
-    let axis = step.axis(input, step.option(gather::AXIS)?)?;
-    step.gather(input, axis, indices)
 }
 
 pub fn embedding_lookup(step: &mut Step<'_>) -> Result<ValueId> {

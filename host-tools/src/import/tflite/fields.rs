@@ -14,7 +14,7 @@ macro_rules! tables {
 tables! {
     model { OPERATOR_CODES = 1, SUBGRAPHS = 2, BUFFERS = 4 }
     sub_graph { TENSORS = 0, INPUTS = 1, OUTPUTS = 2, OPERATORS = 3 }
-    operator { OPCODE_INDEX = 0, INPUTS = 1, OUTPUTS = 2, BUILTIN_OPTIONS = 4 }
+    operator { OPCODE_INDEX = 0, INPUTS = 1, OUTPUTS = 2, BUILTIN_OPTIONS = 4, CUSTOM_OPTIONS = 5 }
     operator_code { DEPRECATED_BUILTIN_CODE = 0, CUSTOM_CODE = 1, BUILTIN_CODE = 3 }
     tensor {
         SHAPE = 0, TYPE = 1, BUFFER = 2, NAME = 3, QUANTIZATION = 4, IS_VARIABLE = 5, SPARSITY = 6
@@ -37,6 +37,7 @@ tables! {
     call_once { INIT_SUBGRAPH_INDEX = 0 }
     concatenation { AXIS = 0, FUSED_ACTIVATION_FUNCTION = 1 }
     conv_2d { FUSED_ACTIVATION_FUNCTION = 3, DILATION_W_FACTOR = 4, DILATION_H_FACTOR = 5 }
+    cumsum { EXCLUSIVE = 0, REVERSE = 1 }
     depthwise_conv_2d {
         FUSED_ACTIVATION_FUNCTION = 4, DILATION_W_FACTOR = 5, DILATION_H_FACTOR = 6
     }

@@ -14,7 +14,7 @@ use super::fields::{
 use super::flatbuffer::Field;
 use super::step::Step;
 use crate::Result;
-use crate::import::common::{count, shape_of};
+use crate::import::common::{Formula, count, shape_of};
 use crate::ir::{Facts, ValueId, Weights};
 
 /// Applies `layer` to an input with its channels first.
@@ -193,15 +193,29 @@ pub fn batch_matmul(step: &mut Step<'_>) -> Result<ValueId> {
     step.matmul(a, b)
 }
 
+fn pooled(step: &mut Step<'_>, pool: Pool, input: ValueId, map: Map) -> Result<ValueId> {
+    let size = Pair {
+        height: count(step.option(pool_2d::FILTER_HEIGHT)?)?,
+        width: count(step.option(pool_2d::FILTER_WIDTH)?)?,
+    };
+    let op = Pooling { pool, window: window(step, size, None, map)?, rounding: Rounding::Down };
+    step.apply(Op::Pooling(op), &[input])
+}
+
 pub fn pool(step: &mut Step<'_>, pool: Pool) -> Result<ValueId> {
     on_map(step, 0, |step, input, map| {
-        let size = Pair {
-            height: count(step.option(pool_2d::FILTER_HEIGHT)?)?,
-            width: count(step.option(pool_2d::FILTER_WIDTH)?)?,
-        };
-        let op = Pooling { pool, window: window(step, size, None, map)?, rounding: Rounding::Down };
-        let output = step.apply(Op::Pooling(op), &[input])?;
+        let output = pooled(step, pool, input, map)?;
         activate(step, output, pool_2d::FUSED_ACTIVATION_FUNCTION)
+    })
+}
+
+/// The root of each window's mean square.
+pub fn l2_pool(step: &mut Step<'_>) -> Result<ValueId> {
+    on_map(step, 0, |step, input, map| {
+        let squares = step.formula(Formula::Power(2.0), input)?;
+        let means = pooled(step, Pool::Average, squares, map)?;
+        let roots = step.formula(Formula::Power(0.5), means)?;
+        activate(step, roots, pool_2d::FUSED_ACTIVATION_FUNCTION)
     })
 }
 

@@ -1,8 +1,12 @@
 //! TFLite models. Those in int8 keep their quantisation, and give TFLite Micro's bytes.
 
 mod arrays;
+mod detection;
 mod fields;
+mod fixed_point;
 mod flatbuffer;
+mod flexbuffer;
+mod indexing;
 mod layers;
 mod operators;
 mod schema;

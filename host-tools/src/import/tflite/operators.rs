@@ -1,71 +1,86 @@
 //! Every operator that is read, and those that need only a line or two.
 
-use tazzina::op::{Binary, Clamp, Function, Op, Pool, Reduction, Tie};
+use tazzina::op::{Binary, Clamp, Function, Op, Pool, Quantised, Reduction, Tie};
+use tazzina::tensor::DType;
 
 use super::fields::{gelu, leaky_relu, reducer, softmax};
-use super::step::Read::{self, Exact, Float, Parts, Typed};
+use super::step::Read::{self, Either, Exact, Float, Parts, Typed};
 use super::step::Step;
-use super::{arrays, layers, variables};
+use super::{arrays, detection, fixed_point, indexing, layers, variables};
 use crate::Result;
 use crate::import::common::typical::*;
 use crate::import::common::{Builder, Comparison, Formula, Operator, row};
-use crate::ir::ValueId;
+use crate::ir::{Encoding, ValueId};
+
+const INT8: &[DType] = &[DType::I8];
+const BOTH: &[DType] = &[DType::I8, DType::I16];
+
+/// A function of one element, which is one table in these types.
+const fn tabled(types: &'static [DType], read: fn(&mut Step<'_>) -> Result<ValueId>) -> Read {
+    Either(types, read, read)
+}
 
 #[rustfmt::skip]
 pub const OPERATORS: &[Operator<Read>] = &[
-    row("ABS", &[ABS], Float(|s| unary(s, Function::Abs))),
+    row("ABS", &[ABS], tabled(BOTH, |s| unary(s, Function::Abs))),
     row("ADD", &[ADD], Exact(|s| layers::activated(s, Binary::Add))),
-    row("ADD_N", &[ADD], Float(|s| binary(s, Binary::Add))),
-    row("ARG_MAX", &[ARG_MAX], Float(|s| position(s, false))),
-    row("ARG_MIN", &[POWER, ARG_MAX], Float(|s| position(s, true))),
+    row("ADD_N", &[ADD], Either(INT8, fixed_point::add_all, |s| binary(s, Binary::Add))),
+    row("ARG_MAX", &[ARG_MAX], Either(INT8, |s| s.in_float(|s| position(s, false)), |s| position(s, false))),
+    row("ARG_MIN", &[POWER, ARG_MAX], Either(INT8, fixed_point::least_position, |s| position(s, true))),
     row("ASSIGN_VARIABLE", &[RESHAPE], Typed(variables::assign)),
     row("AVERAGE_POOL_2D", &[POOLING], Exact(|s| layers::pool(s, Pool::Average))),
-    row("BATCH_MATMUL", &[MAT_MUL], Float(layers::batch_matmul)),
+    row("BATCH_MATMUL", &[MAT_MUL], Either(BOTH, fixed_point::matmul, layers::batch_matmul)),
     row("BATCH_TO_SPACE_ND", &[PERMUTE, SLICE], Exact(arrays::batch_to_space)),
+    row("BROADCAST_ARGS", &[], Exact(indexing::broadcast_shape)),
     row("BROADCAST_TO", &[SLICE], Exact(|s| arrays::broadcast(s, 0, 1))),
     row("CALL_ONCE", &[], Typed(variables::call_once)),
-    row("CAST", &[CONVERT], Exact(cast)),
+    row("CAST", &[CONVERT], Typed(|s| cast(s).map(|value| vec![value]))),
     row("CEIL", &[POWER, FLOOR], Float(|s| formula(s, Formula::Ceil))),
     row("CONCATENATION", &[CONCAT], Exact(arrays::concatenation)),
     row("CONV_2D", &[CONVOLUTION], Exact(layers::convolution)),
+    row("COS", &[COS], tabled(INT8, |s| unary(s, Function::Cos))),
+    row("CUMSUM", &[CUM_SUM], Either(INT8, fixed_point::running_sum, |s| fixed_point::summands(s).and_then(|(x, op)| s.running_sum(x, op)))),
     row("DEPTHWISE_CONV_2D", &[CONVOLUTION], Exact(layers::depthwise_convolution)),
     row("DEPTH_TO_SPACE", &[PERMUTE], Exact(arrays::depth_to_space)),
     row("DEQUANTIZE", &[CONVERT], Exact(dequantise)),
-    row("DIV", &[DIV], Float(|s| layers::activated(s, Binary::Div))),
-    row("ELU", &[ELU], Float(|s| unary(s, Function::Elu { alpha: 1.0 }))),
+    row("DIV", &[DIV], Either(INT8, fixed_point::divide, |s| layers::activated(s, Binary::Div))),
+    row("DYNAMIC_UPDATE_SLICE", &[CONCAT, GATHER], Exact(indexing::update_slice)),
+    row("ELU", &[ELU], tabled(INT8, |s| unary(s, Function::Elu { alpha: 1.0 }))),
     row("EMBEDDING_LOOKUP", &[GATHER], Exact(arrays::embedding_lookup)),
-    row("EQUAL", &[EQUAL], Float(|s| binary(s, Binary::Equal))),
-    row("EXP", &[EXP], Float(|s| formula(s, Formula::Exp))),
+    row("EQUAL", &[EQUAL], Either(INT8, |s| fixed_point::compare(s, Binary::Equal, false), |s| binary(s, Binary::Equal))),
+    row("EXP", &[EXP], tabled(BOTH, |s| formula(s, Formula::Exp))),
     row("EXPAND_DIMS", &[RESHAPE], Exact(arrays::expand_dims)),
     row("FILL", &[SLICE], Exact(|s| arrays::broadcast(s, 1, 0))),
-    row("FLOOR", &[FLOOR], Float(|s| unary(s, Function::Floor))),
+    row("FLOOR", &[FLOOR], tabled(INT8, |s| unary(s, Function::Floor))),
     row("FLOOR_DIV", &[DIV, FLOOR], Float(|s| s.pair().and_then(|(a, b)| s.floor_divide(a, b)))),
     row("FLOOR_MOD", &[DIV, FLOOR, MUL, SUB], Float(|s| s.pair().and_then(|(a, b)| s.modulo(a, b)))),
     row("FULLY_CONNECTED", &[INNER_PRODUCT], Exact(layers::fully_connected)),
-    row("GATHER", &[GATHER], Exact(arrays::gather)),
-    row("GELU", &[GELU], Float(gelu)),
-    row("GREATER", &[GREATER], Float(|s| binary(s, Binary::Greater))),
-    row("GREATER_EQUAL", &[GREATER_OR_EQUAL], Float(|s| binary(s, Binary::GreaterOrEqual))),
+    row("GATHER", &[GATHER], Exact(indexing::gather)),
+    row("GATHER_ND", &[GATHER], Exact(indexing::gather_nd)),
+    row("GELU", &[GELU], Either(BOTH, |s| if s.options.flag(gelu::APPROXIMATE)? { s.in_float(gelu) } else { gelu(s) }, gelu)),
+    row("GREATER", &[GREATER], Either(INT8, |s| fixed_point::compare(s, Binary::Greater, false), |s| binary(s, Binary::Greater))),
+    row("GREATER_EQUAL", &[GREATER_OR_EQUAL], Either(INT8, |s| fixed_point::compare(s, Binary::GreaterOrEqual, false), |s| binary(s, Binary::GreaterOrEqual))),
     row("HARD_SWISH", &[HARD_SWISH], Exact(|s| unary(s, Function::HardSwish))),
-    row("L2_NORMALIZATION", &[POWER, REDUCE, CLAMP, DIV], Float(normalise)),
+    row("L2_NORMALIZATION", &[POWER, REDUCE, CLAMP, DIV], Either(INT8, |s| fixed_point::apply(s, Quantised::L2Normalise), normalise)),
+    row("L2_POOL_2D", &[POWER, POOLING], Float(layers::l2_pool)),
     row("LEAKY_RELU", &[LEAKY_RELU], Exact(|s| unary(s, Function::LeakyRelu { slope: s.options.number(leaky_relu::ALPHA)? }))),
-    row("LESS", &[GREATER], Float(|s| compare(s, Comparison::Less))),
-    row("LESS_EQUAL", &[GREATER_OR_EQUAL], Float(|s| compare(s, Comparison::LessOrEqual))),
+    row("LESS", &[GREATER], Either(INT8, |s| fixed_point::compare(s, Binary::Greater, true), |s| compare(s, Comparison::Less))),
+    row("LESS_EQUAL", &[GREATER_OR_EQUAL], Either(INT8, |s| fixed_point::compare(s, Binary::GreaterOrEqual, true), |s| compare(s, Comparison::LessOrEqual))),
     row("LOCAL_RESPONSE_NORMALIZATION", &[LRN], Float(layers::local_response)),
-    row("LOG", &[LOG], Float(|s| formula(s, Formula::Log))),
+    row("LOG", &[LOG], tabled(INT8, |s| formula(s, Formula::Log))),
     row("LOGICAL_AND", &[MIN], Float(|s| binary(s, Binary::Min))),
     row("LOGICAL_NOT", &[EQUAL], Float(|s| formula(s, Formula::Not))),
     row("LOGICAL_OR", &[MAX], Float(|s| binary(s, Binary::Max))),
     row("LOGISTIC", &[SIGMOID], Exact(|s| unary(s, Function::Sigmoid))),
-    row("LOG_SOFTMAX", &[LOG_SOFTMAX], Float(|s| softmax(s, 1.0, true))),
+    row("LOG_SOFTMAX", &[LOG_SOFTMAX], Either(INT8, |s| fixed_point::apply(s, Quantised::LogSoftmax), |s| softmax(s, 1.0, true))),
     row("MAXIMUM", &[MAX], Exact(|s| binary(s, Binary::Max))),
     row("MAX_POOL_2D", &[POOLING], Exact(|s| layers::pool(s, Pool::Max))),
     row("MEAN", &[REDUCE], Exact(|s| reduce(s, Reduction::Mean))),
     row("MINIMUM", &[MIN], Exact(|s| binary(s, Binary::Min))),
     row("MIRROR_PAD", &[GATHER], Exact(arrays::mirror_pad)),
     row("MUL", &[MUL], Exact(|s| layers::activated(s, Binary::Mul))),
-    row("NEG", &[POWER], Float(|s| formula(s, Formula::Line(-1.0, 0.0)))),
-    row("NOT_EQUAL", &[EQUAL], Float(|s| compare(s, Comparison::NotEqual))),
+    row("NEG", &[POWER], tabled(INT8, |s| formula(s, Formula::Line(-1.0, 0.0)))),
+    row("NOT_EQUAL", &[EQUAL], Either(INT8, fixed_point::differ, |s| compare(s, Comparison::NotEqual))),
     row("PACK", &[CONCAT], Exact(arrays::pack)),
     row("PAD", &[PAD], Exact(arrays::pad)),
     row("PADV2", &[PAD], Exact(arrays::pad)),
@@ -88,25 +103,27 @@ pub const OPERATORS: &[Operator<Read>] = &[
     row("RESIZE_NEAREST_NEIGHBOR", &[RESIZE], Exact(layers::resize_nearest)),
     row("REVERSE_V2", &[SLICE], Exact(arrays::reverse)),
     row("ROUND", &[FLOOR, SUB, EQUAL, SELECT], Float(|s| formula(s, Formula::Round))),
-    row("RSQRT", &[POWER], Float(|s| formula(s, Formula::Power(-0.5)))),
+    row("RSQRT", &[POWER], tabled(INT8, |s| formula(s, Formula::Power(-0.5)))),
     row("SELECT", &[SELECT], Float(select_rows)),
-    row("SELECT_V2", &[SELECT], Float(|s| s.inputs().and_then(|inputs| s.broadcast(Op::Select, &inputs)))),
+    row("SELECT_V2", &[SELECT], Either(BOTH, fixed_point::select, |s| s.inputs().and_then(|inputs| s.broadcast(Op::Select, &inputs)))),
     row("SHAPE", &[], Exact(arrays::shape)),
     row("SIGN", &[THRESHOLD, POWER, SUB], Float(|s| formula(s, Formula::Sign))),
+    row("SIN", &[SIN], tabled(INT8, |s| unary(s, Function::Sin))),
     row("SLICE", &[SLICE], Exact(arrays::slice)),
     row("SOFTMAX", &[SOFTMAX], Exact(|s| softmax(s, s.options.number(softmax::BETA)?, false))),
     row("SPACE_TO_BATCH_ND", &[PAD, PERMUTE], Exact(arrays::space_to_batch)),
     row("SPACE_TO_DEPTH", &[PERMUTE], Exact(arrays::space_to_depth)),
     row("SPLIT", &[SLICE], Parts(arrays::split)),
     row("SPLIT_V", &[SLICE], Parts(arrays::split_unequally)),
-    row("SQRT", &[POWER], Float(|s| formula(s, Formula::Power(0.5)))),
-    row("SQUARE", &[POWER], Float(|s| formula(s, Formula::Power(2.0)))),
-    row("SQUARED_DIFFERENCE", &[SUB, POWER], Float(squared_difference)),
+    row("SQRT", &[POWER], tabled(INT8, |s| formula(s, Formula::Power(0.5)))),
+    row("SQUARE", &[POWER], tabled(INT8, |s| formula(s, Formula::Power(2.0)))),
+    row("SQUARED_DIFFERENCE", &[SUB, POWER], Either(BOTH, |s| fixed_point::apply(s, Quantised::SquaredDifference), squared_difference)),
     row("SQUEEZE", &[RESHAPE], Exact(arrays::squeeze)),
     row("STRIDED_SLICE", &[SLICE], Exact(arrays::strided_slice)),
     row("SUB", &[SUB], Exact(|s| layers::activated(s, Binary::Sub))),
     row("SUM", &[REDUCE], Exact(|s| reduce(s, Reduction::Sum))),
     row("TANH", &[TANH], Exact(|s| unary(s, Function::Tanh))),
+    row("TFLite_Detection_PostProcess (custom)", &[SUPPRESSION], Typed(detection::post_process)),
     row("TILE", &[SLICE], Exact(arrays::tile)),
     row("TRANSPOSE", &[PERMUTE], Exact(arrays::transpose)),
     row("TRANSPOSE_CONV", &[DECONVOLUTION], Exact(layers::transposed_convolution)),
@@ -187,12 +204,16 @@ fn normalise(step: &mut Step<'_>) -> Result<ValueId> {
     step.divide_safely(x, norm, 1e-6)
 }
 
+/// It converts the stored integers of a quantised tensor, not what they stand for.
 fn cast(step: &mut Step<'_>) -> Result<ValueId> {
-    let (x, output) = (step.input(0)?, step.declared_output()?);
-    if step[x].encoding.quantisation.is_some() || !output.scales.is_empty() {
-        refuse!("a cast of a quantised tensor is not supported");
+    let (x, declared) = (step.input(0)?, step.declared_output()?.encoding()?);
+    let stored = step.with_quantisation(x, None)?;
+    let cast = step.cast(stored, declared.dtype)?;
+    if declared.quantisation.is_none() {
+        return Ok(cast);
     }
-    step.cast(x, output.dtype)
+    let stored = step.convert(cast, Encoding::plain(declared.dtype))?;
+    step.with_quantisation(stored, declared.quantisation)
 }
 
 fn quantise(step: &mut Step<'_>) -> Result<ValueId> {
@@ -202,5 +223,5 @@ fn quantise(step: &mut Step<'_>) -> Result<ValueId> {
 
 /// It also widens float16 weights.
 fn dequantise(step: &mut Step<'_>) -> Result<ValueId> {
-    step.real(0).and_then(|x| step.retyped(x, tazzina::tensor::DType::F32))
+    step.real(0).and_then(|x| step.retyped(x, DType::F32))
 }

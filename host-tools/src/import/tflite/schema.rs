@@ -39,6 +39,8 @@ pub struct Operation<'a> {
     pub inputs: Vec<i64>,
     pub outputs: Vec<i64>,
     pub options: Table<'a>,
+    /// A FlexBuffer, if the operator is a custom one.
+    pub custom_options: &'a [u8],
 }
 
 /// What the file says of a tensor.
@@ -93,7 +95,8 @@ impl<'a> Model<'a> {
                 refuse!("the file is damaged: its operators list more tensors than it can hold");
             }
             let options = table.table(operator::BUILTIN_OPTIONS)?;
-            operations.push(Operation { operator, inputs, outputs, options });
+            let custom_options = table.bytes(operator::CUSTOM_OPTIONS)?;
+            operations.push(Operation { operator, inputs, outputs, options, custom_options });
         }
         let (inputs, outputs) =
             (subgraph.integers(sub_graph::INPUTS)?, subgraph.integers(sub_graph::OUTPUTS)?);

@@ -4,8 +4,10 @@ use std::collections::HashMap;
 use std::ops::{Deref, DerefMut};
 
 use tazzina::op::Op;
+use tazzina::tensor::DType;
 
 use super::flatbuffer::{Field, Table};
+use super::flexbuffer::Options;
 use super::schema::{Declared, Model, Operation};
 use super::subgraph::{self, Reading};
 use super::variables::Variable;
@@ -24,6 +26,13 @@ pub enum Read {
     Typed(fn(&mut Step<'_>) -> Result<Vec<ValueId>>),
     /// In float, which may round a quantised result differently.
     Float(fn(&mut Step<'_>) -> Result<ValueId>),
+    /// Exactly with the first function if it is quantised to one of the types, else in float with
+    /// the second. Where its output is not quantised, the first gives its nodes their encodings.
+    Either(
+        &'static [DType],
+        fn(&mut Step<'_>) -> Result<ValueId>,
+        fn(&mut Step<'_>) -> Result<ValueId>,
+    ),
 }
 
 /// It derefs to the builder.
@@ -62,6 +71,17 @@ impl<'a> Step<'a> {
         self.in_float = matches!(read, Read::Float(_));
         let results = match read {
             Read::Exact(read) | Read::Float(read) => vec![read(&mut self)?],
+            Read::Either(types, exact, _) if self.is_quantised_to(types) => {
+                let result = vec![exact(&mut self)?];
+                if self.declared_output()?.scales.is_empty() {
+                    return Ok(result);
+                }
+                result
+            }
+            Read::Either(.., float) => {
+                self.in_float = true;
+                vec![float(&mut self)?]
+            }
             Read::Parts(read) => read(&mut self)?,
             Read::Typed(read) => return read(&mut self),
         };
@@ -119,6 +139,25 @@ impl<'a> Step<'a> {
         let (operator, layer) = (&self.operation.operator, &self.layer);
         log::warn!("{operator} {layer:?} {how}, so its bytes may differ from TFLite Micro's");
         self.convert(value, declared)
+    }
+
+    /// Whether some input has one of these types and a scale, and all others are alike or integers.
+    fn is_quantised_to(&self, types: &[DType]) -> bool {
+        let inputs = (0..self.operation.inputs.len()).filter_map(|at| self.declared(at).ok());
+        let reals: Vec<_> =
+            inputs.filter(|it| it.dtype.is_float() || !it.scales.is_empty()).collect();
+        let suits = |it: &Declared<'_>| it.scales.len() == 1 && it.dtype == reals[0].dtype;
+        reals.first().is_some_and(|it| types.contains(&it.dtype)) && reals.iter().all(suits)
+    }
+
+    /// Has `read` take its inputs as floats.
+    pub fn in_float(&mut self, read: fn(&mut Self) -> Result<ValueId>) -> Result<ValueId> {
+        self.in_float = true;
+        read(self)
+    }
+
+    pub fn custom_options(&self) -> Result<Options<'a>> {
+        Options::parse(self.operation.custom_options)
     }
 
     pub fn declared_output(&self) -> Result<Declared<'a>> {

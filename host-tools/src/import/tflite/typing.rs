@@ -47,6 +47,12 @@ fn signature(operator: &str) -> Option<(&'static str, char)> {
         "ABS" | "ADD" | "ADD_N" | "DIV" | "FLOOR_DIV" | "FLOOR_MOD" | "MAXIMUM" | "MINIMUM" | "MUL"
         | "NEG" | "POW" | "RANGE" | "ROUND" | "SIGN" | "SQUARE" | "SQUARED_DIFFERENCE"
         | "SUB" => ("N+", 'N'),
+        "COS" | "L2_POOL_2D" | "SIN" => ("R", 'R'),
+        "BROADCAST_ARGS" => ("ii", 'i'),
+        "CUMSUM" => ("Ni", 'N'),
+        "DYNAMIC_UPDATE_SLICE" => ("AAi", 'A'),
+        "GATHER_ND" => ("Ai", 'A'),
+        "TFLite_Detection_PostProcess (custom)" => ("r+", 'f'),
         "EQUAL" | "NOT_EQUAL" => ("AA", 'b'),
         "GREATER" | "GREATER_EQUAL" | "LESS" | "LESS_EQUAL" => ("NN", 'b'),
         "LOGICAL_AND" | "LOGICAL_NOT" | "LOGICAL_OR" => ("b+", 'b'),

@@ -32,6 +32,10 @@ pub fn binary_float(op: Binary, clamp: Clamp) -> Result<Lowered> {
 }
 
 pub fn unary_float(function: Function) -> Result<Lowered> {
-    let kernel = if is_common(function) { kernel::UNARY_F32 } else { kernel::UNARY_RARE_F32 };
+    let kernel = match function {
+        Function::Sin | Function::Cos => kernel::SINE_F32,
+        _ if is_common(function) => kernel::UNARY_F32,
+        _ => kernel::UNARY_RARE_F32,
+    };
     in_place(kernel, &function)
 }

@@ -44,6 +44,15 @@ fn as_tflite(function: Function, x: i32, from: Quantisation, to: Quantisation) -
         Function::LeakyRelu { .. } | Function::Clamp(_) => Some(times(1.0)),
         Function::Sigmoid if has_usual_output => Some(fixed_point::sigmoid(x, from.scale)),
         Function::Tanh if has_usual_output => Some(fixed_point::tanh(x, from.scale)),
+        Function::Abs => Some(Multiplier::new((from.scale / to.scale).into()).apply(x.abs())),
+        Function::Power { power: -0.5, scale: 1.0, shift: 0.0 } if x >= 0 => {
+            Some(fixed_point::rsqrt(x, from.scale, to.scale))
+        }
+        Function::Elu { alpha: 1.0 } => {
+            let real = from.scale * x as f32;
+            let result = if real < 0.0 { f64::from(real).exp() as f32 - 1.0 } else { real };
+            Some(((result * to.scale.recip()).round() as i16).into())
+        }
         Function::HardSwish => fixed_point::hard_swish(x, from.scale, to.scale),
         _ => None,
     }

@@ -1,0 +1,8 @@
+//! The kernels of [`Quantised`](crate::op::Quantised) operators. `docs/kernels/quantised.md`
+//! defines them.
+
+mod fixed_point;
+pub(crate) mod lanes;
+pub(crate) mod pairs;
+
+pub use fixed_point::inverse_sqrt;
