@@ -8,6 +8,8 @@
 pub mod adapter;
 pub mod arena;
 pub mod measure;
+#[cfg(feature = "stream")]
+mod measure_stream;
 pub mod transmit;
 
 /// What this build was made for.

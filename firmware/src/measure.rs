@@ -20,6 +20,10 @@ pub fn whole(flash: &[u8], arena: &mut [u8]) -> Result<Measurement, Error> {
 /// Opens the model and runs it, as an application would. The stack is measured from here down.
 #[inline(never)]
 fn application(flash: &[u8], arena: &mut [u8], measured: &mut Measurement) -> Result<(), Error> {
+    #[cfg(feature = "stream")]
+    if crate::measure_stream::answer(flash, arena, measured)? {
+        return Ok(());
+    }
     Board::restart_clock();
     // Borrowed from its `Result`: `?` would leave a second copy on the stack.
     match &open(flash) {
@@ -64,25 +68,31 @@ pub fn call(runner: &mut Runner<'_>) -> Result<(Option<Finished>, u64, bool), Er
 
 /// An application would link this too.
 #[inline(never)]
-fn read_output(runner: &Runner<'_>) -> Result<(), Error> {
+pub(crate) fn read_output(runner: &Runner<'_>) -> Result<(), Error> {
     runner.output_tensor(0).map(|output| _ = black_box(output.bytes()))
 }
 
-/// Fills the inputs with the same noise each time. Read as floats, it lies between -2 and 2.
+/// Fills the inputs with the same noise each time.
 #[inline(never)]
 pub fn generate_inputs(runner: &mut Runner<'_>) {
-    const EXPONENT_TOP: u32 = 0b11111 << 26;
-    const NEAR_ONE: u32 = 0b01111 << 26;
     let mut state = 1u32;
     for index in 0.. {
         let Ok(input) = runner.input_bytes(index) else { return };
         for word in input.chunks_mut(4) {
-            state = state.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
-            let mut bits = state.swap_bytes() & !EXPONENT_TOP | NEAR_ONE;
+            let mut bits = noise(&mut state);
             word.fill_with(|| {
                 bits = bits.rotate_right(8);
                 (bits >> 24) as u8
             });
         }
     }
+}
+
+/// The next word of noise. Read as a float, it lies between -2 and 2.
+#[inline(always)]
+pub(crate) const fn noise(state: &mut u32) -> u32 {
+    const EXPONENT_TOP: u32 = 0b11111 << 26;
+    const NEAR_ONE: u32 = 0b01111 << 26;
+    *state = state.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
+    state.swap_bytes() & !EXPONENT_TOP | NEAR_ONE
 }

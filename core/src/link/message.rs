@@ -6,6 +6,7 @@ use super::{Update, Verify};
 use crate::Model;
 use crate::kernel::{Kernel, KernelId};
 use crate::model::Port;
+use crate::stream::Answer;
 use crate::tensor::{DType, Shape};
 
 /// From the host. A request that repeats the last sequence number is answered but not done again.
@@ -35,6 +36,9 @@ pub enum Request<'a> {
     Interface { first: usize },
     /// Verifies an image without storing it.
     Verify(#[serde(borrow)] Verify<'a>),
+    /// Gives the image's stream these bytes, after a reset if they are its first. Gets a page with
+    /// a [`Pushed`].
+    Push { is_first: bool, bytes: &'a [u8] },
 }
 
 /// From the device.
@@ -114,6 +118,13 @@ impl PortType {
             |is_output| move |port: Port| Self { is_output, dtype: port.dtype, shape: port.shape };
         model.inputs().map(of(false)).chain(model.outputs().map(of(true)))
     }
+}
+
+/// How far a stream got. It stops at an answer, whose outputs can then be read.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Pushed {
+    pub taken: usize,
+    pub answer: Option<Answer>,
 }
 
 /// What one layer cost and gave.

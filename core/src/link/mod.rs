@@ -10,7 +10,9 @@ mod page;
 mod update;
 
 pub use frame::{MAX_FRAME_BYTES, Receiver, encode};
-pub use message::{Hello, KernelSet, LayerTrace, Measurement, PortType, Reply, Request, Stop};
+pub use message::{
+    Hello, KernelSet, LayerTrace, Measurement, PortType, Pushed, Reply, Request, Stop,
+};
 pub use page::{Page, records};
 pub use update::{DeviceStatus, Update, Verify};
 

@@ -3,6 +3,7 @@
 mod built;
 mod fit;
 pub(crate) mod keys;
+pub(crate) mod prep;
 pub(crate) mod preprocessing;
 pub(crate) mod release;
 mod self_test;
@@ -22,6 +23,7 @@ use crate::import::{self, Source, tensors};
 use crate::ir::Graph;
 use crate::target::Core;
 use crate::target::board::Board;
+use prep::{Streaming, Subject};
 use preprocessing::Preprocessing;
 use release::Release;
 
@@ -39,6 +41,7 @@ pub struct Build {
     pub(crate) model: Option<Model>,
     pub(crate) source: Source,
     pub(crate) preprocessing: Preprocessing,
+    pub(crate) streaming: Streaming,
     pub(crate) calibrate: Option<PathBuf>,
     pub(crate) options: compile::Options,
     pub(crate) tensors: Vec<tensors::Prefixed>,
@@ -60,7 +63,7 @@ impl Build {
         Self::default()
     }
 
-    /// A `.prototxt`, `.onnx` or `.tflite` file.
+    /// A `.prototxt`, `.onnx` or `.tflite` file, or a microWakeWord manifest.
     pub fn model(self, path: impl Into<PathBuf>) -> Self {
         Self { model: Some(Model::File(path.into())), ..self }
     }
@@ -204,21 +207,23 @@ impl Build {
 
     /// Reads the files, and makes and checks the image.
     pub fn run(&self) -> Result<Built> {
-        if self.model.is_none() && self.tensors.is_empty() && self.data.sources.is_empty() {
-            refuse!("there is nothing to put in the flash image"; "give a model, --tensors or --data");
+        let has_model = self.model.is_some() || self.streaming.is_asked();
+        if !has_model && self.tensors.is_empty() && self.data.sources.is_empty() {
+            refuse!("there is nothing to put in the flash image"; "give a model, --prep, --tensors or --data");
         }
         let release = self.release.open()?;
         let board =
             self.board.as_ref().map(|board| release.board(Board::find(board)?)).transpose()?;
-        let mut compiled =
-            self.model.as_ref().map(|model| self.compile(model, board.as_ref())).transpose()?;
+        let mut subject = self.subject()?;
+        let wake_word = subject.as_mut().and_then(|subject| subject.wake_word.take());
+        let mut compiled = subject.map(|it| self.compile(it, board.as_ref())).transpose()?;
         let fidelity = compiled.as_mut().and_then(|compiled| compiled.fidelity.take());
         let mut sections = compiled.map(|compiled| compiled.sections).unwrap_or_default();
         if !self.tensors.is_empty() {
             sections.push(tensors::section(&self.tensors, self.cast)?);
         }
 
-        if self.model.is_none() {
+        if !has_model {
             sections.extend(self.preprocessing.without_model().section()?);
         }
         let trailer = release.sections()?;
@@ -227,8 +232,13 @@ impl Build {
             fit::room_for_data(board, &mapped)
                 .map_err(|error| fit::blame_widening(error, board, fidelity.as_ref()))
         });
-        let model = self.model.as_ref().map(|_| mapped.model()).transpose()?;
-        sections.extend(self.data.sections(&mapped.image(), model.as_ref(), room.transpose()?)?);
+        let model = has_model.then(|| mapped.model()).transpose()?;
+        sections.extend(self.data.sections(
+            &mapped.image(),
+            model.as_ref(),
+            wake_word,
+            room.transpose()?,
+        )?);
         sections.extend(trailer);
         // Memory holds no more than two copies of the model at once.
         drop(mapped);
@@ -237,20 +247,22 @@ impl Build {
         Ok(Built { image: release.seal(unsigned)?, board, fidelity })
     }
 
-    fn compile(&self, model: &Model, board: Option<&Board>) -> Result<Compiled> {
-        let source =
-            Source { has_own_mean: self.preprocessing.mean.is_some(), ..self.source.clone() };
-        let (mut graph, path) = match model {
-            Model::File(path) => (import::read_model(path, &source)?, path.clone()),
-            Model::Graph(graph) => ((**graph).clone(), PathBuf::from(&graph.name)),
-        };
-        let preparation =
-            self.preprocessing.apply(&mut graph, self.options.input_type).in_file(&path)?;
-        let calibration =
+    fn compile(&self, subject: Subject, board: Option<&Board>) -> Result<Compiled> {
+        let Subject { mut graph, path, mut plan, .. } = subject;
+        let input_type = prep::input_type(plan.as_ref(), self.options.input_type)?;
+        let preparation = self.preprocessing.apply(&mut graph, input_type).in_file(&path)?;
+        let mut calibration =
             self.calibrate.as_deref().map(Examples::open_for_calibration).transpose()?;
+        if let Some(plan) = &mut plan {
+            prep::suit_camera(plan, &mut graph, &preparation).in_file(&path)?;
+            calibration =
+                calibration.map(|it| prep::windows(plan, &graph, it, &path)).transpose()?;
+        }
         let options = compile::Options {
             core: board.map(|board| board.core).or(self.options.core),
             calibration: calibration.map(|examples| examples.prepared(preparation.clone())),
+            input_type,
+            stream: plan,
             ..self.options.clone()
         };
         let mut compiled = compile::compile(graph, &options).in_file(&path)?;

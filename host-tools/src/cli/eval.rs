@@ -27,7 +27,7 @@ pub struct Args {
     image: PathBuf,
 
     /// An .amat, .npz or ndict file, another flash image, a Shapeset folder, or a folder of
-    /// pictures by class [default: the flash image's own examples]
+    /// pictures or recordings by class [default: the flash image's own examples]
     #[arg(long, value_name = "DATA")]
     data: Option<PathBuf>,
 

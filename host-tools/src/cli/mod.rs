@@ -27,9 +27,11 @@ mod demo;
 mod device_args;
 mod eval;
 mod export;
+mod features;
 mod flash;
 mod inspect;
 mod keygen;
+mod listen;
 mod operators;
 mod output;
 mod report;
@@ -59,6 +61,7 @@ enum Command {
     Build(Box<build::Args>),
     Inspect(inspect::Args),
     Convert(convert::Args),
+    Features(features::Args),
     Run(run::Args),
     Eval(eval::Args),
     Verify(verify::Args),
@@ -85,6 +88,7 @@ pub fn main() -> ExitCode {
         Command::Build(args) => build::run(*args),
         Command::Inspect(args) => inspect::run(args),
         Command::Convert(args) => convert::run(args),
+        Command::Features(args) => features::run(args),
         Command::Run(args) => run::run(args),
         Command::Eval(args) => eval::run(args),
         Command::Verify(args) => verify::run(args),

@@ -1,9 +1,12 @@
 use std::path::{Path, PathBuf};
 
+use serde_json::{Value, json};
+use tazzina::Model;
 use tazzina::model::{Classes, Port};
 use tazzina::tensor::Scalar;
 
 use super::device_args::DeviceArgs;
+use super::{listen, output};
 use crate::Result;
 use crate::base::engine::Engine;
 use crate::base::error::Context;
@@ -11,7 +14,9 @@ use crate::base::files;
 use crate::base::image_file::ImageFile;
 use crate::base::progress::{self, printable};
 use crate::base::tensor::{NamedTensors, Tensor};
-use crate::data::{InputSpec, Preparation, main_array, picture, units, values};
+use crate::data::{
+    InputSpec, Preparation, Sensor, is_recording, main_array, picture, units, values,
+};
 use crate::import::tensors::{self, LazyTensor};
 
 /// How many of a run's values are printed, and how many of its classes.
@@ -20,17 +25,22 @@ const CLASSES_SHOWN: usize = 3;
 
 /// Runs a flash image's model on an input, on the host or on a device
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  tazzina run model.bin --input cat.npy --qemu mps2-an386")]
+#[command(
+    after_help = "Examples:\n  tazzina run model.bin --input cat.npy --qemu mps2-an386\n  tazzina run kws.bin --input kitchen.wav"
+)]
 pub struct Args {
     /// A flash image that holds a model
     image: PathBuf,
     /// An .npy, an .npz with an array for each input, or a picture; arrays k times as long as
-    /// declared on axis 0 are k runs
+    /// declared on axis 0 are k runs. A stream also takes a .wav, .csv or .raw file
     #[arg(long, value_name = "FILE")]
     input: PathBuf,
     /// Writes the outputs to a file instead of printing them
     #[arg(short, value_name = "OUT.npz")]
     out: Option<PathBuf>,
+    /// Prints JSON: the events, and the outputs unless -o takes them
+    #[arg(long)]
+    json: bool,
     #[command(flatten)]
     device: DeviceArgs,
 }
@@ -39,19 +49,58 @@ pub fn run(args: Args) -> Result<()> {
     args.out.as_deref().map(files::expect_writable).transpose()?;
     let file = ImageFile::read(&args.image)?;
     let model = file.model().in_file(&args.image)?;
-    let (inputs, outputs): (Vec<_>, Vec<_>) = (model.inputs().collect(), model.outputs().collect());
+    let classes = Vec::from_iter(Classes::open(&file.image()).in_file(&args.image)?.iter());
+    let (ports, mut events) = (Vec::from_iter(model.outputs()), Vec::new());
+    let is_printed = args.out.is_none() && !args.json;
+    let runs = match Sensor::of(&file.image(), &model).in_file(&args.image)? {
+        Some(sensor) => {
+            let recording = sensor.read(&args.input)?;
+            sensor.expect_answer(&recording).in_file(&args.input)?;
+            let heard = args.device.listener(&file)?.listen(recording.bytes())?;
+            events = listen::events(&heard, &sensor, &classes);
+            if sensor.has_trigger() && !args.json {
+                listen::print_events(&events, heard.len(), &sensor);
+            } else if is_printed {
+                listen::print_answers(&heard, &sensor, &ports, &classes);
+            }
+            heard.into_iter().map(|heard| heard.outputs).collect()
+        }
+        None => {
+            let runs = run_model(&args, &file, &model)?;
+            is_printed.then(|| print(&runs, &ports, &classes));
+            runs
+        }
+    };
+    let mut report = json!({ "answers": runs.len(), "events": events });
+    match &args.out {
+        Some(path) => tensors::write(path, &join(&runs, &ports)?)?,
+        None if args.json => report["outputs"] = join(&runs, &ports)?.iter().map(as_json).collect(),
+        None => {}
+    }
+    args.json.then(|| output::json(&report));
+    Ok(())
+}
+
+/// The outputs of each run of a model that is no stream.
+fn run_model(args: &Args, file: &ImageFile, model: &Model) -> Result<Vec<Vec<Tensor>>> {
+    if is_recording(&args.input) {
+        let error = error!("this is a recording, and the flash image has no stream to take it");
+        return Err(error
+            .in_file(&args.input)
+            .help("build it with --prep FILE.toml or --window N"));
+    }
+    let inputs = Vec::from_iter(model.inputs());
     let preparation = Preparation::of_image(&file.image()).in_file(&args.image)?;
     let arrays = read_inputs(&args.input, &inputs, &preparation).in_file(&args.input)?;
     let count = count_runs(&arrays, &inputs).in_file(&args.input)?;
-    let runs = infer(&mut *args.device.engine(&file)?, &inputs, &arrays, count, &args.input)?;
-    match &args.out {
-        Some(path) => tensors::write(path, &join(&runs, &outputs)?),
-        None => {
-            let classes = Classes::open(&file.image()).in_file(&args.image)?;
-            print(&runs, &outputs, &classes.iter().collect::<Vec<_>>());
-            Ok(())
-        }
-    }
+    infer(&mut *args.device.engine(file)?, &inputs, &arrays, count, &args.input)
+}
+
+fn as_json((name, tensor): &(String, Tensor)) -> Value {
+    let number =
+        |value: Scalar| value.display(tensor.dtype()).to_string().parse().unwrap_or(Value::Null);
+    let values = Value::from_iter(tensor.view().scalars().map(number));
+    json!({ "name": name, "dtype": tensor.dtype().name(), "shape": tensor.shape(), "values": values })
 }
 
 /// An array for each input.
@@ -161,17 +210,21 @@ fn print(runs: &[Vec<Tensor>], ports: &[Port], classes: &[&str]) {
         for (output, port) in outputs.iter().zip(ports) {
             let name = printable(port.name);
             say!("{name}: {} {} {}", port.dtype, port.shape, listed(output));
-            // A batch has a row of scores for each example.
-            let is_scores = port.shape.iter().rfind(|&&length| length != 1) == Some(&classes.len());
-            if is_scores && !classes.is_empty() {
-                let scores = values::reals(output, port.quantisation);
-                scores.chunks(classes.len()).for_each(|row| say!("  {}", best(row, classes)));
-            }
+            ranking(output, port, classes).iter().for_each(|row| say!("  {row}"));
         }
     }
 }
 
-fn listed(tensor: &Tensor) -> String {
+/// The best classes of each row of scores, of which a batch has one for each example.
+pub(super) fn ranking(output: &Tensor, port: &Port, classes: &[&str]) -> Vec<String> {
+    if *port.shape.iter().rfind(|&&length| length != 1).unwrap_or(&1) != classes.len() {
+        return Vec::new();
+    }
+    let scores = values::reals(output, port.quantisation);
+    scores.chunks(classes.len()).map(|row| best(row, classes)).collect()
+}
+
+pub(super) fn listed(tensor: &Tensor) -> String {
     let text = |value: Scalar| value.display(tensor.dtype()).to_string();
     let mut shown: Vec<_> = tensor.view().scalars().take(VALUES_SHOWN).map(text).collect();
     if let rest @ 1.. = tensor.shape().elements() - shown.len() {

@@ -23,10 +23,20 @@ pub struct Emitted {
 
 /// Compiles a channel-last graph node for node. Each form of the weights is freed once the next is
 /// made, so that memory holds two at most.
-pub fn emit(mut graph: Graph, tuning: Tuning) -> Result<Emitted> {
+pub fn emit(graph: Graph, tuning: Tuning) -> Result<Emitted> {
+    emit_with(graph, tuning, &|_| ())
+}
+
+/// As [`emit`], and lets `amend` add to the schedule before it is planned.
+pub fn emit_with(
+    mut graph: Graph,
+    tuning: Tuning,
+    amend: &dyn Fn(&mut Schedule),
+) -> Result<Emitted> {
     passes::legalise(&mut graph)?;
     let (mut schedule, operands) = schedule::build(&graph, tuning)?;
     drop(graph);
+    amend(&mut schedule);
     let plan = Plan::new(&mut schedule)?;
     let sections = vec![
         (SectionTag::MODEL, pack::model_section(&schedule, &plan)?),

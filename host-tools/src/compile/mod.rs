@@ -10,6 +10,7 @@ pub mod ports;
 mod quantise;
 mod regions;
 pub mod schedule;
+pub mod stream;
 #[cfg(test)]
 pub mod testing;
 #[cfg(test)]
@@ -24,7 +25,7 @@ use crate::base::image_file::{ImageFile, Section};
 use crate::data::Examples;
 use crate::ir::Graph;
 use crate::target::Core;
-use emit::{Emitted, emit};
+use emit::{Emitted, emit, emit_with};
 use plan::Plan;
 use quantise::{Calibrated, Request};
 use schedule::Schedule;
@@ -43,6 +44,8 @@ pub struct Options {
     pub max_loss: Option<f64>,
     /// Compute even the channels that provably change no output.
     pub keep_dead_channels: bool,
+    /// What comes before and after the model.
+    pub stream: Option<stream::Plan>,
 }
 
 /// A model as it goes into an image.
@@ -121,9 +124,17 @@ fn finish(
             ports::retype_output(&mut graph, index, dtype, range)?;
         }
     }
+    if let Some(stream) = &options.stream {
+        graph = stream.arrange(graph)?;
+    }
     graph.verify_after("retype")?;
     passes::specialise(&mut graph, options.calibration.is_some(), options.keep_dead_channels)?;
     let tuning = options.core.map(Core::tuning).unwrap_or_default();
-    let Emitted { schedule, plan, sections, .. } = emit(graph, tuning)?;
+    let Emitted { schedule, plan, sections, .. } = match &options.stream {
+        Some(stream) => {
+            stream.emit(graph, usize::MAX, &|graph, hook| emit_with(graph, tuning, hook))
+        }
+        None => emit(graph, tuning),
+    }?;
     Ok(Compiled { schedule, plan, sections, fidelity: None })
 }

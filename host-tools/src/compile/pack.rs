@@ -106,6 +106,9 @@ fn records(schedule: &Schedule, plan: &Plan, data: &Data) -> Result<Vec<u8>> {
             }
             records.control(Control::End)?;
         }
+        if schedule.settled == Some(index) {
+            records.control(Control::Settled)?;
+        }
         while let Some(next) = loops.next_if(|it| it.calls.start == index) {
             records.control(Control::Loop { turns: next.turns })?;
             records.exits(schedule, &next.exits, index)?;

@@ -227,7 +227,7 @@ fn bounds(dtype: DType) -> Option<(i32, i32)> {
     }
 }
 
-fn is_bare_conversion(node: &Node) -> bool {
+pub(super) fn is_bare_conversion(node: &Node) -> bool {
     node.op == Op::Convert && node.inputs.len() == 1
 }
 

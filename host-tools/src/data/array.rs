@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use tazzina::tensor::{DType, Quantisation, Shape};
 
+use super::clips::Clips;
 use super::fit::arrange;
 use super::records::Records;
 use super::{InputSpec, Preparation, picture, units, values};
@@ -20,6 +21,10 @@ pub(super) enum Array {
     Levels(Arc<Rows>),
     /// A file for each example.
     Pictures(Arc<[PathBuf]>),
+    /// Files of sound, series or raw frames, which only a stream can take.
+    Recordings(Arc<[PathBuf]>),
+    /// Any of the others, as a stream takes them.
+    Clips(Arc<Clips>),
     /// A split section of an image.
     Stored(Records),
 }
@@ -34,6 +39,8 @@ impl Array {
         Ok(match self {
             Self::Numbers(rows) | Self::Levels(rows) => (rows.dtype(), rows.shape()),
             Self::Pictures(paths) => (DType::U8, picture::natural_shape(paths)?),
+            Self::Recordings(_) => return Err(needs_stream()),
+            Self::Clips(clips) => (clips.sensor.info.dtype, clips.shape()?),
             Self::Stored(records) => records.form(),
         })
     }
@@ -42,6 +49,7 @@ impl Array {
     pub fn quantisation(&self) -> Option<Quantisation> {
         match self {
             Self::Stored(records) if !records.is_levels() => records.quantisation,
+            Self::Clips(clips) => clips.sensor.input.quantisation,
             _ => None,
         }
     }
@@ -62,6 +70,8 @@ impl Array {
     pub fn row(&self, index: usize) -> Result<Tensor> {
         match self {
             Self::Numbers(rows) | Self::Levels(rows) => rows.get(index),
+            Self::Recordings(_) => Err(needs_stream()),
+            Self::Clips(clips) => clips.get(index),
             Self::Stored(records) => records.get(index),
             Self::Pictures(paths) => {
                 picture::pixels(&paths[index], self.natural()?.1, &Preparation::default())
@@ -71,7 +81,7 @@ impl Array {
 
     /// Refuses real values that are plainly not in the units of a quantised input.
     pub fn expect_units(&self, len: usize, input: &InputSpec) -> Result<()> {
-        if self.is_levels() || matches!(self, Self::Pictures(_)) {
+        if self.is_levels() || matches!(self, Self::Pictures(_) | Self::Clips(_)) {
             return Ok(());
         }
         let (dtype, own) = (self.natural()?.0, self.quantisation());
@@ -116,4 +126,9 @@ impl Array {
             _ => values::reals(&self.example(index, input, preparation)?, input.quantisation),
         })
     }
+}
+
+fn needs_stream() -> crate::Error {
+    error!("these are recordings, and nothing says how to prepare them")
+        .help("build the flash image with --prep FILE.toml, or with --window N")
 }

@@ -115,6 +115,12 @@ impl Examples {
     /// The same examples among the classes `names`, if there are any. Where the data has names of
     /// its own, its classes are found by them; where the names do not tell, they keep their numbers.
     pub fn with_classes(mut self, names: &[String]) -> Result<Self> {
+        if let [name] = names
+            && let Some(codes) = self.against_the_rest(name)
+        {
+            let classes = vec!["other".to_owned(), name.clone()];
+            return Ok(Self { classes, targets: Targets::classes(codes), ..self });
+        }
         if names.is_empty() || names == self.classes {
             return Ok(self);
         }
@@ -142,6 +148,17 @@ impl Examples {
             }
         }
         Ok(Self { classes: names.to_vec(), ..self })
+    }
+
+    /// For a model whose one score has a name: 1 for each example of that class, and else 0.
+    fn against_the_rest(&self, name: &String) -> Option<Vec<i64>> {
+        let (codes, name) = (self.targets.codes()?, std::slice::from_ref(name));
+        if self.classes == name {
+            // Examples that a flash image holds are numbered so already.
+            return codes.contains(&1).then(|| codes.to_vec());
+        }
+        let own = similar_names(&self.classes, name).iter().position(Option::is_some)?;
+        Some(codes.iter().map(|&code| i64::from(code == own as i64)).collect())
     }
 
     /// Takes folders that are numbers as the model's own classes, where their order cannot be

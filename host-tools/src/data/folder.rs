@@ -1,10 +1,11 @@
-//! Datasets that are folders: a file or folder for each split, or pictures by class.
+//! Datasets that are folders: a file or folder for each split, or pictures or recordings by class.
 
 use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use super::{Array, Examples, TEST, TRAIN, Targets, VALID, picture, split_called};
+use super::{Array, Examples, TEST, TRAIN, Targets, VALID, is_recording, picture, split_called};
 use crate::Result;
 use crate::base::error::Context;
 use crate::base::files;
@@ -81,54 +82,100 @@ fn class_names<'a>(folders: impl Iterator<Item = &'a Path>) -> Result<Vec<String
     Ok(names)
 }
 
-/// The pictures in a folder, and with `is_deep` in the folders below it.
-fn pictures_in(folder: &Path, is_deep: bool) -> Result<Vec<PathBuf>> {
-    let (mut pictures, mut foreign) = (Vec::new(), Vec::new());
+/// A kind of file that holds examples.
+struct Kind {
+    is_named: fn(&Path) -> bool,
+    /// Whether a file is of this kind, in a format that is not read.
+    is_foreign: fn(&Path) -> bool,
+    plural: &'static str,
+    formats: &'static str,
+    array: fn(Arc<[PathBuf]>) -> Array,
+}
+
+const PICTURES: Kind = Kind {
+    is_named: picture::is_named,
+    is_foreign: picture::is_named_foreign,
+    plural: "pictures",
+    formats: "PNG or JPEG",
+    array: Array::Pictures,
+};
+
+const RECORDINGS: Kind = Kind {
+    is_named: is_recording,
+    is_foreign: |path| {
+        let suffixes = [".aac", ".aif", ".aiff", ".flac", ".m4a", ".mp3", ".ogg", ".opus", ".xlsx"];
+        suffixes.iter().any(|suffix| files::has_suffix(path, suffix))
+    },
+    plural: "recordings",
+    formats: "WAV or CSV",
+    array: Array::Recordings,
+};
+
+/// The files of a kind in a folder, and with `is_deep` in the folders below it.
+fn files_in(folder: &Path, kind: &Kind, is_deep: bool) -> Result<Vec<PathBuf>> {
+    let (mut found, mut foreign) = (Vec::new(), Vec::new());
     for path in entries(folder)? {
-        if picture::is_named(&path) {
-            pictures.push(path);
-        } else if picture::is_named_foreign(&path) {
+        if (kind.is_named)(&path) {
+            found.push(path);
+        } else if (kind.is_foreign)(&path) {
             foreign.push(path);
         } else if is_deep && path.is_dir() && !path.is_symlink() {
-            pictures.extend(pictures_in(&path, true)?);
+            found.extend(files_in(&path, kind, true)?);
         }
     }
     // Converters leave each original beside its copy.
-    let read: HashSet<_> = pictures.iter().map(|path| path.with_extension("")).collect();
+    let read: HashSet<_> = found.iter().map(|path| path.with_extension("")).collect();
     foreign.retain(|path| !read.contains(&path.with_extension("")) && !read.contains(path));
     if let Some(other) = foreign.first() {
-        let help = "save it and its like as PNG or JPEG, or move them out of the folder";
-        return Err(error!("pictures in this format are not read").in_file(other).help(help));
+        let Kind { plural, formats, .. } = kind;
+        let help = format!("save it and its like as {formats}, or move them out of the folder");
+        return Err(error!("{plural} in this format are not read").in_file(other).help(help));
     }
-    Ok(pictures)
+    Ok(found)
 }
 
-/// A subfolder of pictures for each class; or pictures alone, with no labels. A class that only
-/// the `other_splits` have keeps its number.
-pub fn pictures(folder: &Path, other_splits: &[&Path]) -> Result<Examples> {
-    let mut classes = class_names(other_splits.iter().copied().chain([folder]))?;
+/// A subfolder of pictures or recordings for each class; or those alone, with no labels. A class
+/// that only the `other_splits` have keeps its number.
+pub fn examples(folder: &Path, other_splits: &[&Path]) -> Result<Examples> {
+    let classes = class_names(other_splits.iter().copied().chain([folder]))?;
+    // A list of labels may lie beside pictures, and so those come first.
+    for kind in [&PICTURES, &RECORDINGS] {
+        let (labels, paths) = labelled(folder, kind, &classes)?;
+        if !paths.is_empty() {
+            return Ok(Examples { classes, ..of_files(paths, kind, Targets::classes(labels)) });
+        }
+    }
+    for kind in [&PICTURES, &RECORDINGS] {
+        let paths = files_in(folder, kind, false)?;
+        if !paths.is_empty() {
+            return Ok(of_files(paths, kind, Targets::default()));
+        }
+    }
+    refuse!(
+        "the folder holds no examples";
+        "give it a subfolder of PNG, JPEG, BMP or PNM pictures, or of WAV or CSV recordings, \
+         for each class; or .amat or .npz files with train, valid or test in their names"
+    )
+}
+
+/// One recording, with no label.
+pub fn recording(path: &Path) -> Examples {
+    of_files(vec![path.to_owned()], &RECORDINGS, Targets::default())
+}
+
+fn labelled(folder: &Path, kind: &Kind, classes: &[String]) -> Result<(Vec<i64>, Vec<PathBuf>)> {
     let mut labelled = Vec::new();
     for class in subfolders(folder)? {
         let label =
             classes.iter().take_while(|other| **other != files::name(&class)).count() as i64;
-        let paths = pictures_in(&class, true)?.into_iter();
+        let paths = files_in(&class, kind, true)?.into_iter();
         labelled.extend(paths.zip(0..).map(|(path, turn)| (turn, label, path)));
     }
     // The classes take turns, so that the first few examples are a fair sample.
     labelled.sort();
-    let (labels, mut paths): (Vec<_>, Vec<_>) =
-        labelled.into_iter().map(|(_, label, path)| (label, path)).unzip();
-    let mut targets = Targets::classes(labels);
-    if paths.is_empty() {
-        (paths, classes, targets) = (pictures_in(folder, false)?, Vec::new(), Targets::default());
-    }
-    if paths.is_empty() {
-        refuse!(
-            "the folder holds no examples";
-            "give it a subfolder of PNG, JPEG, BMP or PNM pictures for each class, \
-             or .amat or .npz files with train, valid or test in their names"
-        );
-    }
-    let (len, arrays) = (paths.len(), vec![("x".to_owned(), Array::Pictures(paths.into()))]);
-    Ok(Examples { classes, ..Examples::of(len, arrays, targets) })
+    Ok(labelled.into_iter().map(|(_, label, path)| (label, path)).unzip())
+}
+
+fn of_files(paths: Vec<PathBuf>, kind: &Kind, targets: Targets) -> Examples {
+    Examples::of(paths.len(), vec![("x".to_owned(), (kind.array)(paths.into()))], targets)
 }

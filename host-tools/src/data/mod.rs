@@ -3,8 +3,11 @@
 mod array;
 mod arrays;
 pub mod classes;
+mod clips;
+mod features;
 mod fit;
 mod folder;
+mod frame;
 #[cfg(feature = "cli")]
 pub mod gallery;
 #[cfg(feature = "cli")]
@@ -16,6 +19,7 @@ mod records;
 mod request;
 #[cfg(feature = "cli")]
 pub mod score;
+mod sensor;
 mod split_names;
 mod splits;
 mod steps;
@@ -34,9 +38,11 @@ use tazzina::{Image, Model};
 
 use array::Array;
 pub use arrays::main_array;
-pub use fit::fit;
+pub use features::{Extractor, stack};
+pub use fit::{fit, squeezed};
 pub use preparation::{ChannelOrder, Fit, Normalisation, Preparation};
 pub use request::{Limit, Request, Source};
+pub use sensor::{Sensor, is_recording};
 pub use split_names::{TEST, TRAIN, VALID, split_called, split_in_name};
 pub use splits::{Dataset, Purpose};
 pub use steps::Steps;
@@ -106,8 +112,23 @@ impl Examples {
 
     /// The same examples as a flash image's model takes them, and among its classes.
     pub fn for_image(self, image: &Image, model: &Model) -> Result<Self> {
-        let examples = self.prepared(Preparation::of_image(image)?);
-        examples.with_numbered_folders(model).with_classes(&classes::of_image(image)?)
+        self.for_model(image, model)?.with_classes(&classes::of_image(image)?)
+    }
+
+    fn for_model(self, image: &Image, model: &Model) -> Result<Self> {
+        let examples = self.prepared(Preparation::of_image(image)?).with_numbered_folders(model);
+        match Sensor::of(image, model)? {
+            Some(sensor) => examples.into_clips(sensor),
+            None => Ok(examples),
+        }
+    }
+
+    /// What each example gives a model: its inputs, or a clip for its stream.
+    pub fn inputs_of(&self, model: &Model) -> Result<Vec<InputSpec>> {
+        match self.main() {
+            Array::Clips(_) => self.natural_inputs(),
+            _ => Ok(model.inputs().map(InputSpec::from).collect()),
+        }
     }
 
     pub fn prepared(self, preparation: Preparation) -> Self {
@@ -143,7 +164,7 @@ impl Examples {
         self.targets.codes().ok_or_else(|| {
             error!("the split {:?} has no labels", self.split).in_file(&self.origin).help(
                 "save them as y, in whole numbers or one-hot rows; \
-                 or give each class of pictures a folder",
+                 or give each class of pictures or recordings a folder",
             )
         })
     }

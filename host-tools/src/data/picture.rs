@@ -12,6 +12,7 @@ use super::{Fit, InputSpec, Preparation, values};
 use crate::base::error::Context;
 use crate::base::tensor::Tensor;
 use crate::base::{files, memory};
+use crate::import::prep;
 use crate::{Error, Result};
 
 const SUFFIXES: [&str; 10] =
@@ -74,7 +75,7 @@ pub(super) fn pixels(path: &Path, shape: Shape, preparation: &Preparation) -> Re
 }
 
 /// BT.601, as Pillow, OpenCV and TensorFlow train with. The `image` crate's own grey is BT.709.
-fn luma(pixel: &image::Rgb<u8>) -> u8 {
+pub(super) fn luma(pixel: &image::Rgb<u8>) -> u8 {
     let [red, green, blue] = pixel.0.map(u32::from);
     ((299 * red + 587 * green + 114 * blue + 500) / 1000) as u8
 }
@@ -102,12 +103,9 @@ fn fitted(mut picture: DynamicImage, size: [u32; 2], fit: Fit) -> Result<Dynamic
     Ok(padded)
 }
 
-/// The largest width and height within `bounds` that have the proportions of `model`.
 fn largest_within(bounds: [u32; 2], model: [u32; 2]) -> [u32; 2] {
-    [0, 1].map(|axis| {
-        let ratio = f64::from(model[axis]) / f64::from(model[1 - axis]);
-        ((f64::from(bounds[1 - axis]) * ratio).round() as u32).min(bounds[axis]).max(1)
-    })
+    let [bounds, model] = [bounds, model].map(|sides| sides.map(|side| side as usize));
+    prep::largest_within(bounds, model).map(|side| side as u32)
 }
 
 /// The picture that a tensor of this shape is, if its axes say.

@@ -7,7 +7,7 @@ use std::str::FromStr;
 use tazzina::{Image, Model};
 
 use super::pack::Packer;
-use super::{Dataset, Examples, InputSpec, Preparation, classes, split_in_name, splits};
+use super::{Dataset, Examples, Preparation, classes, split_in_name, splits};
 use crate::Result;
 use crate::base::error::Context;
 use crate::base::image_file::Section;
@@ -66,30 +66,31 @@ pub struct Request {
 
 impl Request {
     /// The class names, then each split in the form of the model's inputs. `image` has all else
-    /// that is built. `room` is the bytes that the board has left, directory entries included.
+    /// that is built. `own_class` is the model's own name for its one score. `room` is the bytes
+    /// that the board has left, directory entries included.
     pub fn sections(
         &self,
         image: &Image,
         model: Option<&Model>,
+        own_class: Option<String>,
         room: Option<usize>,
     ) -> Result<Vec<Section>> {
-        let preparation = Preparation::of_image(image)?;
-        let prepared = |(name, examples): (String, Examples)| {
-            let examples = examples.prepared(preparation.clone());
-            (name, model.into_iter().fold(examples, Examples::with_numbered_folders))
+        let prepared = |(name, examples): (String, Examples)| match model {
+            Some(model) => Ok((name, examples.for_model(image, model)?)),
+            None => Ok((name, examples.prepared(Preparation::of_image(image)?))),
         };
-        let splits: Vec<_> = self.open()?.into_iter().map(prepared).collect();
-        let names = match &self.labels {
-            Some(path) => classes::read(path, model)?,
-            None => all_classes(&splits),
+        let splits = self.open()?.into_iter().map(prepared).collect::<Result<Vec<_>>>()?;
+        let names = match (&self.labels, own_class) {
+            (Some(path), _) => classes::read(path, model)?,
+            (None, Some(name)) => vec![name],
+            (None, None) => all_classes(&splits),
         };
         let mut sections = Vec::new();
         if !names.is_empty() {
             sections.push(classes::section(&names)?);
         }
-        let inputs: Option<Vec<_>> =
-            model.map(|model| model.inputs().map(InputSpec::from).collect());
         let packer = |(name, examples): (String, Examples)| {
+            let inputs = model.map(|model| examples.inputs_of(model)).transpose()?;
             Packer::new(&name, examples.with_classes(&names)?, inputs.as_deref())
         };
         let packers = splits.into_iter().map(packer).collect::<Result<Vec<_>>>()?;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::arrays::{self, Convention};
 use super::split_names::{TEST, TRAIN, VALID, split_called, split_in_name};
-use super::{Examples, folder, stored};
+use super::{Examples, folder, is_recording, stored};
 use crate::Result;
 use crate::base::error::Context;
 use crate::base::files;
@@ -54,6 +54,8 @@ impl Dataset {
             let splits = folder::splits(path)?.into_iter();
             let splits = splits.map(|(name, path)| (name, Content::Path(path)));
             (splits.collect(), Content::Path(path.to_owned()))
+        } else if is_recording(path) {
+            (Vec::new(), Content::Path(path.to_owned()))
         } else {
             let (tensors, convention) = open_tensors(path).in_file(path)?;
             let splits = by_split(&tensors).into_iter();
@@ -113,7 +115,8 @@ impl Dataset {
         let read = || match content {
             Content::Stored(file) => stored::open(file, name),
             Content::Tensors(tensors, convention) => arrays::examples(tensors.clone(), *convention),
-            Content::Path(path) if path.is_dir() => folder::pictures(path, &self.folders()),
+            Content::Path(path) if path.is_dir() => folder::examples(path, &self.folders()),
+            Content::Path(path) if is_recording(path) => Ok(folder::recording(path)),
             Content::Path(path) => {
                 let (tensors, convention) = open_tensors(path)?;
                 arrays::examples(tensors, convention)
@@ -142,7 +145,7 @@ fn open_tensors(path: &Path) -> Result<(LazyTensors, Convention)> {
         refuse!(
             "this is not the name of a file of examples";
             "give an .amat, .amat.gz, .npy, .npz or .ndict.tar.gz file, a flash image, \
-             a Shapeset folder, or a folder of pictures by class"
+             a Shapeset folder, a .wav or .csv file, or a folder of pictures or recordings by class"
         );
     }
     let convention = Convention { axis: tensors::is_ndict(path).into(), has_class_first: false };

@@ -87,19 +87,29 @@ pub fn pixel_table(input: &InputSpec) -> Result<Tensor> {
         let value = |pixel: u8| black + (white - black) * f32::from(pixel) / 255.0;
         Tensor::new(&[256], &Vec::from_iter((0..=u8::MAX).map(value)))
     };
-    let bytes = || if input.dtype == DType::I8 { ramp(-128.0, 127.0) } else { ramp(0.0, 255.0) };
-    let Some(quantisation) = input.quantisation else { return numbers(bytes()?, input) };
+    match pixel_range(input)? {
+        Some((black, white)) => numbers(ramp(black, white)?, input),
+        None if input.dtype == DType::I8 => ramp(-128.0, 127.0)?.cast_exactly(input.dtype),
+        None => ramp(0.0, 255.0)?.cast_exactly(input.dtype),
+    }
+}
+
+/// The real values of black and white to an input, unless its 256 levels are simply the pixels.
+pub fn pixel_range(input: &InputSpec) -> Result<Option<(f32, f32)>> {
+    let Some(quantisation) = input.quantisation else {
+        return Ok(Some(if input.dtype == DType::I8 { (-128.0, 127.0) } else { (0.0, 255.0) }));
+    };
 
     let (low, high) = span(input.dtype, quantisation);
     let is_near = |a: f32, b: f32| (a - b).abs() <= RANGE_TOLERANCE * (high - low);
     let is_whole_range = |&(black, white): &_| is_near(low, black) && is_near(high, white);
     let is_byte = input.dtype.size() == 1;
     if is_byte && PIXEL_RANGES.iter().any(is_whole_range) {
-        return bytes()?.cast_exactly(input.dtype);
+        return Ok(None);
     }
     // Calibration may have met neither black nor white. A 16-bit range is symmetric whatever the
     // data was, so -1 to 1 does not tell signed pixels from those of 0 to 1.
-    let (black, white) = match (is_near(low, 0.0), low, high) {
+    Ok(Some(match (is_near(low, 0.0), low, high) {
         (true, _, 0.25..1.02) => (0.0, 1.0),
         (true, _, 8.0..260.0) => (0.0, 255.0),
         (_, -1.02..-0.6, 0.6..1.02) if is_byte => (-1.0, 1.0),
@@ -110,8 +120,7 @@ pub fn pixel_table(input: &InputSpec) -> Result<Tensor> {
             "build the flash image with --preprocess imagenet, unit or signed, \
              or with --input-type u8, --mean and --std"
         ),
-    };
-    numbers(ramp(black, white)?, input)
+    }))
 }
 
 /// What each of Shapeset's levels is to an input: a real value from 0 to 1, unless the input is

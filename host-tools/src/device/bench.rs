@@ -37,7 +37,7 @@ impl Benchmark {
 pub fn measure(board: &Board, image: &ImageFile) -> Result<Benchmark> {
     let (unit, model) = (Unit::emulated(board)?, image.model()?);
     expect_fit(board, image)?;
-    let code = firmware::benchmark(board, &model)?;
+    let code = firmware::benchmark(board, image)?;
     let program =
         elf::with_image(&code, board.memory.image.address, mapped(board, image)?.bytes())?;
 

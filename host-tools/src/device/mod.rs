@@ -11,6 +11,7 @@ mod process_guard;
 mod qemu;
 mod serial;
 mod session;
+mod stream;
 pub mod verify;
 
 use std::fmt;

@@ -52,7 +52,7 @@ pub struct Device {
     pub identity: Identity,
     unit: Unit,
     checksum: u32,
-    outputs: Vec<(DType, Shape)>,
+    pub(super) outputs: Vec<(DType, Shape)>,
     layers: usize,
     long_patience: Duration,
 }
@@ -111,7 +111,7 @@ impl Device {
         Ok(layers)
     }
 
-    fn attempt<T>(&mut self, work: impl FnMut(&mut Link) -> Result<T>) -> Result<T> {
+    pub(super) fn attempt<T>(&mut self, work: impl FnMut(&mut Link) -> Result<T>) -> Result<T> {
         self.link.surviving_resets(|identity| expect_image(identity, self.checksum), work)
     }
 }
@@ -122,8 +122,7 @@ impl Engine for Device {
         self.attempt(|link| {
             write_inputs(link, inputs)?;
             link.ask(Request::Run, TIMEOUT)?;
-            let ports = outputs.iter().enumerate();
-            ports.map(|(index, &(dtype, shape))| read_output(link, index, dtype, shape)).collect()
+            read_outputs(link, &outputs)
         })
     }
 
@@ -169,6 +168,11 @@ fn as_whole_numbers(tensor: &Tensor) -> Option<Vec<u8>> {
     tensor.values::<f32>().ok()?.iter().map(narrow).collect()
 }
 
+pub(super) fn read_outputs(link: &mut Link, forms: &[(DType, Shape)]) -> Result<Vec<Tensor>> {
+    let ports = forms.iter().enumerate();
+    ports.map(|(index, &(dtype, shape))| read_output(link, index, dtype, shape)).collect()
+}
+
 fn read_output(link: &mut Link, output: usize, dtype: DType, shape: Shape) -> Result<Tensor> {
     let mut bytes = Vec::new();
     while bytes.len() < shape.elements() * dtype.size() {
@@ -179,7 +183,7 @@ fn read_output(link: &mut Link, output: usize, dtype: DType, shape: Shape) -> Re
 }
 
 /// The records that answer a request. There is at least one.
-fn page<T>(link: &mut Link, request: Request<'_>, timeout: Duration) -> Result<Vec<T>>
+pub(super) fn page<T>(link: &mut Link, request: Request<'_>, timeout: Duration) -> Result<Vec<T>>
 where
     T: serde::de::DeserializeOwned,
 {

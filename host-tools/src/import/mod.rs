@@ -6,6 +6,7 @@ pub mod catalogue;
 mod common;
 pub mod csv;
 mod onnx;
+pub mod prep;
 mod protobuf;
 mod state_pairs;
 pub mod tensors;

@@ -8,11 +8,14 @@ use tazzina::kernel::{self, Kernel};
 use super::cargo::{Job, Target};
 use crate::Result;
 use crate::base::image_file::ImageFile;
+use crate::base::listener::has_stream;
 use crate::target::board::Board;
 use crate::target::embedded_sources;
 
 /// The most of a board's name that its firmware repeats.
 const NAME_CHARS: usize = 32;
+
+const STREAM: &str = "--features=stream";
 
 /// The ELF of the firmware that serves the host. It has the board's kernels, and those of `image`.
 pub fn server(board: &Board, image: Option<&ImageFile>) -> Result<Vec<u8>> {
@@ -22,6 +25,9 @@ pub fn server(board: &Board, image: Option<&ImageFile>) -> Result<Vec<u8>> {
         let listed = names.iter().map(|name| known(name));
         job.settings.push(kernel_list(listed.chain(model.iter().flat_map(needed)))?);
     }
+    if board.kernels.is_none() || image.is_some_and(|image| has_stream(&image.image())) {
+        job.arguments.push(STREAM.into());
+    }
     if let Some(key) = board.key {
         job.arguments.push("--features=signing".into());
         job.settings.push(("TAZZINA_KEY", format!("{:?}", key.0)));
@@ -29,11 +35,12 @@ pub fn server(board: &Board, image: Option<&ImageFile>) -> Result<Vec<u8>> {
     job.run(&format!("the firmware for {}", board.name))
 }
 
-/// The ELF of the program that times one inference, with only the kernels that `model` needs.
-pub fn benchmark(board: &Board, model: &Model<'_>) -> Result<Vec<u8>> {
+/// The ELF of the program that times one inference, with only the code that `image` needs.
+pub fn benchmark(board: &Board, image: &ImageFile) -> Result<Vec<u8>> {
     let mut job = job(board, "bench")?;
     job.arguments.push("--features=bench".into());
-    job.settings.push(kernel_list(needed(model))?);
+    job.arguments.extend(has_stream(&image.image()).then(|| STREAM.into()));
+    job.settings.push(kernel_list(needed(&image.model()?))?);
     job.run(&format!("the benchmark for {}", board.name))
 }
 

@@ -6,6 +6,8 @@
 mod conversation;
 mod server;
 mod store;
+#[cfg(feature = "stream")]
+mod stream;
 
 use tazzina::link::{Page, Request, Stop};
 use tazzina_firmware::adapter::{Adapter, Board, Parts, cpu};

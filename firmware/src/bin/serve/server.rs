@@ -25,7 +25,7 @@ use crate::conversation::keep_alive;
 use crate::store::{FullImage, Standing};
 
 /// The work between two polls of the link: a second or so for floats on a slow Cortex-M0.
-const STEP_WORK: usize = 1 << 16;
+pub const STEP_WORK: usize = 1 << 16;
 
 /// How many layers one inference traces.
 const TRACED_LAYERS: usize = 16;
@@ -46,6 +46,8 @@ pub struct Server<'s, W> {
     standing: Standing,
     image: Result<(Image<'s>, W), DatasetError>,
     model: Result<Model<'s>, DatasetError>,
+    #[cfg(feature = "stream")]
+    stream: crate::stream::Place,
 }
 
 impl<'s, W: FullImage> Server<'s, W> {
@@ -60,7 +62,14 @@ impl<'s, W: FullImage> Server<'s, W> {
             Err(error) => Err(*error),
         };
         hardware.arena.resize(model.map_or(0, |model| model.arena_bytes()));
-        Self { hardware, standing, image, model }
+        Self {
+            hardware,
+            standing,
+            image,
+            model,
+            #[cfg(feature = "stream")]
+            stream: Default::default(),
+        }
     }
 
     #[inline(never)]
@@ -117,6 +126,16 @@ impl<'s, W: FullImage> Server<'s, W> {
                 Request::Trace { first } => busy(pin, || trace(runner, first, page))?,
                 Request::Classify { split, first, count } => {
                     classify(runner, whole, split, first..first.saturating_add(count), pin, page)?;
+                }
+                #[cfg(feature = "stream")]
+                Request::Push { is_first, bytes } => {
+                    page.push(&busy(pin, || self.stream.push(mapped, runner, is_first, bytes))?);
+                }
+                #[cfg(not(feature = "stream"))]
+                Request::Push { .. } => {
+                    return Ok(Some(Reply::Refused(
+                        b"this firmware has no streams: flash it with this image",
+                    )));
                 }
                 Request::Hello
                 | Request::Measure

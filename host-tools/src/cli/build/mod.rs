@@ -1,6 +1,7 @@
 mod destination;
 mod preprocessing;
 mod release;
+pub(super) mod stream;
 
 use std::path::PathBuf;
 
@@ -18,20 +19,22 @@ use crate::{Result, compile, data};
 use destination::DestinationArgs;
 use preprocessing::PreprocessingArgs;
 use release::ReleaseArgs;
+use stream::{STREAMS, WindowArgs};
 
 const PORT_TYPES: &[DType] = &[DType::F32, DType::U8, DType::I8, DType::I16];
 
 /// Makes a flash image of a model, tensors and datasets, and checks that it fits a board
 #[derive(clap::Args)]
 #[command(
-    group = ArgGroup::new("content").args(["model", "tensors", "data"]).required(true).multiple(true),
+    group = ArgGroup::new("content").args(["model", "prep", "tensors", "data"]).required(true).multiple(true),
     after_help = concat!("Examples:\n  \
         tazzina build kws.tflite --board nrf52840-dk -o kws.bin\n  \
         tazzina build net.onnx --scale 0.00392 --input-type u8 --calibrate pictures/ -o net.bin\n  \
+        tazzina build kws.tflite --prep prep.toml --labels words.txt -o kws.bin\n  \
         tazzina build --tensors tables.npz --data test=test.amat -o data.bin\n\n", formats_help!())
 )]
 pub struct Args {
-    /// A .prototxt, .onnx or .tflite file
+    /// A .prototxt, .onnx or .tflite file, or a microWakeWord manifest
     model: Option<PathBuf>,
     /// Where the flash image goes: as it is, or in a .hex, .uf2 or .elf file
     #[arg(short, value_name = "IMAGE")]
@@ -61,6 +64,12 @@ pub struct Args {
     #[arg(long, value_name = "FILE", help_heading = PORTS)]
     labels: Option<PathBuf>,
 
+    /// How sound, a series or a camera's frames reach the model, and how answers become events
+    #[arg(long, value_name = "FILE.toml", help_heading = STREAMS)]
+    prep: Option<PathBuf>,
+    #[command(flatten)]
+    window: WindowArgs,
+
     /// Makes a float model int8, from what it does on these examples
     #[arg(long, value_name = "DATA", requires = "model", help_heading = INT8)]
     calibrate: Option<PathBuf>,
@@ -77,7 +86,7 @@ pub struct Args {
     /// Narrows those tensors to this type
     #[arg(long, value_name = "TYPE", value_parser = one_of(DType::ALL), requires = "tensors", help_heading = DATA)]
     cast: Option<DType>,
-    /// Examples to store: an amat file, a Shapeset folder, pictures by class, or arrays
+    /// Examples to store: an amat file, a Shapeset folder, pictures or recordings by class, or arrays
     #[arg(long, value_name = "[SPLIT=]DATA", help_heading = DATA)]
     data: Vec<data::Source>,
     /// Stores only the splits that are named
@@ -105,12 +114,14 @@ pub fn run(args: Args) -> Result<()> {
         model: args.model.map(Model::File),
         source: args.source.into(),
         preprocessing: args.preprocessing.into(),
+        streaming: args.window.with_prep(args.prep),
         calibrate: args.calibrate,
         options: compile::Options {
             core: args.core,
             input_type: args.input_type,
             output_type: args.output_type,
             calibration: None,
+            stream: None,
             keep_float: args.keep_float,
             max_loss: args.max_loss,
             keep_dead_channels: args.keep_dead_channels,

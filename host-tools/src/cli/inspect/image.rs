@@ -7,7 +7,7 @@ use tazzina::model::Classes;
 use tazzina::slots::Status;
 use tazzina::tensor::{DType, Shape};
 
-use super::{model, tensors};
+use super::{model, stream, tensors};
 use crate::Result;
 use crate::base::image_file::ImageFile;
 use crate::base::progress::{count, printable};
@@ -24,6 +24,7 @@ pub struct Report {
     sections: Vec<Section>,
     #[serde(flatten)]
     model: Option<model::Report>,
+    stream: Option<stream::Report>,
     classes: Vec<String>,
     #[serde(flatten)]
     tensors: Option<tensors::Report>,
@@ -65,6 +66,7 @@ impl Report {
             summary: Status::of(&image).into(),
             sections: image.sections().map(section).collect(),
             model: has(SectionTag::MODEL).then(|| model::Report::packed(file)).transpose()?,
+            stream: stream::Report::of(file)?,
             classes: Classes::open(&image)?.iter().map(str::to_owned).collect(),
             tensors: dictionary.map(|dictionary| tensors::Report::of(dictionary.iter())),
             splits: stored::list(&image)?.into_iter().map(Split::of).collect(),
@@ -86,6 +88,10 @@ impl Report {
         if let Some(model) = &self.model {
             say!("");
             model.print();
+        }
+        if let Some(stream) = &self.stream {
+            say!("");
+            stream.print();
         }
         if !self.classes.is_empty() {
             say!("\nclasses  {}", printable(&self.classes.join(", ")));

@@ -1,5 +1,6 @@
 mod image;
 mod model;
+mod stream;
 mod tensors;
 
 use std::path::PathBuf;

@@ -26,6 +26,8 @@ pub struct Schedule {
     pub calls: Vec<Call>,
     /// In the order in which they begin, an outer one before those within it.
     pub loops: Vec<Loop>,
+    /// The call before which an inference may end, if its outputs are not wanted.
+    pub settled: Option<usize>,
     pub inputs: Vec<Endpoint>,
     pub outputs: Vec<Endpoint>,
 }

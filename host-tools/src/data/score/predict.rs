@@ -40,7 +40,7 @@ impl<'a> Scorer<'a> {
         examples: &'a Examples,
         layer_names: &[String],
     ) -> Result<Self> {
-        let inputs: Vec<_> = model.inputs().map(InputSpec::from).collect();
+        let inputs = examples.inputs_of(model)?;
         let (outputs, batch) = (Vec::from_iter(model.outputs()), examples.batch(&inputs)?);
         let has_rows = |port: &Port| {
             port.shape.elements() >= batch && port.shape.elements().is_multiple_of(batch)

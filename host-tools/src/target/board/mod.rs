@@ -110,13 +110,7 @@ impl Board {
     }
 
     fn parse(name: &str, text: &str) -> Result<Self> {
-        let board: Self = toml::from_str(text).map_err(|error| {
-            let before = &text.as_bytes()[..error.span().map_or(0, |span| span.start)];
-            let line = before.iter().filter(|&&byte| byte == b'\n').count();
-            error!("{}", error.message())
-                .at(format!("line {}", line + 1))
-                .quoting(line + 1, text.lines().nth(line).unwrap_or_default())
-        })?;
+        let board: Self = crate::base::settings::parse(text)?;
         board.memory.check()?;
         if board.slots.is_some() && board.external_flash.is_some() {
             refuse!("a board has slots or external_flash, not both");

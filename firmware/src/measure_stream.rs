@@ -1,0 +1,72 @@
+//! Timing one answer of a stream in its steady state, with all its preparation.
+
+use tazzina::image::SectionTag;
+use tazzina::link::Measurement;
+use tazzina::stream::Poll;
+use tazzina::{Error, Image, Model, Stream};
+
+use crate::adapter::cpu::{bench_start, bench_stop};
+use crate::adapter::{Adapter, Board};
+use crate::measure::{noise, read_output};
+use crate::settings::KERNELS;
+
+/// What is pushed, over and over, as a DMA interrupt might deliver it.
+static PIECE: [[u8; 4]; 80] = {
+    let (mut words, mut index, mut state) = ([[0; 4]; _], 0, 1);
+    while index < words.len() {
+        words[index] = noise(&mut state).to_le_bytes();
+        index += 1;
+    }
+    words
+};
+
+/// Says whether the image has a stream to measure.
+#[inline(never)]
+pub fn answer(flash: &[u8], arena: &mut [u8], measured: &mut Measurement) -> Result<bool, Error> {
+    Board::restart_clock();
+    let image = Image::open(flash)?;
+    if image.section(SectionTag::STREAM).is_err() {
+        return Ok(false);
+    }
+    // Borrowed from its `Result`: `?` would leave a second copy on the stack.
+    match &Model::open(&image, KERNELS) {
+        Ok(model) => second_answer(&image, model, arena, measured).map(|()| true),
+        Err(error) => Err(*error),
+    }
+}
+
+/// The first answer takes all of the warm-up.
+#[inline(never)]
+fn second_answer(
+    image: &Image<'_>,
+    model: &Model<'_>,
+    arena: &mut [u8],
+    measured: &mut Measurement,
+) -> Result<(), Error> {
+    let mut stream = Stream::open(image, model.runner(arena)?);
+    let stream = stream.as_mut().map_err(|error| *error)?;
+    measured.opening_ticks = Board::ticks();
+    let rest = &mut PIECE.as_flattened();
+    feed(stream, rest)?;
+    Board::restart_clock();
+    bench_start();
+    feed(stream, rest)?;
+    bench_stop();
+    measured.inference_ticks = Board::ticks();
+    read_output(stream.runner())
+}
+
+/// Pushes only when the stream needs more, so that it takes just what one answer needs.
+#[inline(never)]
+fn feed(stream: &mut Stream<'_>, rest: &mut &[u8]) -> Result<(), Error> {
+    loop {
+        match stream.poll(usize::MAX)? {
+            Poll::Answer(_) => return Ok(()),
+            Poll::Working => {}
+            Poll::NeedsInput => {
+                let left = rest.get(stream.push_bytes(rest)?..).filter(|left| !left.is_empty());
+                *rest = left.unwrap_or(PIECE.as_flattened());
+            }
+        }
+    }
+}
