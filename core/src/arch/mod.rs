@@ -16,24 +16,24 @@ pub(crate) mod strided;
 mod thumb2;
 
 pub use cpu::{CpuError, check};
-pub(crate) use portable::{butterflies, gemm_f32, lanes};
+pub(crate) use portable::{butterflies, gemm_f32, gemm_hybrid, lanes};
 
 // Modules of the same name have the same interface, and give the same results.
 cfg_select! {
     helium => {
-        pub(crate) use helium::{add, depthwise, gemm_vectors, im2col, matmul, pool};
-        pub(crate) use thumb2::{depthwise3, dot, gemm_tiles};
+        pub(crate) use helium::{add, depthwise, dot, dot_int4, gemm_vectors, im2col, matmul, pool};
+        pub(crate) use thumb2::{depthwise3, gemm_tiles};
     }
     dsp => {
         pub(crate) use portable::{add, depthwise, gemm_vectors};
-        pub(crate) use thumb2::{depthwise3, dot, gemm_tiles, im2col, matmul, pool};
+        pub(crate) use thumb2::{depthwise3, dot, dot_int4, gemm_tiles, im2col, matmul, pool};
     }
     thumb2 => {
-        pub(crate) use portable::{add, depthwise, dot, gemm_vectors, matmul, pool};
+        pub(crate) use portable::{add, depthwise, dot, dot_int4, gemm_vectors, matmul, pool};
         pub(crate) use thumb2::{depthwise3, gemm_tiles, im2col};
     }
     _ => {
-        pub(crate) use portable::{add, depthwise, depthwise3, dot, matmul};
+        pub(crate) use portable::{add, depthwise, depthwise3, dot, dot_int4, matmul};
         pub(crate) use portable::{gemm_tiles, gemm_vectors, im2col, pool};
     }
 }

@@ -6,6 +6,8 @@
 
 #[macro_use]
 mod fields;
+pub mod classical;
+pub mod narrow;
 
 pub mod control;
 pub mod depthwise;

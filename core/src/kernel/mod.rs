@@ -7,6 +7,7 @@
 #[macro_use]
 mod declare;
 
+mod classical;
 pub(crate) mod control;
 #[doc(hidden)]
 pub mod depthwise;

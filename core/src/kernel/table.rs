@@ -1,6 +1,8 @@
 //! Every kernel's number, name and code. A new kernel takes any unused number, and keeps it.
 
+use super::classical;
 use super::depthwise::{Depthwise, Depthwise3, FloatLanes, Lanes};
+use super::depthwise::{HybridLanes, Int4Lanes, NarrowTriples};
 use super::detection::Suppressor;
 use super::elementwise::convert::{self, Convert};
 use super::elementwise::numbers::{AnyInteger, Common, EvenBytes, Integers, Rare};
@@ -79,6 +81,31 @@ kernels! {
             Conv 48 CONVOLUTION_I8_SHIFTED,
             PooledConv 49 POOLED_CONVOLUTION_I8_SHIFTED,
         }
+        "in int8, on weights with a zero point."
+        ASYMMETRIC: i8 = ASYMMETRIC, ASYMMETRIC {
+            Conv 162 CONVOLUTION_I8_ASYMMETRIC,
+            PooledConv 163 POOLED_CONVOLUTION_I8_ASYMMETRIC,
+            Deconv 164 DECONVOLUTION_I8_ASYMMETRIC,
+            InnerProduct 165 INNER_PRODUCT_I8_ASYMMETRIC,
+        }
+        "in int8, on weights of four bits."
+        INT4: i8 = INT4, INT4 {
+            Conv 166 CONVOLUTION_I4,
+            PooledConv 167 POOLED_CONVOLUTION_I4,
+            Deconv 168 DECONVOLUTION_I4,
+            InnerProduct 169 INNER_PRODUCT_I4,
+        }
+        "in float, on weights of eight bits."
+        HYBRID: f32 = HYBRID, HYBRID {
+            Conv 170 CONVOLUTION_HYBRID,
+            PooledConv 171 POOLED_CONVOLUTION_HYBRID,
+            Deconv 172 DECONVOLUTION_HYBRID,
+            InnerProduct 173 INNER_PRODUCT_HYBRID,
+        }
+        "in float, on weights of four bits."
+        HYBRID_INT4: f32 = HYBRID_INT4, HYBRID_INT4 {
+            InnerProduct 174 INNER_PRODUCT_HYBRID_I4,
+        }
         "in int8, with float outputs from the accumulators."
         DEQUANTISING: i8 = DEQUANTISING, DEQUANTISING {
             Conv 105 CONVOLUTION_I8_TO_F32,
@@ -97,6 +124,14 @@ kernels! {
     /// Depthwise convolution in int8, with each channel's weights in threes.
     36 DEPTHWISE_TRIPLES_I8 = Depthwise<Depthwise3<'_>>,
         even 41 DEPTHWISE_TRIPLES_I8_EVEN = Depthwise<Depthwise3<'_, true>>;
+    /// [`DEPTHWISE_LANES_I8`] on weights of four bits.
+    175 DEPTHWISE_LANES_I4 = Depthwise<Int4Lanes<'_>>;
+    /// [`DEPTHWISE_TRIPLES_I8`] on weights of four bits.
+    176 DEPTHWISE_TRIPLES_I4 = Depthwise<NarrowTriples<'_, true>>;
+    /// [`DEPTHWISE_TRIPLES_I8`] on weights of nine bits, as uint8 less a zero point gives.
+    177 DEPTHWISE_TRIPLES_ASYMMETRIC = Depthwise<NarrowTriples<'_, false>>;
+    /// Depthwise convolution in float, on weights of eight bits.
+    178 DEPTHWISE_HYBRID = Depthwise<HybridLanes<'_>>;
 
     // Pool.
 
@@ -105,6 +140,8 @@ kernels! {
     /// Max and average pooling in int8.
     33 POOLING_I8 = pool::Pool2d<i8>,
         even 39 POOLING_I8_EVEN = pool::Pool2d<i8, true>;
+    /// Max and average pooling in uint8.
+    179 POOLING_U8 = pool::Pool2d<u8>;
     /// The positions of a max pooling's winners, in float.
     97 POOLING_MASK_F32 = caffe::Mask;
     /// Unpooling in float.
@@ -276,6 +313,15 @@ kernels! {
     199 SUPPRESSION_F32 = Suppressor<f32>;
     /// Non-maximum suppression, with int8 scores.
     200 SUPPRESSION_I8 = Suppressor<i8>;
+
+    // Classical models.
+
+    /// An ensemble of decision trees.
+    180 TREE_ENSEMBLE_F32 = classical::Forest;
+    /// A support vector machine's decision values.
+    181 SVM_F32 = classical::Decisions;
+    /// Class probabilities from those.
+    182 SVM_PROBABILITIES_F32 = classical::Coupling;
 
     // Float matrices.
 

@@ -4,6 +4,7 @@
 //! [builder](crate::net) and [`Model::open`](crate::Model::open) all call these rules.
 //! Images store the parameters as postcard values, so fields and variants keep their order.
 
+mod classical;
 mod cumulative;
 mod detection;
 mod elementwise;
@@ -15,6 +16,7 @@ mod signal;
 mod spatial;
 mod window;
 
+pub use classical::{Aggregate, Classes, Classical, Svm, SvmKernel, TreeEnsemble};
 pub use cumulative::CumSum;
 pub use detection::{BoxCoding, Rivals, Suppression};
 pub use elementwise::{Binary, Clamp, Function};
@@ -86,6 +88,8 @@ pub enum Op {
     Reshape(Shape),
     /// Five inputs: see [`Recurrent`].
     Recurrent(Recurrent),
+    /// Two inputs: features and a table.
+    Classical(Classical),
     /// Audio features, the FFT and the stages around it.
     Signal(Signal),
     /// Running sums along one axis.
@@ -147,6 +151,7 @@ impl Op {
                 (expected, found) => Err(ShapeError::Elements { expected, found }),
             },
             Self::Signal(op) => op.output_shape(inputs),
+            Self::Classical(op) => exactly(inputs).and_then(|[x, _table]| op.output_shape(x)),
             Self::Recurrent(op) => op.output_shape(exactly(inputs)?),
         }
     }
@@ -182,6 +187,7 @@ impl Op {
             Self::Permute(_) => "Permute",
             Self::Reshape(_) => "Reshape",
             Self::Signal(op) => op.name(),
+            Self::Classical(op) => op.name(),
             Self::Recurrent(_) => "Recurrent",
         }
     }

@@ -217,6 +217,8 @@ impl Build {
         let mut subject = self.subject()?;
         let wake_word = subject.as_mut().and_then(|subject| subject.wake_word.take());
         let mut compiled = subject.map(|it| self.compile(it, board.as_ref())).transpose()?;
+        let classes =
+            compiled.as_ref().map(|compiled| compiled.classes.clone()).unwrap_or_default();
         let fidelity = compiled.as_mut().and_then(|compiled| compiled.fidelity.take());
         let mut sections = compiled.map(|compiled| compiled.sections).unwrap_or_default();
         if !self.tensors.is_empty() {
@@ -236,7 +238,7 @@ impl Build {
         sections.extend(self.data.sections(
             &mapped.image(),
             model.as_ref(),
-            wake_word,
+            wake_word.map_or(classes, |name| vec![name]),
             room.transpose()?,
         )?);
         sections.extend(trailer);

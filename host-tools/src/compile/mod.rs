@@ -1,6 +1,7 @@
 //! The compiler. Data flows one way: layout, passes, quantisation, schedule, plan, pack.
 
 mod emit;
+mod grid;
 pub mod layout;
 mod lower;
 mod pack;
@@ -56,6 +57,8 @@ pub struct Compiled {
     pub sections: Vec<Section>,
     /// What calibration cost, if there was any.
     pub fidelity: Option<Fidelity>,
+    /// The names that the model gives its classes.
+    pub classes: Vec<String>,
 }
 
 impl Compiled {
@@ -129,6 +132,7 @@ fn finish(
     }
     graph.verify_after("retype")?;
     passes::specialise(&mut graph, options.calibration.is_some(), options.keep_dead_channels)?;
+    let classes = std::mem::take(&mut graph.classes);
     let tuning = options.core.map(Core::tuning).unwrap_or_default();
     let Emitted { schedule, plan, sections, .. } = match &options.stream {
         Some(stream) => {
@@ -136,5 +140,5 @@ fn finish(
         }
         None => emit(graph, tuning),
     }?;
-    Ok(Compiled { schedule, plan, sections, fidelity: None })
+    Ok(Compiled { schedule, plan, sections, fidelity: None, classes })
 }

@@ -66,13 +66,13 @@ pub struct Request {
 
 impl Request {
     /// The class names, then each split in the form of the model's inputs. `image` has all else
-    /// that is built. `own_class` is the model's own name for its one score. `room` is the bytes
+    /// that is built. `own_names` are the model's own names for its classes. `room` is the bytes
     /// that the board has left, directory entries included.
     pub fn sections(
         &self,
         image: &Image,
         model: Option<&Model>,
-        own_class: Option<String>,
+        own_names: Vec<String>,
         room: Option<usize>,
     ) -> Result<Vec<Section>> {
         let prepared = |(name, examples): (String, Examples)| match model {
@@ -80,10 +80,10 @@ impl Request {
             None => Ok((name, examples.prepared(Preparation::of_image(image)?))),
         };
         let splits = self.open()?.into_iter().map(prepared).collect::<Result<Vec<_>>>()?;
-        let names = match (&self.labels, own_class) {
-            (Some(path), _) => classes::read(path, model)?,
-            (None, Some(name)) => vec![name],
-            (None, None) => all_classes(&splits),
+        let names = match &self.labels {
+            Some(path) => classes::read(path, model)?,
+            None if own_names.is_empty() => all_classes(&splits),
+            None => own_names,
         };
         let mut sections = Vec::new();
         if !names.is_empty() {

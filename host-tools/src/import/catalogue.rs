@@ -44,9 +44,10 @@ pub fn entries() -> impl Iterator<Item = Entry> {
     let caffe = caffe::LAYERS.iter().map(|operator| Entry::new("Caffe", operator));
     let onnx = onnx::OPERATORS.iter().map(|operator| Entry::new("ONNX", operator));
     let quantised = onnx::QUANTISED_OPERATORS.iter().map(|operator| Entry::new("ONNX", operator));
+    let dynamic = onnx::DYNAMIC_OPERATORS.iter().map(|operator| Entry::new("ONNX", operator));
     let tflite = tflite::OPERATORS.iter().map(|operator| Entry {
         has_int8: !matches!(operator.read, tflite::Read::Float(_)),
         ..Entry::new("TFLite", operator)
     });
-    caffe.chain(onnx).chain(quantised).chain(tflite)
+    caffe.chain(onnx).chain(dynamic).chain(quantised).chain(tflite)
 }

@@ -1,3 +1,5 @@
+use std::slice;
+
 use tazzina::format::requantise::{Multiplier, OutputStage};
 use tazzina::op::{Clamp, Op};
 use tazzina::tensor::Quantisation;
@@ -58,11 +60,19 @@ impl Graph {
     /// For a node with int8 weights: what takes each row's sum to the output's scale, as
     /// TensorFlow Lite Micro derives it or, in `f32`, as ONNX Runtime does.
     pub fn multipliers(&self, node: &Node) -> Option<Vec<Multiplier>> {
-        let Some(Weights::Int8 { scales, bias, .. }) = &node.weights else { return None };
+        let (scales, bias) = match node.weights.as_ref()? {
+            Weights::Int8 { scales, bias, .. } => (&scales[..], bias),
+            Weights::Uint8 { quantisation, bias, .. } => {
+                (slice::from_ref(&quantisation.scale), bias)
+            }
+            Weights::Float { .. } => return None,
+        };
+        let is_uint8 = matches!(node.weights, Some(Weights::Uint8 { .. }));
         let [input, output] =
             [node.inputs[0], node.output()].map(|value| self[value].encoding.affine().scale);
         let product = |scale: f32| match (node.op, scales.len()) {
             (Op::InnerProduct(_), 1) => f64::from(input * scale),
+            _ if is_uint8 => f64::from(input * scale),
             _ => f64::from(input) * f64::from(scale),
         };
         let multiplier = |&scale| match node.rounding {

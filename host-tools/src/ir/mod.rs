@@ -27,7 +27,7 @@ pub use operator::{Axes, Facts, Int8Rule, Rows, with_axes_moved, with_row_window
 pub use signal::signal_types;
 pub use state::State;
 pub use value::{Encoding, Value};
-pub use weights::Weights;
+pub use weights::{Stored, Weights};
 
 use std::ops::{Index, IndexMut};
 
@@ -73,6 +73,9 @@ pub struct Graph {
     pub nodes: Vec<Node>,
     /// What the model's own file asks for. It is not among the nodes yet.
     pub preprocessing: Preprocessing,
+    pub stored: Stored,
+    /// The names of its classes, if its labels are text.
+    pub classes: Vec<String>,
     values: Vec<Value>,
     names: UniqueNames,
 }
@@ -87,6 +90,8 @@ impl Graph {
             state: Vec::new(),
             nodes: Vec::new(),
             preprocessing: Preprocessing::default(),
+            stored: Stored::default(),
+            classes: Vec::new(),
             values: Vec::new(),
             names: UniqueNames::default(),
         }

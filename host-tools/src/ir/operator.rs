@@ -112,6 +112,7 @@ impl Facts {
                 Reduction::Max | Reduction::Min => facts(Shared, Any, Rows::All),
                 Reduction::Mean | Reduction::Sum => facts(Free, Any, Rows::All),
             },
+            Op::Classical(_) => facts(Never, AsDeclared, Rows::All),
             Op::Gather(_) => Self { takes_indices: true, ..facts(Shared, Any, Rows::All) },
             Op::Concat(_) | Op::Slice(_) | Op::Pad(_) | Op::Permute(_) | Op::Reshape(_) => {
                 facts(Shared, Any, Rows::All)
@@ -210,6 +211,7 @@ pub fn with_axes_moved(op: Op, moved: &Permutation) -> Result<Op> {
         | Op::Binary(_)
         | Op::Suppression(_)
         | Op::Quantised(_)
+        | Op::Classical(_)
         | Op::Select
         | Op::Signal(_)
         | Op::Convert

@@ -80,11 +80,15 @@ impl Graph {
         let (first, output) = (self[node.inputs[0]].encoding, self[node.output()].encoding);
         let rule = Int8Rule::of(&node.op).in_type(output.dtype);
         let is_int8 = first.quantisation.is_some();
-        if node.weights.as_ref().is_some_and(|it| matches!(it, Weights::Int8 { .. }) != is_int8) {
+        if node.weights.as_ref().is_some_and(|it| matches!(it, Weights::Float { .. }) == is_int8) {
             refuse!("its weights do not have its input's type");
         }
         // A signal operator has types of its own, which its lowering checks.
         if matches!(node.op, Op::Signal(_)) {
+            return Ok(());
+        }
+        // The table of a classical model is words.
+        if matches!(node.op, Op::Classical(_)) && [first, output] == [Encoding::FLOAT; 2] {
             return Ok(());
         }
         // A reshape may be there to give the same integers another meaning.

@@ -1,5 +1,5 @@
 use tazzina::op::Op;
-use tazzina::tensor::{Layout, Map, Shape};
+use tazzina::tensor::{Layout, Map, Quantisation, Shape};
 
 use crate::Result;
 use crate::base::tensor::Shared;
@@ -21,6 +21,21 @@ pub enum Weights {
         scales: Vec<f32>,
         bias: Vec<i64>,
     },
+    /// TensorFlow 1's, which have a zero point. The layer's input is int8, and its bias as above.
+    Uint8 {
+        values: Shared<u8>,
+        quantisation: Quantisation,
+        bias: Vec<i64>,
+    },
+}
+
+/// The narrow forms in which a model's file holds weights. The image keeps to them wherever that
+/// loses nothing, and other models need none of the kernels for them.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Stored {
+    /// Integers, for layers that compute in float.
+    pub hybrid: bool,
+    pub int4: bool,
 }
 
 impl Weights {
@@ -29,6 +44,7 @@ impl Weights {
         match self {
             Self::Float { values, .. } => values.len(),
             Self::Int8 { values, .. } => values.len(),
+            Self::Uint8 { values, .. } => values.len(),
         }
     }
 
@@ -37,6 +53,7 @@ impl Weights {
         match self {
             Self::Float { values, .. } => size_of_val(&**values),
             Self::Int8 { values, .. } => values.len(),
+            Self::Uint8 { values, .. } => values.len(),
         }
     }
 
@@ -44,6 +61,7 @@ impl Weights {
         match self {
             Self::Float { bias, .. } => bias.len(),
             Self::Int8 { bias, .. } => bias.len(),
+            Self::Uint8 { bias, .. } => bias.len(),
         }
     }
 
@@ -52,6 +70,7 @@ impl Weights {
         let has_bias = match self {
             Self::Float { bias, .. } => bias.iter().any(|&bias| bias != 0.0),
             Self::Int8 { bias, .. } => bias.iter().any(|&bias| bias != 0),
+            Self::Uint8 { bias, .. } => bias.iter().any(|&bias| bias != 0),
         };
         self.count() + if has_bias { self.rows() } else { 0 }
     }

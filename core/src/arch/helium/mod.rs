@@ -23,6 +23,8 @@ macro_rules! helium {
 
 pub(crate) mod add;
 pub(crate) mod depthwise;
+pub(crate) mod dot;
+pub(crate) mod dot_int4;
 pub(crate) mod fft;
 pub(crate) mod gemm_vectors;
 pub(crate) mod im2col;

@@ -31,6 +31,8 @@ pub(crate) mod depthwise3;
 #[cfg(dsp)]
 pub(crate) mod dot;
 #[cfg(dsp)]
+pub(crate) mod dot_int4;
+#[cfg(dsp)]
 pub(crate) mod fft;
 pub(crate) mod gemm_tiles;
 pub(crate) mod im2col;

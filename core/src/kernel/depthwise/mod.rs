@@ -6,10 +6,12 @@
 
 mod depthwise3;
 mod lanes;
+mod narrow;
 mod tiling;
 
 pub use depthwise3::Depthwise3;
 pub use lanes::{FloatLanes, Lanes};
+pub(crate) use narrow::{HybridLanes, Int4Lanes, NarrowTriples};
 pub use tiling::Tiling;
 
 use core::ops::Range;

@@ -3,6 +3,7 @@
 pub(crate) mod caffe;
 mod float;
 pub(crate) mod int8;
+mod uint8;
 
 use core::ops::Range;
 

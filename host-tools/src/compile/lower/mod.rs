@@ -2,6 +2,7 @@
 //!
 //! Each module of `tazzina::kernel` that needs a packer has it here, under the same name.
 
+mod classical;
 mod depthwise;
 mod detection;
 mod elementwise;
@@ -9,6 +10,7 @@ mod fixed_point;
 mod gemm;
 mod lowered;
 mod movement;
+mod narrow;
 mod pool;
 mod quantised;
 mod reduce;
@@ -46,6 +48,7 @@ pub fn lower(graph: &Graph, node: &Node, tuning: Tuning) -> Result<Lowered> {
         Op::Quantised(op) => quantised::lower(graph, node, op),
         Op::Suppression(op) => detection::lower(&graph[node.inputs[0]], op),
         Op::ArgMax(op) if graph.dequantises(node) => Lowered::new(kernel::ARG_MAX_I8, &op),
+        Op::Classical(op) => classical::lower(graph, node, op),
         Op::Convert => elementwise::convert::lower(graph, node),
         Op::Reduce(op) if graph.dequantises(node) => {
             reduce::dequantising(&graph[node.inputs[0]], &graph[node.output()], op)

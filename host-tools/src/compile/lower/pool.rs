@@ -2,7 +2,7 @@
 
 use tazzina::format::pool::PoolParams;
 use tazzina::kernel::pool::pixels_at_once;
-use tazzina::kernel::{POOLING_F32, POOLING_I8};
+use tazzina::kernel::{POOLING_F32, POOLING_I8, POOLING_U8};
 use tazzina::op::{Pool, Pooling, Window};
 use tazzina::tensor::{DType, Layout, Map};
 
@@ -15,6 +15,11 @@ pub fn lower(graph: &Graph, node: &Node, op: &Pooling) -> Result<Lowered> {
     let (input, output) = (&graph[node.inputs[0]], &graph[node.output()]);
     let lowered = match output.encoding.dtype {
         DType::F32 => Lowered::new(POOLING_F32, &PoolParams { op: *op, bounds: node.clamp })?,
+        DType::U8 => {
+            let byte = |real| output.encoding.affine().quantise(real).clamp(0, 255) as u8;
+            let bounds = (byte(node.clamp.min), byte(node.clamp.max));
+            Lowered::new(POOLING_U8, &PoolParams { op: *op, bounds })?
+        }
         _ => {
             let kernel =
                 if op.pool == Pool::Max { POOLING_I8 } else { rounded(POOLING_I8, node.rounding) };

@@ -5,6 +5,7 @@ use tazzina::tensor::Shape;
 
 use super::rewriter::{Rewriter, Verdict};
 use crate::Result;
+use crate::compile::grid::Grid;
 use crate::ir::{Encoding, Graph, Node, ValueId, Weights};
 
 /// A float node that is such a function of one input.
@@ -105,6 +106,12 @@ pub fn fold_forwards(rewriter: &mut Rewriter<'_>, node: &mut Node) -> Result<Ver
     };
     // A model's own normalisation of its inputs is what makes them fit int8.
     if !chain.iter().all(folds) || rewriter.source(input).is_none() {
+        return Ok(Verdict::Keep);
+    }
+    // A gain for each input would take a hybrid layer's weights off their grids.
+    let is_hybrid =
+        || rewriter.graph.stored.hybrid && Grid::of_rows(values, depth, u8::MAX).is_some();
+    if !chain.is_empty() && is_hybrid() {
         return Ok(Verdict::Keep);
     }
     for affine in chain {

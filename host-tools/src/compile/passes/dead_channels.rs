@@ -192,6 +192,10 @@ fn drop_channels(graph: &mut Graph, region: &Region, kept: &[bool]) -> Result<()
                 *values = retained(values, depth, kept);
                 *bias = retained(bias, 1, kept);
             }
+            Some(Weights::Uint8 { values, bias, .. }) => {
+                *values = retained(values, depth, kept);
+                *bias = retained(bias, 1, kept);
+            }
             None => {}
         }
     }

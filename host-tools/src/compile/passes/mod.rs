@@ -4,6 +4,7 @@ mod activation;
 mod affine;
 mod conversions;
 mod dead_channels;
+mod embeddings;
 mod movement;
 mod outputs;
 mod ranking;
@@ -57,6 +58,8 @@ pub fn specialise(graph: &mut Graph, is_calibrated: bool, keeps_dead_channels: b
     }
     apply!(
         graph,
+        embeddings::narrow_to_int8,
+        embeddings::narrow_to_int4,
         conversions::merge_preprocessing,
         ranking::rank_bytes,
         movement::drop_no_op,

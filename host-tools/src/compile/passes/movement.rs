@@ -97,6 +97,9 @@ pub fn fold_permute(rewriter: &mut Rewriter<'_>, node: &mut Node) -> Result<Verd
         Weights::Float { values, .. } => {
             *values = Tensor::from_shared(blocks, values)?.permuted(&back)?.shared()?
         }
+        Weights::Uint8 { values, .. } => {
+            *values = Tensor::from_shared(blocks, values)?.permuted(&back)?.shared()?
+        }
         Weights::Int8 { values, .. } => {
             *values = Tensor::from_shared(blocks, values)?.permuted(&back)?.shared()?
         }

@@ -297,6 +297,7 @@ impl Builder {
             let bits = fold::integers(self.tensor(value)?).map(|integer| integer as u64);
             return Ok(self.graph.constant(tensor_of_bits(encoding.dtype, shape, bits)?));
         }
+        self.graph.stored.hybrid |= own.quantisation.is_some() && encoding == Encoding::FLOAT;
         let real = |x: f64| own.quantisation.map_or(x as f32, |own| own.dequantise(x as i32));
         let stored = |x: f32| encoding.quantisation.map_or(x.into(), |to| to.quantise(x).into());
         let numbers = numbers(self.tensor(value)?).map(real).map(stored);
@@ -333,6 +334,7 @@ impl Builder {
         if scales.len() != channels {
             refuse!("expected 1 or {channels} scales, found {}", scales.len());
         }
+        self.graph.stored.hybrid |= self.dtype(value).size() == 1;
         let real = |(index, stored): (usize, f64)| {
             let channel = index / run % channels;
             let zero = zero_points.get(channel).or(zero_points.first()).unwrap_or(&0.0);

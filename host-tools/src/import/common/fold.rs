@@ -150,6 +150,7 @@ pub fn evaluate(op: &Op, inputs: &[&Tensor], dtype: DType, shape: Shape) -> Resu
         | Op::Unpooling(_)
         | Op::Resize(_)
         | Op::Lrn(_)
+        | Op::Classical(_)
         | Op::Convert
         | Op::Softmax(_)
         | Op::ArgMax(_)

@@ -43,6 +43,18 @@ pub const DECONVOLUTION: Op =
 pub const INNER_PRODUCT: Op = Op::InnerProduct(InnerProduct { outputs: 1 });
 pub const MAT_MUL: Op = Op::MatMul(MatMul);
 pub const RECURRENT: Op = Op::Recurrent(Recurrent { cell: Cell::Lstm, hidden: 1 });
+pub const TREE_ENSEMBLE: Op = Op::Classical(Classical::TreeEnsemble(TreeEnsemble {
+    outputs: 1,
+    aggregate: Aggregate::Sum,
+    trees: 1,
+    depth: 0,
+    words: 1,
+}));
+pub const SVM: Op = Op::Classical(Classical::Svm(Svm {
+    classes: Classes(2),
+    vectors: 1,
+    kernel: SvmKernel::Rbf { gamma: 1.0 },
+}));
 pub const POOLING: Op =
     Op::Pooling(Pooling { pool: Pool::Max, window: POINT, rounding: Rounding::Down });
 pub const UNPOOLING: Op = Op::Unpooling(Unpooling { size: SIZE });

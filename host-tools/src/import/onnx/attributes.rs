@@ -8,7 +8,6 @@ use crate::Result;
 /// These concern training, precision beyond f32, or types and modes that are refused anyway.
 const WITHOUT_EFFECT: &[&str] = &[
     "classlabels_int64s",
-    "classlabels_strings",
     "cubic_coeff_a",
     "exclude_outside",
     "extrapolation_value",

@@ -8,32 +8,55 @@ use crate::Result;
 use crate::import::common::{Formula, shape_of};
 use crate::ir::{ValueId, Weights};
 
-/// The filters, how they move, and into how many groups the channels fall.
-fn filtering(step: &mut Step<'_, '_>) -> Result<(ValueId, Vec<Axis>, usize)> {
-    let (input, filters) = (step.moved(0)?, step.input(1)?);
+/// How the filters move, and into how many groups the channels fall.
+fn filtering(step: &Step<'_, '_>, input: ValueId, filters: ValueId) -> Result<(Vec<Axis>, usize)> {
     let axes = windows::axes(&step.attributes, step[input].shape, Some(step[filters].shape))?;
-    Ok((filters, axes, shape_of(&[step.attributes.integer("group", 1)?])?[0]))
+    Ok((axes, shape_of(&[step.attributes.integer("group", 1)?])?[0]))
 }
 
 /// Applies a layer whose weights are the constant `rows`.
-fn filter(step: &mut Step<'_, '_>, op: Op, rows: ValueId, outputs: usize) -> Result<ValueId> {
-    let (input, bias) = (step.input(0)?, step.optional(2)?);
+fn filter(
+    step: &mut Step<'_, '_>,
+    op: Op,
+    input: ValueId,
+    rows: ValueId,
+    bias: Option<ValueId>,
+    outputs: usize,
+) -> Result<ValueId> {
     let weights = Weights::Float { values: step.filters(rows)?, bias: step.bias(bias, outputs)? };
     on_map(step, input, |step, map| step.apply_weighted(op, map, weights))
 }
 
 pub fn convolution(step: &mut Step<'_, '_>) -> Result<ValueId> {
-    let (filters, axes, groups) = filtering(step)?;
+    let ((input, filters), bias) = (step.pair()?, step.optional(2)?);
+    convolve(step, input, filters, bias)
+}
+
+pub fn convolve(
+    step: &mut Step<'_, '_>,
+    input: ValueId,
+    filters: ValueId,
+    bias: Option<ValueId>,
+) -> Result<ValueId> {
+    let (axes, groups) = filtering(step, input, filters)?;
     let window = windows::window(&axes.iter().map(Axis::sweep).collect::<Vec<_>>())?;
     let stored = step[filters].shape;
     let (outputs, inputs) = (stored[0], stored[1]);
     let parts = [outputs, inputs, window.taps()];
     let rows = step.rearrange(filters, &parts, &[0, 2, 1], &[stored.elements()])?;
-    filter(step, Op::Convolution(Convolution { outputs, groups, window }), rows, outputs)
+    filter(
+        step,
+        Op::Convolution(Convolution { outputs, groups, window }),
+        input,
+        rows,
+        bias,
+        outputs,
+    )
 }
 
 pub fn deconvolution(step: &mut Step<'_, '_>) -> Result<ValueId> {
-    let (filters, axes, groups) = filtering(step)?;
+    let ((input, filters), bias) = (step.pair()?, step.optional(2)?);
+    let (axes, groups) = filtering(step, input, filters)?;
     let extra = step.attributes.integers("output_padding")?;
     let extra = windows::numbers("output_padding", extra, axes.len(), 0)?;
     // Some exporters include the batch and the channels.
@@ -49,7 +72,14 @@ pub fn deconvolution(step: &mut Step<'_, '_>) -> Result<ValueId> {
     let (outputs, inputs) = (stored[1] * groups, stored[0] / groups.max(1));
     let parts = [groups, inputs, stored[1], window.taps()];
     let rows = step.rearrange(filters, &parts, &[0, 2, 3, 1], &[stored.elements()])?;
-    filter(step, Op::Deconvolution(Deconvolution { outputs, groups, window, extra }), rows, outputs)
+    filter(
+        step,
+        Op::Deconvolution(Deconvolution { outputs, groups, window, extra }),
+        input,
+        rows,
+        bias,
+        outputs,
+    )
 }
 
 pub fn gemm(step: &mut Step<'_, '_>) -> Result<ValueId> {

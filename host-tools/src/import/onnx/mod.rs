@@ -4,12 +4,15 @@ mod arrays;
 mod attributes;
 mod classical;
 mod detection;
+mod dynamic;
 mod einsum;
 mod elementwise;
 mod indexing;
 mod inline;
 mod inputs;
+mod int4;
 mod int8;
+mod integer_layers;
 mod layers;
 mod normalisation;
 mod operators;
@@ -28,6 +31,7 @@ mod tensors;
 mod typing;
 mod windows;
 
+pub use dynamic::DYNAMIC_OPERATORS;
 pub use operators::OPERATORS;
 pub use qlinear::QUANTISED_OPERATORS;
 
@@ -43,15 +47,18 @@ use super::{Source, protobuf};
 use crate::Result;
 use crate::base::error::Context;
 use crate::base::files;
-use crate::ir::Graph;
+use crate::ir::{Graph, Stored};
 
 /// Older models are read too, as far as their operators have kept their attributes.
 const FIRST_OPSET: i64 = 8;
 
 pub fn read(path: &Path, source: &Source) -> Result<Graph> {
     let file = files::read(path)?;
-    let ((mut graph, opset), builder) = (parse(&file)?, Builder::new(path, file.len()));
+    let ((mut graph, opset), mut builder) = (parse(&file)?, Builder::new(path, file.len()));
     drop(file);
+    builder.graph.classes = classical::number_labels(&mut graph);
+    builder.graph.stored =
+        Stored { hybrid: dynamic::expand(&mut graph.nodes), int4: int4::widen(&mut graph) };
     let mut constants = tensors::take_initialisers(&mut graph);
     let outputs = outputs(&graph, source)?;
     let steps = operators::plan(&graph.nodes, &outputs)?;

@@ -9,8 +9,8 @@ use super::reductions::{self, over_axes};
 use super::step::Read::{self, One, Several};
 use super::step::{self, Plan, Step};
 use super::{
-    arrays, classical, detection, einsum, indexing, layers, normalisation, pools, proto,
-    quantisers, recurrent, resize,
+    arrays, classical, detection, einsum, indexing, integer_layers, layers, normalisation, pools,
+    proto, quantisers, recurrent, resize,
 };
 use crate::Result;
 use crate::import::common::typical::*;
@@ -28,6 +28,7 @@ pub const OPERATORS: &[Operator<Read>] = &[
     row("AveragePool", &[POOLING], One(pools::average)),
     row("BatchNormalization", &[MUL, ADD], One(normalisation::batch)),
     row("Binarizer", &[THRESHOLD], One(|s| unary(s, Function::Threshold { threshold: s.attributes.float("threshold", 0.0)? }))),
+    row("Binarizer", &[THRESHOLD], One(classical::binariser)),
     row("Cast", &[CONVERT], One(elementwise::cast)),
     row("CastLike", &[CONVERT], One(elementwise::cast_like)),
     row("Ceil", &[POWER, FLOOR], One(|s| formula(s, Formula::Ceil))),
@@ -37,6 +38,7 @@ pub const OPERATORS: &[Operator<Read>] = &[
     row("Constant", &[], One(arrays::constant)),
     row("ConstantOfShape", &[], One(arrays::constant_of_shape)),
     row("Conv", &[CONVOLUTION], One(layers::convolution)),
+    row("ConvInteger", &[SUB, CONVOLUTION], One(integer_layers::convolution_integer)),
     row("ConvTranspose", &[DECONVOLUTION], One(layers::deconvolution)),
     row("Cos", &[COS], One(|s| unary(s, Function::Cos))),
     row("CumSum", &[CUM_SUM], One(reductions::running_sum)),
@@ -44,12 +46,14 @@ pub const OPERATORS: &[Operator<Read>] = &[
     row("DequantizeLinear", &[CONVERT], One(quantisers::dequantise)),
     row("Div", &[DIV], One(|s| binary(s, Binary::Div))),
     row("Dropout", &[], One(arrays::dropout)),
+    row("DynamicQuantizeLinear", &[REDUCE, DIV, FLOOR, CLAMP], Several(integer_layers::quantise_dynamically)),
     row("Einsum", &[MAT_MUL], One(einsum::einsum)),
     row("Elu", &[ELU], One(|s| unary(s, Function::Elu { alpha: s.attributes.float("alpha", 1.0)? }))),
     row("Equal", &[EQUAL], One(|s| binary(s, Binary::Equal))),
     row("Erf", &[ERF], One(|s| unary(s, Function::Erf))),
     row("Exp", &[EXP], One(|s| formula(s, Formula::Exp))),
     row("Expand", &[SLICE], One(arrays::expand)),
+    row("FeatureVectorizer", &[CONCAT], One(classical::vectoriser)),
     row("Flatten", &[RESHAPE], One(arrays::flatten)),
     row("Floor", &[FLOOR], One(|s| unary(s, Function::Floor))),
     row("Gather", &[GATHER], One(arrays::gather)),
@@ -70,6 +74,7 @@ pub const OPERATORS: &[Operator<Read>] = &[
     row("Imputer", &[EQUAL, SELECT], One(classical::imputer)),
     row("InstanceNormalization", &[REDUCE, SUB, POWER, MUL, ADD], One(normalisation::instance)),
     row("IsNaN", &[EQUAL], One(elementwise::is_nan)),
+    row("LabelEncoder", &[EQUAL, MUL, REDUCE, GATHER], One(classical::label_encoder)),
     row("LayerNormalization", &[REDUCE, SUB, POWER, MUL, ADD], Several(normalisation::layer)),
     row("LeakyRelu", &[LEAKY_RELU], One(|s| unary(s, Function::LeakyRelu { slope: s.attributes.float("alpha", 0.01)? }))),
     row("Less", &[GREATER], One(|s| elementwise::compare(s, Comparison::Less))),
@@ -82,6 +87,7 @@ pub const OPERATORS: &[Operator<Read>] = &[
     row("LRN", &[LRN], One(normalisation::local_response)),
     row("LSTM", &[RECURRENT], Several(recurrent::lstm)),
     row("MatMul", &[INNER_PRODUCT], One(|s| s.pair().and_then(|(a, b)| s.matmul(a, b)))),
+    row("MatMulInteger", &[SUB, INNER_PRODUCT], One(integer_layers::matmul_integer)),
     row("Max", &[MAX], One(|s| binary(s, Binary::Max))),
     row("MaxPool", &[POOLING], One(pools::max)),
     row("Mean", &[ADD, POWER], One(elementwise::mean)),
@@ -93,6 +99,7 @@ pub const OPERATORS: &[Operator<Read>] = &[
     row("NonMaxSuppression", &[SUPPRESSION, CONCAT], One(detection::suppression)),
     row("Normalizer", &[ABS, REDUCE, CLAMP, DIV], One(classical::normaliser)),
     row("Not", &[EQUAL], One(|s| formula(s, Formula::Not))),
+    row("OneHotEncoder", &[EQUAL], One(classical::one_hot_encoder)),
     row("Or", &[MAX], One(|s| binary(s, Binary::Max))),
     row("Pad", &[PAD], One(arrays::pad)),
     row("Pow", &[POWER], One(elementwise::power)),
@@ -116,6 +123,8 @@ pub const OPERATORS: &[Operator<Read>] = &[
     row("RMSNormalization", &[POWER, REDUCE, MUL], One(normalisation::root_mean_square)),
     row("RNN", &[INNER_PRODUCT, MAT_MUL, ADD, TANH], Several(recurrent::rnn)),
     row("Round", &[FLOOR, SUB, EQUAL, SELECT], One(|s| formula(s, Formula::Round))),
+    row("SVMClassifier", &[SVM, THRESHOLD, INNER_PRODUCT, ARG_MAX], Several(classical::svm_classifier)),
+    row("SVMRegressor", &[SVM], One(classical::svm_regressor)),
     row("Scaler", &[SUB, MUL], One(classical::scaler)),
     row("ScatterND", &[CONCAT, GATHER], One(indexing::scatter_nd)),
     row("Selu", &[ELU, POWER], One(elementwise::selu)),
@@ -140,6 +149,9 @@ pub const OPERATORS: &[Operator<Read>] = &[
     row("Tile", &[SLICE], One(arrays::tile)),
     row("TopK", &[ARG_MAX], Several(reductions::top)),
     row("Transpose", &[PERMUTE], One(arrays::transpose)),
+    row("TreeEnsemble", &[TREE_ENSEMBLE], One(classical::tree_ensemble)),
+    row("TreeEnsembleClassifier", &[TREE_ENSEMBLE, ARG_MAX], Several(classical::tree_classifier)),
+    row("TreeEnsembleRegressor", &[TREE_ENSEMBLE], One(classical::tree_regressor)),
     row("Trilu", &[SELECT], One(arrays::triangle)),
     row("Unsqueeze", &[RESHAPE], One(arrays::unsqueeze)),
     row("Upsample", &[RESIZE], One(resize::resize)),
@@ -153,10 +165,7 @@ pub fn plan<'m>(nodes: &'m [proto::Node], outputs: &[&'m String]) -> Result<Plan
     let operators: HashMap<_, _> = OPERATORS.iter().map(|row| (row.name, row)).collect();
     let (mut steps, mut unsupported) = (Vec::new(), Vec::new());
     for node in common::needed(nodes, outputs.iter().copied(), |n| (&n.inputs, &n.outputs)) {
-        let mut name = node.full_operator();
-        if name == "DynamicQuantizeLinear" {
-            name += " (build the float model with --calibrate instead)";
-        }
+        let name = node.full_operator();
         match operators.get(&*name) {
             Some(&operator) => steps.push((node, operator)),
             None => unsupported.push((name, node.label().to_owned())),

@@ -147,6 +147,8 @@ pub struct Tensor {
     pub floats: Vec<f32>,
     #[prost(int32, repeated, tag = "5")]
     pub narrow_integers: Vec<i32>,
+    #[prost(bytes = "vec", repeated, tag = "6")]
+    pub texts: Vec<Vec<u8>>,
     #[prost(int64, repeated, tag = "7")]
     pub integers: Vec<i64>,
     #[prost(string, tag = "8")]

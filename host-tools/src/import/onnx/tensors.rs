@@ -25,7 +25,9 @@ pub fn dtype(code: i64) -> Result<DType> {
         5 => DType::I16,
         6 => DType::I32,
         7 => DType::I64,
-        8 => return Err(no_text()),
+        8 => {
+            refuse!("text is supported only as the labels of classes"; "encode it as numbers before it reaches the model")
+        }
         9 => DType::Bool,
         10 => DType::F16,
         11 => DType::F64,
@@ -34,11 +36,6 @@ pub fn dtype(code: i64) -> Result<DType> {
         _ => refuse!("tensors of ONNX's element type {code} are not supported";
             "export the model in float32, or quantise it to 8-bit integers"),
     })
-}
-
-pub fn no_text() -> crate::Error {
-    error!("tensors of text are not supported")
-        .help("number the classes, or take only their scores with --output TENSOR")
 }
 
 /// Turns a model's tensors into constants.

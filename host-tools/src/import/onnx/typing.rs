@@ -110,7 +110,7 @@ impl<'m> Typing<'m> {
             "ConstantOfShape" => attribute("value").map_or(Some("f32"), type_of_value),
             "DequantizeLinear" => named_or("output_dtype", self.type_of(node.inputs.get(1)?)),
             "LayerNormalization" => named_or("stash_type", Some("f32")),
-            "LinearClassifier" => attribute("classlabels_ints").map(|_| "i64"),
+            "LinearClassifier" | "SVMClassifier" | "TreeEnsembleClassifier" => Some("i64"),
             "QuantizeLinear" if node.inputs.get(2).is_none_or(String::is_empty) => {
                 named_or("output_dtype", Some("u8"))
             }

@@ -50,7 +50,7 @@ pub fn shape(step: &mut Step<'_>) -> Result<ValueId> {
 }
 
 pub fn concatenation(step: &mut Step<'_>) -> Result<ValueId> {
-    let (inputs, axis) = (step.inputs()?, step.option(concatenation::AXIS)?);
+    let (inputs, axis) = (super::uint8::parts(step)?, step.option(concatenation::AXIS)?);
     let joined = step.concat(&inputs, axis)?;
     activate(step, joined, concatenation::FUSED_ACTIVATION_FUNCTION)
 }

@@ -20,6 +20,13 @@ tables! {
         SHAPE = 0, TYPE = 1, BUFFER = 2, NAME = 3, QUANTIZATION = 4, IS_VARIABLE = 5, SPARSITY = 6
     }
     quantization { SCALE = 2, ZERO_POINT = 3, QUANTIZED_DIMENSION = 6 }
+    sparsity { TRAVERSAL_ORDER = 0, BLOCK_MAP = 1, DIM_METADATA = 2 }
+    dimension_metadata {
+        FORMAT = 0, DENSE_SIZE = 1, ARRAY_SEGMENTS_TYPE = 2, ARRAY_SEGMENTS = 3,
+        ARRAY_INDICES_TYPE = 4, ARRAY_INDICES = 5
+    }
+    /// Of Int32Vector, Uint16Vector and Uint8Vector.
+    index_vector { VALUES = 0 }
     buffer { DATA = 0, OFFSET = 1, SIZE = 2 }
 }
 
@@ -41,6 +48,7 @@ tables! {
     depthwise_conv_2d {
         FUSED_ACTIVATION_FUNCTION = 4, DILATION_W_FACTOR = 5, DILATION_H_FACTOR = 6
     }
+    fake_quant { MIN = 0, MAX = 1, NUM_BITS = 2, NARROW_RANGE = 3 }
     fully_connected { FUSED_ACTIVATION_FUNCTION = 0, WEIGHTS_FORMAT = 1, KEEP_NUM_DIMS = 2 }
     gather { AXIS = 0, BATCH_DIMS = 1 }
     gelu { APPROXIMATE = 0 }

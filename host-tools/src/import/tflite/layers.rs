@@ -13,6 +13,7 @@ use super::fields::{
 };
 use super::flatbuffer::Field;
 use super::step::Step;
+use super::uint8;
 use crate::Result;
 use crate::import::common::{Formula, count, shape_of};
 use crate::ir::{Facts, ValueId, Weights};
@@ -77,6 +78,9 @@ fn weights(step: &mut Step<'_>, input: ValueId, axis: usize, bias: usize) -> Res
             values: step.filters(values)?,
             bias: step.bias(bias, outputs)?,
         });
+    }
+    if filter.dtype == DType::U8 && step[input].encoding.dtype == DType::I8 {
+        return uint8::weights(step, &order, bias);
     }
     let is_symmetric = filter.zero_points.iter().all(|&zero| zero == 0)
         && filter.scales.iter().all(|&scale| scale >= 0.0 && scale.is_finite());

@@ -1,6 +1,7 @@
 //! TFLite models. Those in int8 keep their quantisation, and give TFLite Micro's bytes.
 
 mod arrays;
+mod constants;
 mod detection;
 mod fields;
 mod fixed_point;
@@ -13,6 +14,7 @@ mod schema;
 mod step;
 mod subgraph;
 mod typing;
+mod uint8;
 mod variables;
 
 pub use operators::OPERATORS;

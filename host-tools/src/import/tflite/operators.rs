@@ -6,7 +6,7 @@ use tazzina::tensor::DType;
 use super::fields::{gelu, leaky_relu, reducer, softmax};
 use super::step::Read::{self, Either, Exact, Float, Parts, Typed};
 use super::step::Step;
-use super::{arrays, detection, fixed_point, indexing, layers, variables};
+use super::{arrays, constants, detection, fixed_point, indexing, layers, variables};
 use crate::Result;
 use crate::import::common::typical::*;
 use crate::import::common::{Builder, Comparison, Formula, Operator, row};
@@ -40,6 +40,7 @@ pub const OPERATORS: &[Operator<Read>] = &[
     row("CONV_2D", &[CONVOLUTION], Exact(layers::convolution)),
     row("COS", &[COS], tabled(INT8, |s| unary(s, Function::Cos))),
     row("CUMSUM", &[CUM_SUM], Either(INT8, fixed_point::running_sum, |s| fixed_point::summands(s).and_then(|(x, op)| s.running_sum(x, op)))),
+    row("DENSIFY", &[], Typed(constants::densify)),
     row("DEPTHWISE_CONV_2D", &[CONVOLUTION], Exact(layers::depthwise_convolution)),
     row("DEPTH_TO_SPACE", &[PERMUTE], Exact(arrays::depth_to_space)),
     row("DEQUANTIZE", &[CONVERT], Exact(dequantise)),
@@ -50,6 +51,7 @@ pub const OPERATORS: &[Operator<Read>] = &[
     row("EQUAL", &[EQUAL], Either(INT8, |s| fixed_point::compare(s, Binary::Equal, false), |s| binary(s, Binary::Equal))),
     row("EXP", &[EXP], tabled(BOTH, |s| formula(s, Formula::Exp))),
     row("EXPAND_DIMS", &[RESHAPE], Exact(arrays::expand_dims)),
+    row("FAKE_QUANT", &[CLAMP, CONVERT], Typed(constants::fake_quantise)),
     row("FILL", &[SLICE], Exact(|s| arrays::broadcast(s, 1, 0))),
     row("FLOOR", &[FLOOR], tabled(INT8, |s| unary(s, Function::Floor))),
     row("FLOOR_DIV", &[DIV, FLOOR], Float(|s| s.pair().and_then(|(a, b)| s.floor_divide(a, b)))),
@@ -86,7 +88,7 @@ pub const OPERATORS: &[Operator<Read>] = &[
     row("PADV2", &[PAD], Exact(arrays::pad)),
     row("POW", &[POW], Float(|s| binary(s, Binary::Pow))),
     row("PRELU", &[PRELU], Exact(|s| binary(s, Binary::PRelu))),
-    row("QUANTIZE", &[CONVERT], Exact(quantise)),
+    row("QUANTIZE", &[CONVERT], Typed(constants::quantise)),
     row("RANGE", &[], Exact(arrays::range)),
     row("READ_VARIABLE", &[RESHAPE], Typed(variables::read)),
     row("REDUCE_ALL", &[REDUCE], Float(|s| reduce(s, Reduction::Min))),
@@ -214,11 +216,6 @@ fn cast(step: &mut Step<'_>) -> Result<ValueId> {
     }
     let stored = step.convert(cast, Encoding::plain(declared.dtype))?;
     step.with_quantisation(stored, declared.quantisation)
-}
-
-fn quantise(step: &mut Step<'_>) -> Result<ValueId> {
-    let (x, encoding) = (step.input(0)?, step.declared_output()?.encoding()?);
-    step.convert(x, encoding)
 }
 
 /// It also widens float16 weights.

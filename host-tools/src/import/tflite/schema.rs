@@ -53,6 +53,10 @@ pub struct Declared<'a> {
     pub quantised_axis: usize,
     /// Empty, unless it is a constant.
     pub data: &'a [u8],
+    /// The bits of each element there, if several share a byte.
+    pub packed_bits: Option<usize>,
+    /// Which elements are there, if not all.
+    pub sparsity: Option<Table<'a>>,
     /// Whether it keeps its contents from one run to the next.
     pub is_variable: bool,
 }
@@ -131,11 +135,14 @@ impl<'a> Model<'a> {
 
     pub fn tensor(&self, index: i64) -> Result<Declared<'a>> {
         let table = entry(&self.tensors, index, "tensor")?;
-        if table.has(tensor::SPARSITY) {
-            refuse!("sparse tensors are not supported"; "convert the model without EXPERIMENTAL_SPARSITY");
-        }
-        let (shape, dtype) =
-            (shape_of(&table.integers(tensor::SHAPE)?)?, dtype(table.number(tensor::TYPE)?)?);
+        let data = self.buffer(table.number(tensor::BUFFER)?)?;
+        let (dtype, packed_bits) = match table.number(tensor::TYPE)? {
+            17 if !data.is_empty() => (DType::I8, Some(4)),
+            19 if !data.is_empty() => (DType::I8, Some(2)),
+            20 if !data.is_empty() => (DType::U8, Some(4)),
+            code => (dtype(code)?, None),
+        };
+        let shape = shape_of(&table.integers(tensor::SHAPE)?)?;
         let quantisation =
             if dtype.is_float() { Table::default() } else { table.table(tensor::QUANTIZATION)? };
         Ok(Declared {
@@ -150,7 +157,12 @@ impl<'a> Model<'a> {
                 0
             },
             is_variable: table.flag(tensor::IS_VARIABLE)?,
-            data: self.buffer(table.number(tensor::BUFFER)?)?,
+            data,
+            packed_bits,
+            sparsity: table
+                .has(tensor::SPARSITY)
+                .then(|| table.table(tensor::SPARSITY))
+                .transpose()?,
         })
     }
 
@@ -231,7 +243,7 @@ fn dtype(code: u8) -> Result<DType> {
         15 => DType::U32,
         16 => DType::U16,
         _ => refuse!(
-            "tensors of type {code} (text, complex numbers, fewer than 8 bits) are not supported"
+            "tensors of type {code} (text, complex numbers, activations of fewer than 8 bits) are not supported"
         ),
     })
 }

@@ -11,8 +11,8 @@ use super::flexbuffer::Options;
 use super::schema::{Declared, Model, Operation};
 use super::subgraph::{self, Reading};
 use super::variables::Variable;
+use super::{constants, uint8};
 use crate::Result;
-use crate::base::tensor::Tensor;
 use crate::import::common::Builder;
 use crate::ir::{Encoding, Int8Rule, ValueId};
 
@@ -86,6 +86,10 @@ impl<'a> Step<'a> {
             Read::Typed(read) => return read(&mut self),
         };
         self.quantise_nodes(first_node)?;
+        let declared = self.declared_output()?.encoding()?;
+        if uint8::signed(declared) != declared && !self.in_float {
+            uint8::match_rounding(&mut self.builder.graph, first_node)?;
+        }
         let outputs = self.operation.outputs.iter().zip(results);
         outputs
             .map(|(&index, value)| self.as_declared(value, self.model.tensor(index)?.encoding()?))
@@ -94,7 +98,7 @@ impl<'a> Step<'a> {
 
     /// Gives the new int8 nodes their outputs' quantisations. At most one of them computes.
     fn quantise_nodes(&mut self, first: usize) -> Result<()> {
-        let declared = self.declared_output()?.encoding()?;
+        let declared = uint8::signed(self.declared_output()?.encoding()?);
         let graph = &mut self.builder.graph;
         for index in first..graph.nodes.len() {
             let node = &graph.nodes[index];
@@ -130,6 +134,9 @@ impl<'a> Step<'a> {
         let own = self[value].encoding;
         if own == declared || (own.quantisation.is_none() && declared.quantisation.is_none()) {
             return Ok(value);
+        }
+        if own == uint8::signed(declared) {
+            return self.convert(value, declared);
         }
         let how = if self.in_float {
             "runs in float"
@@ -183,32 +190,40 @@ impl<'a> Step<'a> {
         if !self.has_input(position) {
             refuse!("input {position} is missing");
         }
-        self.model.tensor(self.operation.inputs[position])
+        let index = self.operation.inputs[position];
+        let declared = self.model.tensor(index)?;
+        // The converter may leave out the shape of what it works out from weights.
+        let constant = self.values.get(&index).filter(|&&value| self.is_constant(value));
+        Ok(Declared { shape: constant.map_or(declared.shape, |&it| self[it].shape), ..declared })
     }
 
     /// An input as it is stored: a constant has no quantisation yet.
     pub fn stored(&mut self, position: usize) -> Result<ValueId> {
-        let Declared { dtype, shape, data, .. } = self.declared(position)?;
+        let declared = self.declared(position)?;
         let index = self.operation.inputs[position];
         if let Some(&value) = self.values.get(&index) {
             return Ok(value);
         }
         if self.is_variable(position) {
-            let (name, declared) = (self.model.name(index)?, self.declared(position)?);
+            let name = self.model.name(index)?;
             return self.read_variable(&Variable::Tensor(index), (&name, &declared));
         }
-        if data.is_empty() && shape.elements() > 0 {
+        if declared.data.is_empty() && declared.sparsity.is_none() && declared.shape.elements() > 0
+        {
             refuse!("nothing computes its input {:?}", self.model.name(index)?);
         }
-        let tensor = Tensor::from_bytes(dtype, shape, data)?;
-        self.reserve(shape.elements())?;
-        Ok(self.graph.constant(tensor))
+        constants::decode(self.builder, &declared)
     }
 
     pub fn input(&mut self, position: usize) -> Result<ValueId> {
         if self.in_float {
             return self.real(position);
         }
+        self.as_stored(position).and_then(|value| uint8::as_signed(self.builder, value))
+    }
+
+    /// An input with its quantisation, in the type that the model gives it.
+    pub fn as_stored(&mut self, position: usize) -> Result<ValueId> {
         let value = self.stored(position)?;
         if !self.values.contains_key(&self.operation.inputs[position]) && self.is_constant(value) {
             self.builder.graph[value].encoding = self.declared(position)?.encoding()?;

@@ -72,6 +72,8 @@ fn signature(operator: &str) -> Option<(&'static str, char)> {
         "FILL" | "SPLIT" => ("iA", 'A'),
         "EMBEDDING_LOOKUP" => ("ir", 'r'),
         "ASSIGN_VARIABLE" | "CALL_ONCE" | "READ_VARIABLE" | "VAR_HANDLE" => ("", '_'),
+        "DENSIFY" => ("A", 'A'),
+        "FAKE_QUANT" => ("f", 'f'),
         "CAST" => ("_", '_'),
         "SHAPE" => ("_", 'i'),
         "QUANTIZE" => ("r", 'q'),

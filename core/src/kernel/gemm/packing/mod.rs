@@ -2,10 +2,11 @@
 
 mod dequantising;
 mod few;
+mod offset;
 mod rows;
 
 use crate::arch::args::{GemmArgs, Im2col, ROUND, SHIFT, TRUNCATE};
-use crate::arch::{gemm_f32, gemm_tiles, gemm_vectors, im2col};
+use crate::arch::{gemm_f32, gemm_hybrid, gemm_tiles, gemm_vectors, im2col};
 use crate::format::requantise::Number;
 use crate::format::weights::{Size, VECTOR_LANES};
 use crate::tensor::MAX_ELEMENTS;
@@ -45,6 +46,15 @@ pub(crate) static ROWS: Packing<i8> =
 pub(crate) static ROWS_EVEN: Packing<i8> = Packing { gemm: rows::gemm::<true>, ..ROWS };
 pub(crate) static DEQUANTISING: Packing<i8> =
     Packing { words: Size::dequantising_words, gemm: dequantising::gemm, ..ROWS };
+
+pub(crate) static ASYMMETRIC: Packing<i8> =
+    Packing { words: Size::asymmetric_words, gemm: offset::asymmetric, ..ROWS };
+pub(crate) static INT4: Packing<i8> =
+    Packing { words: Size::int4_words, gemm: offset::int4, ..ROWS };
+pub(crate) static HYBRID: Packing<f32> =
+    Packing { words: Size::hybrid_words::<4>, gemm: gemm_hybrid::gemm::<[u8; 4]>, ..FLOAT };
+pub(crate) static HYBRID_INT4: Packing<f32> =
+    Packing { words: Size::hybrid_words::<2>, gemm: gemm_hybrid::gemm::<[u8; 2]>, ..FLOAT };
 
 pub(crate) static VECTORS: Packing<i8> = Packing {
     quantum: VECTOR_LANES,

@@ -1,5 +1,6 @@
 //! Chooses a depthwise layer's packing, and lays out its weights.
 
+mod narrow;
 mod tiles;
 
 use tazzina::format::depthwise::{Channel, LaneHead, Strips};
@@ -12,8 +13,9 @@ use zerocopy::{Immutable, IntoBytes};
 
 use super::Lowered;
 use super::lowered::rounded;
+use super::narrow::{are_int4, as_int8, centred};
 use crate::Result;
-use crate::ir::{Graph, Node, Weights};
+use crate::ir::{Graph, Node, Rounding, Weights};
 use crate::target::Tuning;
 use tiles::Tiler;
 
@@ -31,44 +33,67 @@ pub fn lower(graph: &Graph, node: &Node, op: &Convolution, tuning: Tuning) -> Re
     let taps = op.window.taps();
     match node.weights.as_ref().expect("a convolution has weights") {
         Weights::Float { values, bias } => {
+            if graph.stored.hybrid
+                && let Some(lowered) = narrow::hybrid(&tiler, node, values, bias)
+            {
+                return lowered;
+            }
             let cut = tiler.cut::<FloatLanes>();
             let mut bias = bias.clone();
             bias.resize(bias.len().next_multiple_of(FloatLanes::CHANNELS), 0.0);
             let weights = side_by_side::<FloatLanes>(&tiler.oriented(values, cut), taps);
             tiler.lower::<FloatLanes>(DEPTHWISE_F32, cut, node.clamp, joined(&bias, &weights))
         }
-        Weights::Int8 { values, bias, .. } => {
-            let (from, multipliers) = (input.encoding.affine(), graph.multipliers(node));
-            let filters = values.chunks(taps).zip(bias).zip(multipliers.expect("they are int8"));
-            let channels: Vec<_> = filters
-                .map(|((filter, bias), multiplier)| {
-                    let sum = filter.iter().fold(0_i32, |sum, &w| sum.wrapping_add(w.into()));
-                    channel(
-                        (*bias as i32).wrapping_sub(sum.wrapping_mul(from.zero_point)),
-                        multiplier,
-                    )
-                })
-                .collect();
-            let quant = QuantParams {
-                input_zero_point: from.zero_point as i8,
-                output: graph.output_stage(node),
-            };
-            let cut = tiler.cut::<Depthwise3>();
-            if tuning != Tuning::Helium && Depthwise3::suits(&tiler.tiling(cut)) {
-                let weights = depthwise3_weights(&tiler.oriented(values, cut), &tiler.tiling(cut));
-                let channels: Vec<_> = channels.into_iter().map(normalised).collect();
-                let data = joined(&channels, &weights);
-                let kernel = rounded(DEPTHWISE_TRIPLES_I8, node.rounding);
-                tiler.lower::<Depthwise3>(kernel, cut, quant, data)
-            } else {
-                let cut = tiler.cut::<Lanes>();
-                let heads: Vec<_> = channels.chunks(<Lanes>::CHANNELS).map(head).collect();
-                let data =
-                    joined(&heads, &side_by_side::<Lanes>(&tiler.oriented(values, cut), taps));
-                let kernel = rounded(DEPTHWISE_LANES_I8, node.rounding);
-                tiler.lower::<Lanes>(kernel, cut, quant, data)
+        Weights::Int8 { values, bias, .. } => int8(graph, node, &tiler, values, bias, tuning),
+        Weights::Uint8 { values, quantisation, bias } => {
+            let values = centred(values, quantisation.zero_point);
+            match as_int8(&values) {
+                Some(values) => int8(graph, node, &tiler, &values, bias, tuning),
+                None => narrow::asymmetric(&tiler, graph, node, &values, bias)
+                    .unwrap_or_else(|| super::gemm::lower(graph, node, tuning)),
             }
         }
+    }
+}
+
+fn int8(
+    graph: &Graph,
+    node: &Node,
+    tiler: &Tiler,
+    values: &[i8],
+    bias: &[i64],
+    tuning: Tuning,
+) -> Result<Lowered> {
+    let taps = tiler.op.window.taps();
+    let (from, multipliers) = (graph[node.inputs[0]].encoding.affine(), graph.multipliers(node));
+    let filters = values.chunks(taps).zip(bias).zip(multipliers.expect("they are int8"));
+    let channels: Vec<_> = filters
+        .map(|((filter, bias), multiplier)| {
+            let sum = filter.iter().fold(0_i32, |sum, &w| sum.wrapping_add(w.into()));
+            channel((*bias as i32).wrapping_sub(sum.wrapping_mul(from.zero_point)), multiplier)
+        })
+        .collect();
+    let quant =
+        QuantParams { input_zero_point: from.zero_point as i8, output: graph.output_stage(node) };
+    if are_int4(graph, values)
+        && node.rounding == Rounding::Double
+        && let Some(lowered) = narrow::int4(tiler, tuning, values, &channels, quant)
+    {
+        return lowered;
+    }
+    let cut = tiler.cut::<Depthwise3>();
+    if tuning != Tuning::Helium && Depthwise3::suits(&tiler.tiling(cut)) {
+        let weights = depthwise3_weights(&tiler.oriented(values, cut), &tiler.tiling(cut));
+        let channels: Vec<_> = channels.into_iter().map(normalised).collect();
+        let data = joined(&channels, &weights);
+        let kernel = rounded(DEPTHWISE_TRIPLES_I8, node.rounding);
+        tiler.lower::<Depthwise3>(kernel, cut, quant, data)
+    } else {
+        let cut = tiler.cut::<Lanes>();
+        let heads: Vec<_> = channels.chunks(<Lanes>::CHANNELS).map(head).collect();
+        let data = joined(&heads, &side_by_side::<Lanes>(&tiler.oriented(values, cut), taps));
+        let kernel = rounded(DEPTHWISE_LANES_I8, node.rounding);
+        tiler.lower::<Lanes>(kernel, cut, quant, data)
     }
 }
 

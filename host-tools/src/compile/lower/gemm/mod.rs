@@ -3,8 +3,9 @@
 mod dequantising;
 mod filter;
 mod float;
-
+mod hybrid;
 mod int8;
+mod offset;
 mod operator;
 #[cfg(test)]
 mod tests;
@@ -13,10 +14,11 @@ mod vectors;
 
 use std::ops::Range;
 
+use tazzina::format::narrow::MAX_INT4_DEPTH;
 use tazzina::format::requantise::Number;
 use tazzina::kernel::gemm::Form;
 
-use super::Lowered;
+use super::{Lowered, narrow};
 use crate::Result;
 use crate::ir::{Graph, Node, Weights};
 use crate::target::Tuning;
@@ -62,12 +64,32 @@ pub fn lower(graph: &Graph, node: &Node, tuning: Tuning) -> Result<Lowered> {
     let pieces = operator.pieces();
     match weights {
         Weights::Float { values, bias } => {
-            operator.lower(float::pack(values, bias, &pieces, node.clamp))
+            let narrow =
+                hybrid::pack(graph.stored, values, bias, &pieces, operator.kind(), node.clamp);
+            operator.lower(narrow.unwrap_or_else(|| float::pack(values, bias, &pieces, node.clamp)))
         }
         Weights::Int8 { values, scales, bias } if graph.dequantises(node) => {
             let input = graph[node.inputs[0]].encoding.affine();
             let packed = dequantising::pack(values, scales, bias, &pieces, input, node.clamp);
             operator.with_outputs_of(size_of::<f32>()).lower(packed)
+        }
+        Weights::Int8 { values, bias, .. }
+            if narrow::are_int4(graph, values) && weights.depth() <= MAX_INT4_DEPTH =>
+        {
+            let values = &Vec::from_iter(values.iter().map(|&weight| weight.into()));
+            operator.lower(offset::Packer { graph, node, values, biases: bias }.int4(&pieces))
+        }
+        Weights::Uint8 { values, quantisation, bias } => {
+            let values = &narrow::centred(values, quantisation.zero_point);
+            operator.lower(match narrow::as_int8(values) {
+                Some(values) => int8::Packer::new(graph, node, &values, bias).pack(
+                    &pieces,
+                    operator.kind(),
+                    tuning,
+                ),
+                None => offset::Packer { graph, node, values, biases: bias }
+                    .asymmetric(&pieces, quantisation.zero_point),
+            })
         }
         Weights::Int8 { values, bias, .. } => {
             let packer = int8::Packer::new(graph, node, values, bias);
