@@ -27,6 +27,9 @@ pub(crate) const SHIFT: u8 = 2;
 /// The most dot products that share one pass over a patch.
 pub(crate) const DOT_ROWS: usize = 3;
 
+/// The most pixels that share one pass over a pair of int16 filters.
+pub const PAIR_PIXELS: usize = 3;
+
 /// For each of `pixels` patches, `rows` runs of `length` elements. None of the three is 0.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Im2colBlock {

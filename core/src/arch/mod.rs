@@ -44,5 +44,11 @@ cfg_select! {
     _ => { pub(crate) use portable::butterflies as fft; }
 }
 
+pub(crate) use portable::gemm_pairs::next_pair;
+cfg_select! {
+    dsp => { pub(crate) use thumb2::{depthwise_int16, gemm_pairs}; }
+    _ => { pub(crate) use portable::{depthwise_int16, gemm_pairs}; }
+}
+
 /// Whether floats are passed in FPU registers, which proves that there is an FPU.
 pub(crate) const HARD_FLOAT: bool = cfg!(target_abi = "eabihf");

@@ -31,7 +31,7 @@ pub struct CentreParams {
     pub offsets: Repeat,
 }
 
-/// How numbers are stored. Only `u8`, `i8` and `i16` heed a quantisation.
+/// How numbers are stored. Only `u8`, `i8`, `i16` and, in `REQUANTISE_I32`, `i32` heed a quantisation.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Coding {
     pub dtype: DType,

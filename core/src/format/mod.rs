@@ -14,6 +14,7 @@ pub mod depthwise;
 pub mod elementwise;
 mod fault;
 pub mod gemm;
+pub mod int16;
 pub mod model;
 pub mod movement;
 pub mod pool;

@@ -71,7 +71,9 @@ impl Multiplier {
     #[inline]
     pub fn apply_wide(self, x: i64) -> i32 {
         let halves = x.wrapping_mul(self.short_mantissa().into());
-        (halves.wrapping_shr((14 - i32::from(self.exponent)) as u32).wrapping_add(1) >> 1) as i32
+        let steps =
+            halves.wrapping_shr((14 - i32::from(self.exponent)) as u32).wrapping_add(1) >> 1;
+        steps.clamp(i32::MIN.into(), i32::MAX.into()) as i32
     }
 
     /// The mantissa's first 16 bits, rounded.

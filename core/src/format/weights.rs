@@ -7,6 +7,7 @@
 //! | dequantising | two bounds, a [`FloatScaling`] for each channel, then the filters in turn |
 //! | tiles | for each tile, its [`Quad`]s, four biases and [`TileScales`] |
 //! | vectors | for each tile, four biases, its [`VectorStep`]s and [`VectorScales`] |
+//! | pairs | for each two channels, their [weights](super::int16::WeightPair) and then their scalings |
 
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
@@ -39,6 +40,17 @@ impl Size {
 
     pub(crate) fn tile_words(self) -> usize {
         self.channels.div_ceil(TILE) * (TILE + self.depth + size_of::<TileScales>() / 4)
+    }
+
+    /// With a scaling `S` for each channel.
+    pub(crate) fn pair_words<S>(self) -> usize {
+        self.channels.div_ceil(2) * ((self.depth + size_of::<S>()) / 2)
+    }
+
+    /// Each float output counts as two channels.
+    pub(crate) fn dequantising_pair_words(self) -> usize {
+        Self { channels: self.channels.div_ceil(2), ..self }
+            .pair_words::<super::int16::FloatScaling>()
     }
 
     pub(crate) fn vector_words(self) -> usize {

@@ -5,9 +5,9 @@ use super::depthwise::{Depthwise, Depthwise3, FloatLanes, Lanes};
 use super::depthwise::{HybridLanes, Int4Lanes, NarrowTriples};
 use super::detection::Suppressor;
 use super::elementwise::convert::{self, Convert};
-use super::elementwise::numbers::{AnyInteger, Common, EvenBytes, Integers, Rare};
+use super::elementwise::numbers::{AnyInteger, Common, EvenBytes, Integers, Rare, Signed};
 use super::elementwise::sine;
-use super::elementwise::{add, binary, table, unary};
+use super::elementwise::{add, binary, int16, table, unary};
 use super::gemm::matmul_integer;
 use super::gemm::{self, Form, Kind, packing};
 use super::movement::{concat, copy, resize};
@@ -17,6 +17,7 @@ use super::reduce::{arg_max, axes, mean, softmax};
 use super::reduce::{arg_max_i8, cumulative};
 use super::signal::{self, Rowwise};
 use super::{Kernel, KernelId, recurrent};
+use crate::format::int16::{ReluParams, SigmoidParams, Table};
 
 kernels! {
     gemm {
@@ -111,6 +112,26 @@ kernels! {
             Conv 105 CONVOLUTION_I8_TO_F32,
             Deconv 106 DECONVOLUTION_I8_TO_F32,
             InnerProduct 107 INNER_PRODUCT_I8_TO_F32,
+        }
+        "in int16, with 64-bit sums, which suit any weights."
+        PAIRS: i16 = PAIRS, PAIRS_GEMV {
+            Conv 132 CONVOLUTION_I16,
+            PooledConv 133 POOLED_CONVOLUTION_I16,
+            Deconv 134 DECONVOLUTION_I16,
+            InnerProduct 135 INNER_PRODUCT_I16,
+        }
+        "in int16, with 32-bit sums and fused requantisation."
+        PAIRS_FUSED: i16 = PAIRS_FUSED, PAIRS_FUSED_GEMV {
+            Conv 136 CONVOLUTION_I16_FUSED,
+            PooledConv 137 POOLED_CONVOLUTION_I16_FUSED,
+            Deconv 138 DECONVOLUTION_I16_FUSED,
+            InnerProduct 139 INNER_PRODUCT_I16_FUSED,
+        }
+        "in int16, with float outputs from the accumulators."
+        PAIRS_DEQUANTISING: i16 = PAIRS_DEQUANTISING, PAIRS_DEQUANTISING_GEMV {
+            Conv 140 CONVOLUTION_I16_TO_F32,
+            Deconv 141 DECONVOLUTION_I16_TO_F32,
+            InnerProduct 142 INNER_PRODUCT_I16_TO_F32,
         }
     }
 
@@ -322,6 +343,37 @@ kernels! {
     181 SVM_F32 = classical::Decisions;
     /// Class probabilities from those.
     182 SVM_PROBABILITIES_F32 = classical::Coupling;
+
+    // Int16.
+
+    /// Depthwise convolution in int16.
+    143 DEPTHWISE_I16 = Depthwise<super::depthwise::Int16Lanes<'_>>;
+    /// Max and average pooling in int16.
+    144 POOLING_I16 = pool::Pool2d<i16>;
+    /// Add, Sub, Mul, PReLU, Max and Min in int16, broadcast.
+    145 BINARY_I16 = int16::Binary;
+    /// ReLU, leaky ReLU and any clamp in int16.
+    146 RELU_I16 = int16::Unary<ReluParams>;
+    /// Sigmoid and Tanh in int16.
+    147 SIGMOID_I16 = int16::Unary<SigmoidParams>;
+    /// Any function in int16, interpolated in a table.
+    148 TABLE_I16 = int16::Unary<&Table>;
+    /// Conversion between `i8`, `i16` and `i32` in integer arithmetic.
+    149 REQUANTISE_I32 = Convert<Signed, Signed, convert::Rescale>;
+    /// Pad of 16-bit elements.
+    150 PAD_16 = concat::Padding<u16>;
+    /// Nearest-neighbour Resize of 16-bit elements.
+    151 NEAREST_16 = resize::Nearest<u16>;
+    /// Bilinear Resize in int16.
+    152 BILINEAR_I16 = resize::Bilinear<i16>;
+    /// Mean, Sum, Max and Min over any axes in int16.
+    153 REDUCE_I16 = axes::Reducing<i16>;
+    /// Mean, Sum, Max and Min over any axes in int16, with float outputs from the accumulators.
+    154 REDUCE_I16_TO_F32 = axes::Reducing<super::reduce::int16::Dequantising>;
+    /// Softmax in int16.
+    155 SOFTMAX_I16 = super::reduce::int16::Softmax;
+    /// Softmax from int8 to int16.
+    156 SOFTMAX_I8_TO_I16 = super::reduce::int16::WideningSoftmax;
 
     // Float matrices.
 

@@ -9,6 +9,7 @@
 
 mod adapt;
 mod bounds;
+mod int16;
 mod int8;
 mod node;
 mod operator;

@@ -92,7 +92,10 @@ impl Graph {
             return Ok(());
         }
         // A reshape may be there to give the same integers another meaning.
-        if matches!(node.op, Op::Convert | Op::Reshape(_)) || self.dequantises(node) {
+        if matches!(node.op, Op::Convert | Op::Reshape(_))
+            || self.dequantises(node)
+            || self.widens_softmax(node)
+        {
             return Ok(());
         }
         if node.indices().iter().any(|&indices| self[indices].encoding != Encoding::FLOAT) {

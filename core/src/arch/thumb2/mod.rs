@@ -29,11 +29,15 @@ macro_rules! with_arithmetic {
 
 pub(crate) mod depthwise3;
 #[cfg(dsp)]
+pub(crate) mod depthwise_int16;
+#[cfg(dsp)]
 pub(crate) mod dot;
 #[cfg(dsp)]
 pub(crate) mod dot_int4;
 #[cfg(dsp)]
 pub(crate) mod fft;
+#[cfg(dsp)]
+pub(crate) mod gemm_pairs;
 pub(crate) mod gemm_tiles;
 pub(crate) mod im2col;
 #[cfg(dsp)]

@@ -20,14 +20,18 @@ use crate::op::Clamp;
 type FloatHead = [f32; 4];
 
 /// The heads and weights of all groups.
-struct Groups<'a, H, W> {
+pub(super) struct Groups<'a, H, W> {
     heads: &'a [H],
     weights: &'a [W],
     taps: usize,
 }
 
 impl<'a, H: FromBytes + Immutable, W: FromBytes + Immutable> Groups<'a, H, W> {
-    fn read(layer: &mut LayerReader<'a>, groups: usize, taps: usize) -> Result<Self, Fault> {
+    pub(super) fn read(
+        layer: &mut LayerReader<'a>,
+        groups: usize,
+        taps: usize,
+    ) -> Result<Self, Fault> {
         Ok(Self {
             heads: layer.data(groups)?,
             weights: layer.data(groups.saturating_mul(taps))?,
@@ -35,7 +39,7 @@ impl<'a, H: FromBytes + Immutable, W: FromBytes + Immutable> Groups<'a, H, W> {
         })
     }
 
-    fn get(&self, group: usize) -> Result<(&'a H, &'a [W]), Fault> {
+    pub(super) fn get(&self, group: usize) -> Result<(&'a H, &'a [W]), Fault> {
         let weights = self.weights.get(group * self.taps..(group + 1) * self.taps);
         self.heads.get(group).zip(weights).ok_or(Fault::Data)
     }

@@ -60,7 +60,7 @@ impl<T: Element, const N: usize, U: Element> Broadcast<T, N, U> {
 }
 
 #[inline]
-fn each<T: Copy>(output: &mut [T], [a, b]: &[[T; BLOCK]; 2], f: impl Fn(T, T) -> T) {
+pub(super) fn each<T: Copy>(output: &mut [T], [a, b]: &[[T; BLOCK]; 2], f: impl Fn(T, T) -> T) {
     output.iter_mut().zip(a.iter().zip(b)).for_each(|(y, (&a, &b))| *y = f(a, b));
 }
 

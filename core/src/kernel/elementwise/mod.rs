@@ -5,6 +5,7 @@ pub(crate) mod add;
 pub(crate) mod binary;
 pub(crate) mod convert;
 mod cycle;
+pub(crate) mod int16;
 pub(crate) mod numbers;
 pub(crate) mod sine;
 pub(crate) mod table;

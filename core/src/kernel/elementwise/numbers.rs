@@ -92,6 +92,16 @@ macro_rules! quantised {
 
 quantised!(u8, i8, i16);
 
+impl Stored<i32> for i32 {
+    fn load(self, quantisation: Quantisation) -> i32 {
+        self.wrapping_sub(quantisation.zero_point)
+    }
+
+    fn store(steps: i32, quantiser: &Quantiser) -> Self {
+        steps.saturating_add(quantiser.exact.zero_point)
+    }
+}
+
 macro_rules! wrapping {
     ($($integer:ty),*) => {$(
         impl Stored<i64> for $integer {
@@ -262,6 +272,7 @@ macro_rules! numbers {
 }
 
 numbers!(Integers of i32: U8 u8, I8 i8, I16 i16);
+numbers!(Signed of i32: I8 i8, I16 i16, I32 i32);
 numbers!(AnyInteger of i64: U8 u8, I8 i8, U16 u16, I16 i16, U32 u32, I32 i32, U64 u64, I64 i64);
 numbers!(Common of f32: U8 u8, I8 i8, I16 i16, F32 f32);
 numbers!(EvenBytes of f32: I8 EvenByte);

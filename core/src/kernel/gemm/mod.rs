@@ -14,6 +14,7 @@ pub(crate) mod matmul_integer;
 pub(crate) mod packing;
 mod pooled;
 
+pub use crate::arch::args::PAIR_PIXELS;
 pub use convolver::Scratch;
 pub use deconvolution::Phase;
 pub use geometry::Geometry;

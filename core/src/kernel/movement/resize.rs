@@ -157,6 +157,28 @@ impl Blend for i8 {
     }
 }
 
+impl Blend for i16 {
+    type Weight = u16;
+
+    #[inline]
+    fn blend<const EVEN: bool>(
+        [[a, b], [c, d]]: [[i16; 2]; 2],
+        down: u16,
+        across: u16,
+        _: i8,
+    ) -> i16 {
+        let mix = |a: i16, b: i16| {
+            (i32::from(a) << WEIGHT_BITS)
+                .wrapping_add((i32::from(b) - i32::from(a)).wrapping_mul(across.into()))
+        };
+        let (top, bottom) = (mix(a, b), mix(c, d));
+        let sum =
+            (i64::from(top) << WEIGHT_BITS) + i64::from(bottom.wrapping_sub(top)) * i64::from(down);
+        // Ties go away from zero.
+        ((sum + (1 << (2 * WEIGHT_BITS - 1)) - i64::from(sum < 0)) >> (2 * WEIGHT_BITS)) as i16
+    }
+}
+
 pub(crate) struct Bilinear<'a, T: Blend, const EVEN: bool = false> {
     maps: Maps<T>,
     zero_point: i8,

@@ -107,7 +107,7 @@ impl Reducible for i64 {
 }
 
 #[inline]
-fn combine_wrapping<T: Ord>(reduction: Reduction, a: T, b: T) -> T
+pub(super) fn combine_wrapping<T: Ord>(reduction: Reduction, a: T, b: T) -> T
 where
     Wrapping<T>: Add<Output = Wrapping<T>>,
 {
@@ -129,7 +129,7 @@ pub(crate) struct Reducing<T: Reducible> {
     reduced: Walk,
     terms: usize,
     reduction: Reduction,
-    finish: T::Finish,
+    pub(super) finish: T::Finish,
 }
 
 impl<T: Reducible> Reducing<T> {

@@ -4,6 +4,7 @@ pub(crate) mod arg_max;
 pub(crate) mod arg_max_i8;
 pub(crate) mod axes;
 pub(crate) mod cumulative;
+pub(crate) mod int16;
 pub(crate) mod mean;
 pub(crate) mod softmax;
 

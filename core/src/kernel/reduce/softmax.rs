@@ -136,9 +136,15 @@ pub fn reciprocal(x: i32) -> i32 {
     (0..3).fold(guess, |y, _| y + 4 * high_product(y, (1 << 29) - high_product(half, y)))
 }
 
+/// `2^31` over the mantissa of `sum`, which is from 1 to 2.
+#[inline]
+pub(super) fn inverse_sum(sum: u32) -> i32 {
+    reciprocal(sum.wrapping_shl(sum.leading_zeros()) as i32 & i32::MAX).saturating_mul(2)
+}
+
 /// `x / 2^shift`, with ties rounded up, for `x >= 0` and `shift > 0`.
 #[inline]
-fn rounded(x: i32, shift: u32) -> u32 {
+pub(super) fn rounded(x: i32, shift: u32) -> u32 {
     (x as u32).wrapping_shr(shift - 1).wrapping_add(1) >> 1
 }
 
@@ -170,10 +176,7 @@ impl Routine for Int8<'_> {
             lane.each(|x| sum = sum.saturating_add(rounded(power(*x), 12)));
             let zeros = sum.leading_zeros();
             // TFLM's shift overflows on a sum this large. Every output then rounds to 0.
-            let share = match zeros {
-                ..4 => 0,
-                _ => reciprocal(sum.wrapping_shl(zeros) as i32 & i32::MAX).saturating_mul(2),
-            };
+            let share = if zeros < 4 { 0 } else { inverse_sum(sum) };
             lane.each(|x| {
                 let steps = rounded(high_product(share, power(*x)), 35 - zeros);
                 *x = (steps.min(255) ^ 128) as i8;

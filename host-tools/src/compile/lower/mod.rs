@@ -8,6 +8,7 @@ mod detection;
 mod elementwise;
 mod fixed_point;
 mod gemm;
+mod int16_filter;
 mod lowered;
 mod movement;
 mod narrow;
@@ -33,9 +34,6 @@ use lowered::{in_place, with_scratch};
 pub fn lower(graph: &Graph, node: &Node, tuning: Tuning) -> Result<Lowered> {
     let is_int16 = graph[node.inputs[0]].encoding.dtype == DType::I16;
     match node.op {
-        op if is_int16 && (node.weights.is_some() || matches!(op, Op::Pooling(_))) => {
-            refuse!("no kernel runs {} on i16", op.name())
-        }
         Op::Convolution(op) if depthwise::suits(graph, node, &op) => {
             depthwise::lower(graph, node, &op, tuning)
         }
@@ -50,6 +48,12 @@ pub fn lower(graph: &Graph, node: &Node, tuning: Tuning) -> Result<Lowered> {
         Op::ArgMax(op) if graph.dequantises(node) => Lowered::new(kernel::ARG_MAX_I8, &op),
         Op::Classical(op) => classical::lower(graph, node, op),
         Op::Convert => elementwise::convert::lower(graph, node),
+        Op::Softmax(op) if graph.widens_softmax(node) => {
+            reduce::int16::widening_softmax(&graph[node.inputs[0]], op)
+        }
+        Op::Reduce(op) if is_int16 => {
+            reduce::int16::reduce(&graph[node.inputs[0]], &graph[node.output()], op)
+        }
         Op::Reduce(op) if graph.dequantises(node) => {
             reduce::dequantising(&graph[node.inputs[0]], &graph[node.output()], op)
         }
@@ -59,13 +63,15 @@ pub fn lower(graph: &Graph, node: &Node, tuning: Tuning) -> Result<Lowered> {
 
 /// Lowers a node without weights whose inputs have the type of its output.
 fn lower_in_one_type(graph: &Graph, node: &Node) -> Result<Lowered> {
-    use DType::{F32, I8, I64};
+    use DType::{F32, I8, I16, I64};
     graph.verify_encodings(node)?;
     let (input, output, rounding) = (&graph[node.inputs[0]], &graph[node.output()], node.rounding);
     match (node.op, output.encoding.dtype) {
         (Op::Unary(function), I8) => elementwise::unary::table(function, input, output, rounding),
+        (Op::Unary(function), I16) => elementwise::int16::unary(graph, node, function),
         (Op::Unary(function), F32) => elementwise::unary_float(function),
         (Op::Binary(op), I8) => elementwise::binary_int8(graph, node, op),
+        (Op::Binary(op), I16) => elementwise::int16::binary(graph, node, op),
         (Op::Binary(op), F32) => elementwise::binary_float(op, node.clamp),
         (Op::Binary(op), I64) => in_place(kernel::BINARY_I64, &op),
         (Op::Select, F32) => in_place(kernel::SELECT_F32, &()),
@@ -75,8 +81,8 @@ fn lower_in_one_type(graph: &Graph, node: &Node) -> Result<Lowered> {
         (Op::Reshape(_), _) => movement::reshape(input),
         (Op::Concat(op), _) => movement::concat(graph, node, op),
         (Op::Gather(op), _) => movement::gather(input, &graph[node.inputs[1]], op),
-        (Op::Pad(op), I8 | F32) => movement::pad(input, output, op),
-        (Op::Resize(op), I8 | F32) => movement::resize::lower(input, op, rounding),
+        (Op::Pad(op), I8 | I16 | F32) => movement::pad(input, output, op),
+        (Op::Resize(op), I8 | I16 | F32) => movement::resize::lower(input, op, rounding),
 
         (Op::Reduce(op), I8) => reduce::int8(input, output, op, rounding),
         (Op::Reduce(op), F32) => reduce::overwriting::<f32>(kernel::REDUCE_F32, op, ()),
@@ -84,6 +90,7 @@ fn lower_in_one_type(graph: &Graph, node: &Node) -> Result<Lowered> {
             reduce::overwriting::<i64>(kernel::REDUCE_I64, op, ())
         }
         (Op::Softmax(op), I8) if !op.log => reduce::softmax(input, op, rounding),
+        (Op::Softmax(op), I16) if !op.log => reduce::int16::softmax(input, op),
         (Op::Softmax(op), F32) => in_place(kernel::SOFTMAX_F32, &op),
         (Op::ArgMax(op), F32) => with_scratch(kernel::ARG_MAX_F32, &op, 1),
         (Op::ArgMax(op), I64) => with_scratch(kernel::ARG_MAX_I64, &op, 1),

@@ -2,7 +2,7 @@
 
 use tazzina::format::pool::PoolParams;
 use tazzina::kernel::pool::pixels_at_once;
-use tazzina::kernel::{POOLING_F32, POOLING_I8, POOLING_U8};
+use tazzina::kernel::{POOLING_F32, POOLING_I8, POOLING_I16, POOLING_U8};
 use tazzina::op::{Pool, Pooling, Window};
 use tazzina::tensor::{DType, Layout, Map};
 
@@ -19,6 +19,13 @@ pub fn lower(graph: &Graph, node: &Node, op: &Pooling) -> Result<Lowered> {
             let byte = |real| output.encoding.affine().quantise(real).clamp(0, 255) as u8;
             let bounds = (byte(node.clamp.min), byte(node.clamp.max));
             Lowered::new(POOLING_U8, &PoolParams { op: *op, bounds })?
+        }
+        DType::I16 if op.pool != Pool::Max && op.window.taps() > 1 << 16 => {
+            refuse!("a sum of {} int16 values may overflow 32 bits", op.window.taps();
+                "average in two steps, or with a mean");
+        }
+        DType::I16 => {
+            Lowered::new(POOLING_I16, &PoolParams { op: *op, bounds: graph.int16_stage(node) })?
         }
         _ => {
             let kernel =

@@ -43,13 +43,19 @@ tables! {
     batch_mat_mul { ADJ_X = 0, ADJ_Y = 1 }
     call_once { INIT_SUBGRAPH_INDEX = 0 }
     concatenation { AXIS = 0, FUSED_ACTIVATION_FUNCTION = 1 }
-    conv_2d { FUSED_ACTIVATION_FUNCTION = 3, DILATION_W_FACTOR = 4, DILATION_H_FACTOR = 5 }
+    conv_2d {
+        FUSED_ACTIVATION_FUNCTION = 3, DILATION_W_FACTOR = 4,
+        DILATION_H_FACTOR = 5, QUANTIZED_BIAS_TYPE = 6
+    }
     cumsum { EXCLUSIVE = 0, REVERSE = 1 }
     depthwise_conv_2d {
         FUSED_ACTIVATION_FUNCTION = 4, DILATION_W_FACTOR = 5, DILATION_H_FACTOR = 6
     }
     fake_quant { MIN = 0, MAX = 1, NUM_BITS = 2, NARROW_RANGE = 3 }
-    fully_connected { FUSED_ACTIVATION_FUNCTION = 0, WEIGHTS_FORMAT = 1, KEEP_NUM_DIMS = 2 }
+    fully_connected {
+        FUSED_ACTIVATION_FUNCTION = 0, WEIGHTS_FORMAT = 1, KEEP_NUM_DIMS = 2,
+        QUANTIZED_BIAS_TYPE = 4
+    }
     gather { AXIS = 0, BATCH_DIMS = 1 }
     gelu { APPROXIMATE = 0 }
     leaky_relu { ALPHA = 0 }
@@ -67,7 +73,7 @@ tables! {
         BEGIN_MASK = 0, END_MASK = 1, ELLIPSIS_MASK = 2, NEW_AXIS_MASK = 3, SHRINK_AXIS_MASK = 4,
         OFFSET = 5
     }
-    transpose_conv { FUSED_ACTIVATION_FUNCTION = 3 }
+    transpose_conv { FUSED_ACTIVATION_FUNCTION = 3, QUANTIZED_BIAS_TYPE = 4 }
     unpack { AXIS = 1 }
     var_handle { CONTAINER = 0, SHARED_NAME = 1 }
 }

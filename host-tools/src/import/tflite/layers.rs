@@ -12,6 +12,7 @@ use super::fields::{
     transpose_conv, window,
 };
 use super::flatbuffer::Field;
+use super::int16::choose_rounding;
 use super::step::Step;
 use super::uint8;
 use crate::Result;
@@ -131,6 +132,7 @@ fn convolve(
         let op = Convolution { outputs, groups, window: window(step, size, Some(dilation), map)? };
         let weights = weights(step, input, axis, 2)?;
         let output = step.apply_weighted(Op::Convolution(op), input, weights)?;
+        choose_rounding(step, 2, (axis == 0).then_some(conv_2d::QUANTIZED_BIAS_TYPE))?;
         activate(step, output, activation)
     })
 }
@@ -138,7 +140,12 @@ fn convolve(
 pub fn transposed_convolution(step: &mut Step<'_>) -> Result<ValueId> {
     on_map(step, 2, |step, input, map| {
         let (filters, size) = filters(step)?;
-        let target = Map::of(&shape_of(&step.list_input(0)?)?, Layout::ChannelLast)?;
+        // TFLite Micro never reads the sizes, so a model for it may leave them to an input.
+        let target = match step.is_computed(0) {
+            true => step.declared_output()?.shape,
+            false => shape_of(&step.list_input(0)?)?,
+        };
+        let target = Map::of(&target, Layout::ChannelLast)?;
         // Only the padding in front is that of the convolution back: the end is cut or lengthened to fit.
         let fit = |sweep: Sweep, input, output: usize| -> Result<_> {
             let reach = Sweep { pad_after: 0, ..sweep }.spread(input, 0)?;
@@ -154,6 +161,7 @@ pub fn transposed_convolution(step: &mut Step<'_>) -> Result<ValueId> {
         let op = Deconvolution { outputs: filters.batch, groups: 1, window, extra };
         let weights = weights(step, input, 0, 3)?;
         let output = step.apply_weighted(Op::Deconvolution(op), input, weights)?;
+        choose_rounding(step, 3, Some(transpose_conv::QUANTIZED_BIAS_TYPE))?;
         activate(step, output, transpose_conv::FUSED_ACTIVATION_FUNCTION)
     })
 }
@@ -175,6 +183,7 @@ pub fn fully_connected(step: &mut Step<'_>) -> Result<ValueId> {
     let weights = weights(step, input, 0, 2)?;
     let op = Op::InnerProduct(InnerProduct { outputs: matrix[0] });
     let output = step.apply_weighted(op, input, weights)?;
+    choose_rounding(step, 2, Some(fully_connected::QUANTIZED_BIAS_TYPE))?;
     activate(step, output, fully_connected::FUSED_ACTIVATION_FUNCTION)
 }
 

@@ -8,6 +8,7 @@ mod fixed_point;
 mod flatbuffer;
 mod flexbuffer;
 mod indexing;
+mod int16;
 mod layers;
 mod operators;
 mod schema;

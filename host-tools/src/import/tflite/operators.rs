@@ -87,7 +87,7 @@ pub const OPERATORS: &[Operator<Read>] = &[
     row("PAD", &[PAD], Exact(arrays::pad)),
     row("PADV2", &[PAD], Exact(arrays::pad)),
     row("POW", &[POW], Float(|s| binary(s, Binary::Pow))),
-    row("PRELU", &[PRELU], Exact(|s| binary(s, Binary::PRelu))),
+    row("PRELU", &[PRELU], Exact(super::int16::prelu)),
     row("QUANTIZE", &[CONVERT], Typed(constants::quantise)),
     row("RANGE", &[], Exact(arrays::range)),
     row("READ_VARIABLE", &[RESHAPE], Typed(variables::read)),

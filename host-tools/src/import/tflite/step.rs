@@ -109,6 +109,11 @@ impl<'a> Step<'a> {
             {
                 continue;
             }
+            if Encoding::widens_softmax(&node.op, encodings[0], declared) {
+                let output = node.output();
+                graph[output].encoding = Encoding::WIDE_SOFTMAX;
+                continue;
+            }
             let suits = |own: &&Encoding| own.is_int8_or_int16() && own.dtype == encodings[0].dtype;
             if let Some(other) =
                 encodings.iter().chain([&declared]).find(|encoding| !suits(encoding))

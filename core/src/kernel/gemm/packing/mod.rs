@@ -3,10 +3,12 @@
 mod dequantising;
 mod few;
 mod offset;
+mod pairs;
 mod rows;
 
-use crate::arch::args::{GemmArgs, Im2col, ROUND, SHIFT, TRUNCATE};
-use crate::arch::{gemm_f32, gemm_hybrid, gemm_tiles, gemm_vectors, im2col};
+use crate::arch::args::{GemmArgs, Im2col, PAIR_PIXELS, ROUND, SHIFT, TRUNCATE};
+use crate::arch::{gemm_f32, gemm_hybrid, gemm_pairs, gemm_tiles, gemm_vectors, im2col};
+use crate::format::int16::{FloatScaling, FusedScaling, SumScaling};
 use crate::format::requantise::Number;
 use crate::format::weights::{Size, VECTOR_LANES};
 use crate::tensor::MAX_ELEMENTS;
@@ -74,6 +76,24 @@ pub(crate) static SHIFTED: Packing<i8> = tiles(few::gemm::<SHIFT>);
 pub(crate) static RECTIFIED_GEMV: Packing<i8> = tiles_gemv::<true, TRUNCATE>();
 pub(crate) static SIGNED_GEMV: Packing<i8> = tiles_gemv::<true, ROUND>();
 pub(crate) static UNPAIRED_GEMV: Packing<i8> = tiles_gemv::<false, ROUND>();
+
+pub(crate) static PAIRS: Packing<i16> =
+    pairs(Size::pair_words::<SumScaling>, pairs::gemm::<SumScaling, PAIR_PIXELS>);
+pub(crate) static PAIRS_GEMV: Packing<i16> =
+    Packing { gemm: pairs::gemm::<SumScaling, 1>, ..PAIRS };
+pub(crate) static PAIRS_FUSED: Packing<i16> =
+    pairs(Size::pair_words::<FusedScaling>, gemm_pairs::gemm::<PAIR_PIXELS>);
+pub(crate) static PAIRS_FUSED_GEMV: Packing<i16> =
+    Packing { gemm: gemm_pairs::gemm::<1>, ..PAIRS_FUSED };
+pub(crate) static PAIRS_DEQUANTISING: Packing<i16> =
+    pairs(Size::dequantising_pair_words, pairs::gemm::<FloatScaling, PAIR_PIXELS>);
+pub(crate) static PAIRS_DEQUANTISING_GEMV: Packing<i16> =
+    Packing { gemm: pairs::gemm::<FloatScaling, 1>, ..PAIRS_DEQUANTISING };
+
+/// Two channels' int8 weights side by side, times int16 patches as they are.
+const fn pairs(words: fn(Size) -> usize, gemm: Gemm<i16>) -> Packing<i16> {
+    Packing { quantum: 4, words, widen: None, gemm }
+}
 
 /// Tiles times two pixels at a time, from a widened panel.
 const fn tiles(gemm: Gemm<i8>) -> Packing<i8> {

@@ -1,5 +1,6 @@
 //! Chooses a depthwise layer's packing, and lays out its weights.
 
+mod int16;
 mod narrow;
 mod tiles;
 
@@ -8,7 +9,7 @@ use tazzina::format::requantise::{Multiplier, QuantParams};
 use tazzina::kernel::depthwise::{Depthwise3, FloatLanes, Lanes, Packing, Tiling};
 use tazzina::kernel::{DEPTHWISE_F32, DEPTHWISE_LANES_I8, DEPTHWISE_TRIPLES_I8};
 use tazzina::op::Convolution;
-use tazzina::tensor::{Element, Layout, Map};
+use tazzina::tensor::{DType, Element, Layout, Map};
 use zerocopy::{Immutable, IntoBytes};
 
 use super::Lowered;
@@ -24,6 +25,8 @@ pub fn suits(graph: &Graph, node: &Node, op: &Convolution) -> bool {
     op.groups > 1
         && graph[node.inputs[0]].shape.last() == Some(&op.groups)
         && !graph.dequantises(node)
+        && (graph[node.output()].encoding.dtype != DType::I16
+            || int16::scalings(graph, node).is_some())
 }
 
 pub fn lower(graph: &Graph, node: &Node, op: &Convolution, tuning: Tuning) -> Result<Lowered> {
@@ -41,8 +44,11 @@ pub fn lower(graph: &Graph, node: &Node, op: &Convolution, tuning: Tuning) -> Re
             let cut = tiler.cut::<FloatLanes>();
             let mut bias = bias.clone();
             bias.resize(bias.len().next_multiple_of(FloatLanes::CHANNELS), 0.0);
-            let weights = side_by_side::<FloatLanes>(&tiler.oriented(values, cut), taps);
+            let weights = side_by_side::<FloatLanes, _>(&tiler.oriented(values, cut), taps);
             tiler.lower::<FloatLanes>(DEPTHWISE_F32, cut, node.clamp, joined(&bias, &weights))
+        }
+        Weights::Int8 { values, .. } if input.encoding.dtype == DType::I16 => {
+            int16::lower(graph, node, &tiler, values)
         }
         Weights::Int8 { values, bias, .. } => int8(graph, node, &tiler, values, bias, tuning),
         Weights::Uint8 { values, quantisation, bias } => {
@@ -91,7 +97,7 @@ fn int8(
     } else {
         let cut = tiler.cut::<Lanes>();
         let heads: Vec<_> = channels.chunks(<Lanes>::CHANNELS).map(head).collect();
-        let data = joined(&heads, &side_by_side::<Lanes>(&tiler.oriented(values, cut), taps));
+        let data = joined(&heads, &side_by_side::<Lanes, _>(&tiler.oriented(values, cut), taps));
         let kernel = rounded(DEPTHWISE_LANES_I8, node.rounding);
         tiler.lower::<Lanes>(kernel, cut, quant, data)
     }
@@ -126,7 +132,7 @@ fn head(channels: &[Channel]) -> LaneHead {
 }
 
 /// The filters of each group, tap by tap. A last group is filled up with zeros.
-fn side_by_side<P: Packing>(filters: &[P::Value], taps: usize) -> Vec<P::Value> {
+fn side_by_side<P: Packing, W: Element>(filters: &[W], taps: usize) -> Vec<W> {
     let mut packed = Vec::new();
     for group in filters.chunks(P::CHANNELS * taps) {
         for tap in 0..taps {

@@ -58,7 +58,7 @@ pub fn int4(
     (taps * <Lanes>::CHANNELS <= MAX_UNPACKED).then(|| {
         let cut = tiler.cut::<Lanes>();
         let heads: Vec<_> = channels.chunks(<Lanes>::CHANNELS).map(head).collect();
-        let weights = side_by_side::<Lanes>(&tiler.oriented(values, cut), taps);
+        let weights = side_by_side::<Lanes, _>(&tiler.oriented(values, cut), taps);
         let data = joined(&heads, &nibbles(weights.as_bytes()));
         tiler.lower::<Lanes>(DEPTHWISE_LANES_I4, cut, quant, data)
     })

@@ -94,7 +94,7 @@ struct Conversion {
 
 impl Conversion {
     fn lower(&self) -> Result<Lowered> {
-        use DType::{F32, I8, I16, U8};
+        use DType::{F32, I8, I16, I32, U8};
         if let (Some(input_flip), Some(output_flip)) = (flip(self.from.dtype), flip(self.to.dtype))
         {
             if let Some(repeat) = self.joint_repeat().filter(|joint| joint.entries <= MOST_TABLES) {
@@ -113,6 +113,11 @@ impl Conversion {
             }
             (U8 | I8 | I16, U8 | I8 | I16) if self.is_bare() => {
                 in_place(kernel::REQUANTISE, &self.parameters(self.ratio()))
+            }
+            (I8 | I16 | I32, I8 | I16 | I32)
+                if self.is_bare() && self.from.quantisation.and(self.to.quantisation).is_some() =>
+            {
+                in_place(kernel::REQUANTISE_I32, &self.parameters(self.ratio()))
             }
             _ if self.is_bare() && self.from.is_integer() && self.to.is_integer() => {
                 in_place(kernel::CAST_INTEGER, &self.parameters(()))

@@ -3,6 +3,7 @@
 mod add;
 mod binary;
 pub mod convert;
+pub mod int16;
 #[cfg(test)]
 mod tests;
 pub mod unary;

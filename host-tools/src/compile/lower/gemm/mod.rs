@@ -4,6 +4,7 @@ mod dequantising;
 mod filter;
 mod float;
 mod hybrid;
+mod int16;
 mod int8;
 mod offset;
 mod operator;
@@ -17,6 +18,7 @@ use std::ops::Range;
 use tazzina::format::narrow::MAX_INT4_DEPTH;
 use tazzina::format::requantise::Number;
 use tazzina::kernel::gemm::Form;
+use tazzina::tensor::DType;
 
 use super::{Lowered, narrow};
 use crate::Result;
@@ -67,6 +69,17 @@ pub fn lower(graph: &Graph, node: &Node, tuning: Tuning) -> Result<Lowered> {
             let narrow =
                 hybrid::pack(graph.stored, values, bias, &pieces, operator.kind(), node.clamp);
             operator.lower(narrow.unwrap_or_else(|| float::pack(values, bias, &pieces, node.clamp)))
+        }
+        Weights::Int8 { values, scales, bias }
+            if graph[node.inputs[0]].encoding.dtype == DType::I16 =>
+        {
+            let quant = graph.int16_quant(node);
+            let packer = int16::Packer { values, biases: bias, pieces: &pieces, quant };
+            if graph.dequantises(node) {
+                operator.with_outputs_of(2).lower(packer.dequantising(graph, node, scales))
+            } else {
+                operator.lower(packer.requantising(graph, node))
+            }
         }
         Weights::Int8 { values, scales, bias } if graph.dequantises(node) => {
             let input = graph[node.inputs[0]].encoding.affine();

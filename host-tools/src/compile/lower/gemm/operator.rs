@@ -3,9 +3,9 @@
 use serde::Serialize;
 use tazzina::format::gemm::{ConvParams, DeconvParams, InnerProductParams, PooledConvParams};
 use tazzina::format::requantise::Number;
-use tazzina::kernel::gemm::{Band, Geometry, Kind, Packing, Phase, Scratch};
+use tazzina::kernel::gemm::{Band, Geometry, Kind, PAIR_PIXELS, Packing, Phase, Scratch};
 use tazzina::op::{Convolution, Deconvolution, InnerProduct, Op, Pooling, Sweep, Window};
-use tazzina::tensor::{Layout, Map};
+use tazzina::tensor::{DType, Layout, Map};
 
 use super::{Packed, Piece};
 use crate::Result;
@@ -73,7 +73,7 @@ impl Operator {
         })
     }
 
-    /// The operator whose channels are the bytes of outputs that are `width` bytes wide.
+    /// The operator whose channels are the parts of outputs that are `width` inputs wide.
     pub fn with_outputs_of(mut self, width: usize) -> Self {
         let counts = match &mut self {
             Self::Convolution { op, to, .. } | Self::Pooled { op, to, .. } => {
@@ -225,8 +225,11 @@ fn batch<T: Number>(
     to: Map,
     pixels: usize,
 ) -> Result<(usize, usize)> {
-    // Float tiles have four pixels, and int8 ones two.
-    let tile = size_of::<T>().max(2);
+    let tile = match T::DTYPE {
+        DType::I8 => 2,
+        DType::I16 => PAIR_PIXELS,
+        _ => 4,
+    };
     let scratch = |batch| Scratch::new(packing, geometry, padded, batch).map(|all| all.elements());
     let depth = geometry.rows.size * geometry.columns.size * geometry.group_channels;
     let enough = UNIT_WORK.div_ceil(depth * to.channels).min(pixels).div_ceil(tile);

@@ -108,6 +108,9 @@ pub fn pad(input: &Value, output: &Value, op: Pad) -> Result<Lowered> {
     let Pad { axis, before, after, value } = op;
     let lowered = if input.encoding.dtype == DType::F32 {
         Lowered::new(kernel::PAD_32, &PadParams { axis, before, after, value: value.to_bits() })?
+    } else if input.encoding.dtype == DType::I16 {
+        let value = output.encoding.affine().quantise(value).clamp(-32768, 32767) as u16;
+        Lowered::new(kernel::PAD_16, &PadParams { axis, before, after, value })?
     } else {
         let value = output.encoding.affine().quantise(value).clamp(-128, 127) as u8;
         Lowered::new(kernel::PAD_8, &PadParams { axis, before, after, value })?

@@ -30,12 +30,14 @@ pub fn lower(input: &Value, op: Resize, rounding: Rounding) -> Result<Lowered> {
         (Interpolation::Nearest, DType::F32) => {
             (kernel::NEAREST_32, samples.map(Sample::nearest).flat_map(u16::to_le_bytes).collect())
         }
-        (Interpolation::Nearest, _) => {
+        (Interpolation::Nearest, dtype) => {
             let cells =
                 samples.map(rounding.choose::<fn(_) -> _>(Sample::nearest_int8, Sample::nearest));
-            (kernel::NEAREST_8, cells.flat_map(u16::to_le_bytes).collect())
+            let kernel = if dtype == DType::I16 { kernel::NEAREST_16 } else { kernel::NEAREST_8 };
+            (kernel, cells.flat_map(u16::to_le_bytes).collect())
         }
         (_, DType::F32) => (kernel::BILINEAR_F32, tables(samples.map(Sample::between))),
+        (_, DType::I16) => (kernel::BILINEAR_I16, tables(samples.map(Sample::between_int8))),
         _ if rounding == Rounding::NearestEven => {
             let zero_point = input.encoding.affine().zero_point as i8;
             let parameters = ResizeEvenParams { size: op.size, zero_point };

@@ -1,5 +1,6 @@
 //! Lowers reductions and int8 Softmax. Multipliers that round twice are derived as TFLite Micro's are.
 
+pub mod int16;
 #[cfg(test)]
 mod tests;
 
@@ -70,11 +71,17 @@ fn divided(ratio: Multiplier, terms: usize) -> Multiplier {
     Multiplier { mantissa: mantissa as i32, exponent: ratio.exponent - shift }
 }
 
-pub fn softmax(input: &Value, op: Softmax, rounding: Rounding) -> Result<Lowered> {
+/// What a step of a quantised Softmax's input adds to the exponent.
+fn softmax_scale(input: &Value, op: Softmax) -> Result<f64> {
     let scale = f64::from(op.beta) * f64::from(input.encoding.affine().scale);
     if !(0.0..f64::INFINITY).contains(&scale) {
-        refuse!("an int8 Softmax needs a beta of 0 or more, not {}", op.beta);
+        refuse!("a quantised Softmax needs a beta of 0 or more, not {}", op.beta);
     }
+    Ok(scale)
+}
+
+pub fn softmax(input: &Value, op: Softmax, rounding: Rounding) -> Result<Lowered> {
+    let scale = softmax_scale(input, op)?;
     let powers = match rounding {
         Rounding::Double | Rounding::Wide => fixed_point::softmax_powers(scale),
         Rounding::NearestEven => {
