@@ -37,12 +37,15 @@ impl SelfTest {
     /// Runs the model, and makes the test that it has just passed.
     #[doc(hidden)]
     pub fn record(runner: &mut Runner<'_>, seed: u32) -> Result<Self, Error> {
+        runner.reset();
         generate_inputs(runner, seed)?;
         runner.run()?;
+        runner.reset();
         Ok(Self { seed, checksum: checksum_of_outputs(runner)? })
     }
 
-    /// Runs one inference, and says whether the outputs are as expected.
+    /// Runs one inference, and says whether the outputs are as expected. Any state is reset, before
+    /// and after.
     pub fn passes(&self, runner: &mut Runner<'_>) -> Result<bool, Error> {
         Ok(Self::record(runner, self.seed)? == *self)
     }

@@ -37,6 +37,7 @@ fn inference(model: &Model<'_>, arena: &mut [u8], measured: &mut Measurement) ->
     measured.opening_ticks = Board::ticks();
     let mut runner = model.runner(arena);
     let runner = runner.as_mut().map_err(|error| *error)?;
+    warm_up(runner)?;
     generate_inputs(runner);
     Board::restart_clock();
     bench_start();
@@ -44,6 +45,20 @@ fn inference(model: &Model<'_>, arena: &mut [u8], measured: &mut Measurement) ->
     bench_stop();
     measured.inference_ticks = Board::ticks();
     read_output(runner)
+}
+
+/// Runs a model with state for one period, so that its next inference is the dearest of the steady
+/// state: the one that moves its sliding buffers back.
+#[inline(always)]
+pub fn warm_up(runner: &mut Runner<'_>) -> Result<(), Error> {
+    // This is known when the program is built, so that other models' programs do not grow.
+    if KERNELS.iter().any(|kernel| kernel.id() == tazzina::kernel::CONTROL.id()) {
+        for _ in 0..runner.model().period() {
+            generate_inputs(runner);
+            runner.run()?;
+        }
+    }
+    Ok(())
 }
 
 /// Checks the image in `flash`, and its model.

@@ -33,7 +33,8 @@ pub struct Score {
     pub total: usize,
 }
 
-/// Runs a model of one input on one example, which is read straight into the arena.
+/// Runs a model of one input on one example, which is read straight into the arena. Any state is
+/// reset first.
 pub fn predict(
     runner: &mut Runner<'_>,
     dataset: &mut (impl Dataset + ?Sized),
@@ -44,6 +45,7 @@ pub fn predict(
     if let others @ 1.. = inputs.count() {
         return Err(ShapeError::Inputs { expected: 1, found: 1 + others }.into());
     }
+    runner.reset();
     let label = dataset.read_bytes(index, runner.input_bytes(0)?)?;
     runner.run()?;
     Ok(Prediction { label, class: class_of(runner)? })

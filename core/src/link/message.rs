@@ -16,7 +16,7 @@ pub enum Request<'a> {
     Hello,
     /// Sets part of an input.
     WriteInput { input: usize, offset: usize, bytes: &'a [u8] },
-    /// Runs one inference.
+    /// Runs one inference, on any state that the last `Run` left.
     Run,
     /// Gets a chunk of an output.
     ReadOutput { output: usize, offset: usize },
@@ -36,6 +36,8 @@ pub enum Request<'a> {
     Interface { first: usize },
     /// Verifies an image without storing it.
     Verify(#[serde(borrow)] Verify<'a>),
+    /// Resets the model's state, as `Trace`, `Classify` and `Measure` do too.
+    Reset,
     /// Gives the image's stream these bytes, after a reset if they are its first. Gets a page with
     /// a [`Pushed`].
     Push { is_first: bool, bytes: &'a [u8] },

@@ -1,8 +1,8 @@
 //! A model's working memory, given as several buffers: one for each RAM region, and one for state.
 
-use super::{Model, Runner};
+use super::{Bookmark, Model, Runner};
 use crate::Error;
-use crate::format::control::{Control, Partition};
+use crate::format::control::{Control, Partition, When};
 use crate::format::model::Record;
 use crate::image::expect_aligned;
 use crate::kernel::{KernelId, MAX_BANKS};
@@ -12,6 +12,20 @@ impl Model<'_> {
     /// The bytes at the end of the arena that it keeps from one inference to the next.
     pub fn state_bytes(&self) -> usize {
         self.partition().unwrap_or_default().state_bytes
+    }
+
+    /// After how many inferences its sliding buffers are back where they began. It is 0 without state.
+    #[doc(hidden)]
+    pub fn period(&self) -> usize {
+        let records = Reader::new(self.records).items::<Record>();
+        let periods = records.filter(|it| it.kernel == KernelId::CONTROL).map(|record| {
+            match Reader::new(record.body).read() {
+                Some(Control::Call(When::Inferences { period, .. })) => period.into(),
+                Some(Control::Finish) => 1,
+                _ => 0,
+            }
+        });
+        periods.max().unwrap_or(0)
     }
 
     /// The bytes that it needs of each RAM region that it was built for, fastest first. They add up
@@ -45,6 +59,19 @@ impl Model<'_> {
         Ok(Runner::new(self, banks, false))
     }
 
+    /// A runner over [`trimmed`] buffers that make up the arena, the state last. It goes on from
+    /// `bookmark`.
+    #[doc(hidden)]
+    pub fn runner_at<'r>(
+        &'r self,
+        banks: [&'r mut [u8]; MAX_BANKS],
+        bookmark: Bookmark,
+    ) -> Runner<'r> {
+        let mut runner = Runner::new(self, banks, false);
+        runner.resume(bookmark);
+        runner
+    }
+
     /// Cuts the first `bytes` of the arena from `regions`. The last buffer holds all that is left.
     fn banks<'r>(
         &self,
@@ -72,7 +99,8 @@ impl Model<'_> {
 }
 
 /// The first `needed` bytes of a buffer that is aligned and has as many.
-pub(super) fn trimmed(buffer: &mut [u8], needed: usize) -> Result<&mut [u8], Error> {
+#[doc(hidden)]
+pub fn trimmed(buffer: &mut [u8], needed: usize) -> Result<&mut [u8], Error> {
     let short = Error::ArenaTooSmall { needed, found: buffer.len() };
     let buffer = buffer.get_mut(..needed).ok_or(short)?;
     if needed > 0 {

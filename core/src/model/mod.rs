@@ -6,6 +6,7 @@ mod interface;
 mod layers;
 mod runner;
 
+pub use arena::trimmed;
 pub use classes::Classes;
 pub(crate) use interface::Interface;
 pub use runner::{Bookmark, Finished, Progress, Runner};

@@ -43,6 +43,22 @@ pub struct Bookmark {
     units_done: usize,
 }
 
+impl Bookmark {
+    /// The start of the first inference after a reset.
+    pub fn fresh() -> Self {
+        let mut bookmark = Self::default();
+        bookmark.flow.is_new = true;
+        bookmark
+    }
+
+    /// Abandons any inference under way.
+    pub fn restart(&mut self) {
+        (self.cursor, self.units_done) = (Cursor::default(), 0);
+        self.flow.leave_loops();
+        self.flow.is_brief = false;
+    }
+}
+
 /// A call that has just finished.
 #[doc(hidden)]
 #[derive(Clone, Debug)]
@@ -71,7 +87,7 @@ impl<'r> Runner<'r> {
 
     /// The bytes of an input, to be filled. Any inference under way is abandoned.
     pub fn input_bytes(&mut self, index: usize) -> Result<&mut [u8], Error> {
-        self.restart();
+        self.position.restart();
         self.memory.bytes_mut(nth(self.model.inputs, index)?.range()).ok_or(MALFORMED)
     }
 
@@ -107,7 +123,7 @@ impl<'r> Runner<'r> {
 
     /// Makes the model forget its state, as if it had never run. Any inference under way is abandoned.
     pub fn reset(&mut self) {
-        self.restart();
+        self.position.restart();
         let end = self.model.arena_bytes;
         if self.model.state_bytes() > 0 {
             self.memory.bytes_mut(end - COUNTER_BYTES..end).unwrap_or_default().fill(0);
@@ -152,7 +168,7 @@ impl<'r> Runner<'r> {
                 return Ok(Progress::WithinLayer);
             }
         }
-        self.restart();
+        self.position.restart();
         Ok(Progress::Done)
     }
 
@@ -163,13 +179,6 @@ impl<'r> Runner<'r> {
 
     pub(crate) fn memory(&mut self) -> &mut Memory<'r> {
         &mut self.memory
-    }
-
-    fn restart(&mut self) {
-        let Bookmark { cursor, flow, units_done } = &mut self.position;
-        (*cursor, *units_done) = (Cursor::default(), 0);
-        flow.leave_loops();
-        flow.is_brief = false;
     }
 
     #[doc(hidden)]

@@ -30,6 +30,7 @@ fn report(flash: &[u8], arena: &mut [u8]) -> Result<(), Error> {
 
     let model = &measure::open(flash)?;
     let runner = &mut model.runner(arena)?;
+    measure::warm_up(runner)?;
     measure::generate_inputs(runner);
     loop {
         let (call, ticks, is_last) = measure::call(runner)?;

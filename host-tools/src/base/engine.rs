@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use tazzina::Model;
 use tazzina::dataset::Label;
-use tazzina::model::Progress;
+use tazzina::model::{Bookmark, Progress};
 
 use super::tensor::{AlignedBytes, Tensor};
 use crate::Result;
@@ -12,7 +12,11 @@ use crate::Result;
 /// Runs inferences of one model.
 pub trait Engine {
     /// One inference. There is a tensor for each input and output, in its port's type and shape.
+    /// Any state is what the last one left.
     fn infer(&mut self, inputs: &[Tensor]) -> Result<Vec<Tensor>>;
+
+    /// Makes the next inference start from the model's initial state.
+    fn reset(&mut self);
 
     /// The classes of examples in the image's own split, if the engine scores them by itself.
     /// `split` counts the split sections.
@@ -25,11 +29,17 @@ pub trait Engine {
 pub struct Host<'a> {
     model: Model<'a>,
     arena: AlignedBytes,
+    /// Whether the arena holds the state of an earlier inference.
+    goes_on: bool,
 }
 
 impl<'a> Host<'a> {
     pub fn new(model: Model<'a>) -> Self {
-        Self { model, arena: AlignedBytes::default() }
+        Self { model, arena: AlignedBytes::default(), goes_on: false }
+    }
+
+    pub fn model(&self) -> &Model<'a> {
+        &self.model
     }
 
     /// As [`Engine::infer`], showing `observe` the layer and the output of each call.
@@ -42,6 +52,9 @@ impl<'a> Host<'a> {
             self.arena = AlignedBytes::arena(&self.model)?;
         }
         let mut runner = self.model.runner(&mut self.arena)?;
+        if std::mem::replace(&mut self.goes_on, true) {
+            runner.resume(Bookmark::default());
+        }
         for (index, input) in inputs.iter().enumerate() {
             runner.input_bytes(index)?.copy_from_slice(input.bytes());
         }
@@ -61,5 +74,9 @@ impl<'a> Host<'a> {
 impl Engine for Host<'_> {
     fn infer(&mut self, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
         self.trace(inputs, |_, _| ())
+    }
+
+    fn reset(&mut self) {
+        self.goes_on = false;
     }
 }

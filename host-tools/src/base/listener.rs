@@ -63,6 +63,9 @@ impl Listener for HostListener<'_> {
 pub struct ByClip<L>(pub L);
 
 impl<L: Listener> Engine for ByClip<L> {
+    /// Every clip starts afresh.
+    fn reset(&mut self) {}
+
     fn infer(&mut self, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
         let heard = self.0.listen(inputs[0].bytes())?;
         match heard.iter().find(|it| it.answer.event.is_some()).or(heard.last()) {

@@ -43,7 +43,8 @@ pub fn timeout_for(model: &Model<'_>) -> Duration {
     // Software floats on a 16 MHz Cortex-M0 are about this slow.
     const WORK_IN_A_SECOND: u64 = 100_000;
     let work = model.footprints().map(|layer| layer.units as u64 * layer.work_per_unit as u64);
-    TIMEOUT + Duration::from_secs(work.sum::<u64>() / WORK_IN_A_SECOND)
+    TIMEOUT
+        + Duration::from_secs(work.sum::<u64>() * (1 + model.period() as u64) / WORK_IN_A_SECOND)
 }
 
 /// A device with an image's model open.
@@ -54,6 +55,9 @@ pub struct Device {
     checksum: u32,
     pub(super) outputs: Vec<(DType, Shape)>,
     layers: usize,
+    has_state: bool,
+    /// Whether the next inference needs the state that the last one left on the device.
+    goes_on: bool,
     long_patience: Duration,
 }
 
@@ -84,12 +88,15 @@ impl Device {
             checksum,
             outputs: model.outputs().map(|port| (port.dtype, port.shape)).collect(),
             layers: model.footprints().count(),
+            has_state: model.state_bytes() > 0,
+            goes_on: false,
             long_patience: timeout_for(&model),
         })
     }
 
     /// Has the device time one inference.
     pub fn cost(&mut self) -> Result<Cost> {
+        self.reset();
         let (unit, timeout) = (self.unit, self.long_patience);
         self.attempt(|link| match link.ask(Request::Measure, timeout)? {
             Reply::Measured(measured) => Ok(Cost::new(unit, measured)),
@@ -97,8 +104,9 @@ impl Device {
         })
     }
 
-    /// What each layer takes and gives, in an inference on `inputs`.
+    /// What each layer takes and gives, in the first inference after a reset.
     pub fn trace(&mut self, inputs: &[Tensor]) -> Result<Vec<LayerTrace>> {
+        self.reset();
         let (mut layers, timeout) = (Vec::new(), self.long_patience);
         while layers.len() < self.layers {
             let request = Request::Trace { first: layers.len() };
@@ -112,21 +120,38 @@ impl Device {
     }
 
     pub(super) fn attempt<T>(&mut self, work: impl FnMut(&mut Link) -> Result<T>) -> Result<T> {
-        self.link.surviving_resets(|identity| expect_image(identity, self.checksum), work)
+        let check = |identity: &Identity| match self.goes_on {
+            true => refuse!(
+                "the {} was reset, and has lost the model's state", identity.board;
+                "check its power and its watchdog, and run again"
+            ),
+            false => expect_image(identity, self.checksum),
+        };
+        self.link.surviving_resets(check, work)
     }
 }
 
 impl Engine for Device {
     fn infer(&mut self, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
-        let outputs = self.outputs.clone();
-        self.attempt(|link| {
+        let (outputs, needs_reset) = (self.outputs.clone(), self.has_state && !self.goes_on);
+        let outputs = self.attempt(|link| {
+            if needs_reset {
+                link.ask(Request::Reset, TIMEOUT)?;
+            }
             write_inputs(link, inputs)?;
             link.ask(Request::Run, TIMEOUT)?;
             read_outputs(link, &outputs)
-        })
+        });
+        self.goes_on = self.has_state;
+        outputs
+    }
+
+    fn reset(&mut self) {
+        self.goes_on = false;
     }
 
     fn classify(&mut self, split: usize, examples: Range<usize>) -> Result<Option<Vec<Label>>> {
+        self.reset();
         let (mut classes, timeout) = (Vec::new(), self.long_patience);
         while let count @ 1.. = examples.len().saturating_sub(classes.len()) {
             let request = Request::Classify { split, first: examples.end - count, count };

@@ -22,22 +22,28 @@ pub enum Difference {
     Output(usize),
 }
 
-/// Runs one inference on both.
+/// Runs one inference on both, from a reset, and with state enough more to go round its period.
 pub fn compare(
     host: &mut Host,
     device: &mut Device,
     inputs: &[Tensor],
 ) -> Result<Option<Difference>> {
+    host.reset();
     let mut checksums = BTreeMap::<_, Crc>::new();
-    let expected =
-        host.trace(inputs, |layer, bytes| checksums.entry(layer).or_default().update(bytes))?;
+    host.trace(inputs, |layer, bytes| checksums.entry(layer).or_default().update(bytes))?;
     let mut traced = device.trace(inputs)?.into_iter().enumerate();
     let wanted = |layer| checksums.get(&layer).copied().unwrap_or_default().0;
     if let Some(layer) = traced.position(|(layer, found)| found.checksum != wanted(layer)) {
         return Ok(Some(Difference::Layer(layer)));
     }
-    let outputs = device.infer(inputs)?.into_iter();
-    Ok(outputs.zip(expected).position(|(found, wanted)| found != wanted).map(Difference::Output))
+    host.reset();
+    for _ in 0..=host.model().period() {
+        let mut outputs = device.infer(inputs)?.into_iter().zip(host.infer(inputs)?);
+        if let Some(output) = outputs.position(|(found, wanted)| found != wanted) {
+            return Ok(Some(Difference::Output(output)));
+        }
+    }
+    Ok(None)
 }
 
 /// Up to `count` of the image's own examples, if its first split suits the model as it is.

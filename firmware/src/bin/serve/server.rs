@@ -13,7 +13,7 @@ use tazzina::link::{
     CHUNK_BYTES, DeviceStatus, Hello, KernelSet, LayerTrace, PROTOCOL, Page, PortType, Reply,
     Request,
 };
-use tazzina::model::Progress;
+use tazzina::model::{Bookmark, Progress};
 use tazzina::slots::Status;
 use tazzina::{Error, Image, Model, Runner};
 use tazzina_firmware::adapter::{Adapter, Board};
@@ -46,6 +46,8 @@ pub struct Server<'s, W> {
     standing: Standing,
     image: Result<(Image<'s>, W), DatasetError>,
     model: Result<Model<'s>, DatasetError>,
+    /// Whether the arena holds the state that the last `Run` left.
+    goes_on: bool,
     #[cfg(feature = "stream")]
     stream: crate::stream::Place,
 }
@@ -67,6 +69,7 @@ impl<'s, W: FullImage> Server<'s, W> {
             standing,
             image,
             model,
+            goes_on: false,
             #[cfg(feature = "stream")]
             stream: Default::default(),
         }
@@ -100,6 +103,17 @@ impl<'s, W: FullImage> Server<'s, W> {
         let model = self.model.as_ref().map_err(|error| *error)?;
         let (mapped, whole) = self.image.as_mut().map_err(|error| *error)?;
         let Hardware { busy_pin: pin, arena, .. } = self.hardware;
+        let goes_on = match request {
+            Request::Run => core::mem::replace(&mut self.goes_on, true),
+            Request::Reset
+            | Request::Trace { .. }
+            | Request::Classify { .. }
+            | Request::Measure => {
+                self.goes_on = false;
+                false
+            }
+            _ => false,
+        };
         arena.lend(|arena| {
             if request == Request::Measure {
                 let measured = busy(pin, || measure::whole(mapped.bytes(), arena))?;
@@ -115,7 +129,11 @@ impl<'s, W: FullImage> Server<'s, W> {
                     write_floats(runner, input, first, whole)?;
                     return Ok(Some(Reply::Done));
                 }
+                Request::Reset => return Ok(Some(Reply::Done)),
                 Request::Run => {
+                    if goes_on {
+                        runner.resume(Bookmark::default());
+                    }
                     busy(pin, || infer(runner))?;
                     return Ok(Some(Reply::Done));
                 }

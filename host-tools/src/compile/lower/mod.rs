@@ -20,6 +20,7 @@ mod signal;
 mod tests;
 
 pub use lowered::{Lowered, Overlap};
+pub use movement::repeat_bytes;
 
 use tazzina::kernel;
 use tazzina::op::{Cell, Op, Reduction};

@@ -71,9 +71,6 @@ pub fn specialise(graph: &mut Graph, is_calibrated: bool, keeps_dead_channels: b
 
 /// The last rewrites, which any graph needs before it is scheduled.
 pub fn legalise(graph: &mut Graph) -> Result<()> {
-    if !graph.state.is_empty() {
-        refuse!("a model with state cannot be scheduled yet");
-    }
     outputs::split_outputs(graph);
     outputs::copy_constant_outputs(graph)?;
     graph.verify_after("legalise")

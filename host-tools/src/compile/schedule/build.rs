@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use super::state;
 use super::views::Views;
 use super::{Buffer, BufferId, Call, Endpoint, Lifetime, Operand, Origin, Region, Schedule};
 use crate::Result;
@@ -27,6 +28,9 @@ pub fn build(graph: &Graph, tuning: Tuning) -> Result<(Schedule, HashMap<ValueId
     let values =
         graph.inputs.iter().map(|port| port.value).chain(graph.nodes.iter().map(Node::output));
     let operands = values.map(|value| (value, builder.operand(value))).collect();
+    let places = graph.state.iter().map(|it| [it.before, it.after].map(|it| builder.operand(it)));
+    let places = places.collect();
+    state::keep(&mut builder.schedule, graph, places)?;
     Ok((builder.schedule, operands))
 }
 

@@ -4,6 +4,8 @@
 //! packing read only this, and [`stored`] gives it back from an image for the commands that show it.
 
 mod build;
+mod edit;
+mod state;
 pub mod stored;
 mod views;
 

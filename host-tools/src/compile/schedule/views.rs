@@ -9,12 +9,17 @@ use crate::ir::{Graph, Node, ValueId};
 
 /// Values that are a part of another, each with that other and its byte offset there.
 #[derive(Default)]
-pub struct Views(HashMap<ValueId, (ValueId, usize)>);
+pub struct Views {
+    parents: HashMap<ValueId, (ValueId, usize)>,
+    /// State, and the concats that append to it. Each may get a kept buffer, so it is no part of another.
+    kept: HashSet<ValueId>,
+}
 
 impl Views {
     /// Finds the views, and the indices of the nodes that still have to run.
     pub fn find(graph: &Graph) -> (Self, Vec<usize>) {
-        let mut views = Self::default();
+        let kept = graph.state.iter().map(|state| state.before).collect();
+        let mut views = Self { kept, ..Self::default() };
         let working = (0..graph.nodes.len())
             .filter(|&index| !views.absorb(graph, &graph.nodes[index]))
             .collect();
@@ -24,7 +29,7 @@ impl Views {
     /// The value that owns `value`'s memory, and `value`'s offset in it.
     pub fn resolve(&self, mut value: ValueId) -> (ValueId, usize) {
         let mut offset = 0;
-        while let Some(&(parent, within)) = self.0.get(&value) {
+        while let Some(&(parent, within)) = self.parents.get(&value) {
             (value, offset) = (parent, offset + within);
         }
         (value, offset)
@@ -50,18 +55,22 @@ impl Views {
         let free = offset.is_multiple_of(WORD);
         if free {
             let (owner, start) = self.resolve(input);
-            self.0.insert(node.output(), (owner, start + offset));
+            self.parents.insert(node.output(), (owner, start + offset));
         }
         free
     }
 
     /// Has the inputs of a concat written straight into its output, if none is placed otherwise.
     fn gather(&mut self, graph: &Graph, node: &Node) -> bool {
+        if self.kept.contains(&self.resolve(node.inputs[0]).0) {
+            self.kept.insert(node.output());
+        }
         let (mut parts, mut seen, mut offset) = (Vec::new(), HashSet::new(), 0usize);
         for &input in &node.inputs {
             let (owner, _) = self.resolve(input);
             if graph[owner].bytes() != graph[input].bytes()
                 || !offset.is_multiple_of(WORD)
+                || self.kept.contains(&owner)
                 || !seen.insert(owner)
             {
                 return false;
@@ -69,7 +78,7 @@ impl Views {
             parts.push((owner, (node.output(), offset)));
             offset += graph[input].bytes();
         }
-        self.0.extend(parts);
+        self.parents.extend(parts);
         true
     }
 }

@@ -10,7 +10,7 @@ use crate::Result;
 use crate::base::engine::Engine;
 use crate::base::progress;
 use crate::base::tensor::Tensor;
-use crate::data::{Array, Examples, InputSpec, values};
+use crate::data::{Array, Examples, InputSpec, Steps, values};
 use crate::ir::generated_name;
 
 /// Examples that a device scores between one report and the next.
@@ -20,7 +20,9 @@ const DEVICE_RUN: usize = 50;
 pub struct Scorer<'a> {
     engine: &'a mut dyn Engine,
     pub(super) examples: &'a Examples,
+    /// For all steps of an example together.
     pub(super) inputs: Vec<InputSpec>,
+    steps: Steps,
     pub(super) outputs: Vec<Port<'a>>,
     pub(super) batch: usize,
     /// Where the examples are among the image's split sections, if a device can score them there.
@@ -41,6 +43,8 @@ impl<'a> Scorer<'a> {
         layer_names: &[String],
     ) -> Result<Self> {
         let inputs = examples.inputs_of(model)?;
+        let steps = Steps::of(examples, &inputs, model.state_bytes() > 0)?;
+        let inputs = steps.whole.clone();
         let (outputs, batch) = (Vec::from_iter(model.outputs()), examples.batch(&inputs)?);
         let has_rows = |port: &Port| {
             port.shape.elements() >= batch && port.shape.elements().is_multiple_of(batch)
@@ -55,6 +59,7 @@ impl<'a> Scorer<'a> {
         examples.expect_suited(&inputs)?;
         let is_plain = inputs.len() == 1
             && batch == 1
+            && steps.count == 1
             && matches!(outputs[0].dtype, DType::U8 | DType::I8 | DType::I16 | DType::F32);
         let own_split = match examples.array(first, inputs.len())? {
             Array::Stored(records) if is_plain => records.place_in(image, first),
@@ -67,6 +72,7 @@ impl<'a> Scorer<'a> {
             engine,
             examples,
             inputs,
+            steps,
             outputs,
             batch,
             own_split,
@@ -125,7 +131,11 @@ impl<'a> Scorer<'a> {
 
     /// The rows of one or more examples from the start of `range`.
     fn some_rows(&mut self, output: usize, range: Range<usize>) -> Result<Vec<Tensor>> {
-        let outputs = self.engine.infer(&self.examples.inputs(range.start, &self.inputs)?)?;
+        self.engine.reset();
+        let mut outputs = Vec::new();
+        for inputs in self.steps.read(self.examples, range.start)? {
+            outputs = self.engine.infer(&inputs)?;
+        }
         let (Port { name, dtype, .. }, shape) =
             (self.outputs[output], Shape::new(&[self.width(output)])?);
         let row = |(bytes, index)| {

@@ -36,6 +36,11 @@ pub fn reshape(input: &Value) -> Result<Lowered> {
     walk(input.encoding.dtype, 0, Axis::of(&input.shape).collect())
 }
 
+/// So many bytes, so many times over.
+pub fn repeat_bytes(length: usize, times: usize) -> Result<Lowered> {
+    walk(DType::U8, 0, vec![Axis { length: times, stride: 0 }, Axis { length, stride: 1 }])
+}
+
 /// Copies the positions that `axes` visit, outermost first, to consecutive ones.
 fn walk(dtype: DType, start: usize, axes: Vec<Axis>) -> Result<Lowered> {
     let mut loops: Vec<_> = Walk::new(start, axes.into_iter())
