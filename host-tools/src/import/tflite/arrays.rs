@@ -13,7 +13,7 @@ use crate::ir::ValueId;
 
 pub fn reshape(step: &mut Step<'_>) -> Result<ValueId> {
     let input = step.input(0)?;
-    let lengths = if step.has_input(1) && step.declared(1)?.shape.rank() == 1 {
+    let mut lengths = if step.has_input(1) && step.declared(1)?.shape.rank() == 1 {
         step.list_input(1)?
     } else {
         step.options.integers(reshape::NEW_SHAPE)?
@@ -23,17 +23,25 @@ pub fn reshape(step: &mut Step<'_>) -> Result<ValueId> {
         let shape = step.declared_output()?.shape;
         return step.reshape(input, &shape);
     }
+    lengths.extend(step.is_complex(0).then_some(2));
     step.reshape_open(input, &lengths)
 }
 
 pub fn squeeze(step: &mut Step<'_>) -> Result<ValueId> {
     let (input, axes) = (step.input(0)?, step.options.integers(squeeze::SQUEEZE_DIMS)?);
+    let axes: Vec<_> = axes.into_iter().map(|axis| before_parts(step, axis)).collect();
     step.squeeze_or_all(input, &axes)
 }
 
 pub fn expand_dims(step: &mut Step<'_>) -> Result<ValueId> {
     let (input, axis) = (step.input(0)?, step.integer_input(1)?);
+    let axis = before_parts(step, axis);
     step.unsqueeze(input, &[axis])
+}
+
+/// An axis that is counted from the end passes over the parts of a complex input.
+fn before_parts(step: &Step<'_>, axis: i64) -> i64 {
+    axis - i64::from(axis < 0 && step.is_complex(0))
 }
 
 pub fn transpose(step: &mut Step<'_>) -> Result<ValueId> {

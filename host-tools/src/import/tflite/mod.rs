@@ -12,6 +12,7 @@ mod int16;
 mod layers;
 mod operators;
 mod schema;
+mod signal;
 mod step;
 mod subgraph;
 mod typing;

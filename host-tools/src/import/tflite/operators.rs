@@ -4,6 +4,8 @@ use tazzina::op::{Binary, Clamp, Function, Op, Pool, Quantised, Reduction, Tie};
 use tazzina::tensor::DType;
 
 use super::fields::{gelu, leaky_relu, reducer, softmax};
+use super::signal::typical::*;
+use super::signal::{buffers, fourier, front_end};
 use super::step::Read::{self, Either, Exact, Float, Parts, Typed};
 use super::step::Step;
 use super::{arrays, constants, detection, fixed_point, indexing, layers, variables};
@@ -36,6 +38,7 @@ pub const OPERATORS: &[Operator<Read>] = &[
     row("CALL_ONCE", &[], Typed(variables::call_once)),
     row("CAST", &[CONVERT], Typed(|s| cast(s).map(|value| vec![value]))),
     row("CEIL", &[POWER, FLOOR], Float(|s| formula(s, Formula::Ceil))),
+    row("COMPLEX_ABS", &[MAGNITUDE], Typed(fourier::magnitude)),
     row("CONCATENATION", &[CONCAT], Exact(arrays::concatenation)),
     row("CONV_2D", &[CONVOLUTION], Exact(layers::convolution)),
     row("COS", &[COS], tabled(INT8, |s| unary(s, Function::Cos))),
@@ -63,6 +66,7 @@ pub const OPERATORS: &[Operator<Read>] = &[
     row("GREATER", &[GREATER], Either(INT8, |s| fixed_point::compare(s, Binary::Greater, false), |s| binary(s, Binary::Greater))),
     row("GREATER_EQUAL", &[GREATER_OR_EQUAL], Either(INT8, |s| fixed_point::compare(s, Binary::GreaterOrEqual, false), |s| binary(s, Binary::GreaterOrEqual))),
     row("HARD_SWISH", &[HARD_SWISH], Exact(|s| unary(s, Function::HardSwish))),
+    row("IMAG", &[SLICE], Typed(|s| fourier::part(s, 1))),
     row("L2_NORMALIZATION", &[POWER, REDUCE, CLAMP, DIV], Either(INT8, |s| fixed_point::apply(s, Quantised::L2Normalise), normalise)),
     row("L2_POOL_2D", &[POWER, POOLING], Float(layers::l2_pool)),
     row("LEAKY_RELU", &[LEAKY_RELU], Exact(|s| unary(s, Function::LeakyRelu { slope: s.options.number(leaky_relu::ALPHA)? }))),
@@ -91,6 +95,7 @@ pub const OPERATORS: &[Operator<Read>] = &[
     row("QUANTIZE", &[CONVERT], Typed(constants::quantise)),
     row("RANGE", &[], Exact(arrays::range)),
     row("READ_VARIABLE", &[RESHAPE], Typed(variables::read)),
+    row("REAL", &[SLICE], Typed(|s| fourier::part(s, 0))),
     row("REDUCE_ALL", &[REDUCE], Float(|s| reduce(s, Reduction::Min))),
     row("REDUCE_ANY", &[REDUCE], Float(|s| reduce(s, Reduction::Max))),
     row("REDUCE_MAX", &[REDUCE], Exact(|s| reduce(s, Reduction::Max))),
@@ -104,6 +109,7 @@ pub const OPERATORS: &[Operator<Read>] = &[
     row("RESIZE_BILINEAR", &[RESIZE], Exact(layers::resize_bilinear)),
     row("RESIZE_NEAREST_NEIGHBOR", &[RESIZE], Exact(layers::resize_nearest)),
     row("REVERSE_V2", &[SLICE], Exact(arrays::reverse)),
+    row("RFFT2D", &[FFT], Typed(fourier::rfft_2d)),
     row("ROUND", &[FLOOR, SUB, EQUAL, SELECT], Float(|s| formula(s, Formula::Round))),
     row("RSQRT", &[POWER], tabled(INT8, |s| formula(s, Formula::Power(-0.5)))),
     row("SELECT", &[SELECT], Float(select_rows)),
@@ -124,6 +130,20 @@ pub const OPERATORS: &[Operator<Read>] = &[
     row("STRIDED_SLICE", &[SLICE], Exact(arrays::strided_slice)),
     row("SUB", &[SUB], Exact(|s| layers::activated(s, Binary::Sub))),
     row("SUM", &[REDUCE], Exact(|s| reduce(s, Reduction::Sum))),
+    row("SignalDelay (custom)", &[CONCAT, SLICE], Typed(buffers::delay)),
+    row("SignalEnergy (custom)", &[ENERGY], Typed(front_end::energy)),
+    row("SignalFftAutoScale (custom)", &[HEADROOM, SHIFT_LEFT], Typed(front_end::auto_scale)),
+    row("SignalFilterBank (custom)", &[FILTER_BANK], Typed(front_end::filter_bank)),
+    row("SignalFilterBankLog (custom)", &[INTEGER_LOG], Typed(front_end::log)),
+    row("SignalFilterBankSpectralSubtraction (custom)", &[NOISE_ESTIMATE, SUBTRACTION], Typed(front_end::spectral_subtraction)),
+    row("SignalFilterBankSquareRoot (custom)", &[SQUARE_ROOT], Typed(front_end::square_root)),
+    row("SignalFramer (custom)", &[CONCAT, SLICE], Typed(buffers::framer)),
+    row("SignalIrfft (custom)", &[INVERSE_FFT], Typed(|s| fourier::transform(s, true))),
+    row("SignalOverlapAdd (custom)", &[PAD, ADD, SLICE], Typed(buffers::overlap_add)),
+    row("SignalPCAN (custom)", &[PCAN], Typed(front_end::pcan)),
+    row("SignalRfft (custom)", &[FFT], Typed(|s| fourier::transform(s, false))),
+    row("SignalStacker (custom)", &[CONCAT, SELECT], Typed(buffers::stacker)),
+    row("SignalWindow (custom)", &[TAPER], Typed(front_end::window)),
     row("TANH", &[TANH], Exact(|s| unary(s, Function::Tanh))),
     row("TFLite_Detection_PostProcess (custom)", &[SUPPRESSION], Typed(detection::post_process)),
     row("TILE", &[SLICE], Exact(arrays::tile)),

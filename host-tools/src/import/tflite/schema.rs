@@ -16,6 +16,7 @@ use crate::ir::Encoding;
 /// The names of the built-in operators, in the order of their codes.
 const BUILTINS: &str = include_str!("builtins.txt");
 const CUSTOM: i32 = 32;
+const COMPLEX64: u8 = 8;
 
 /// A model, seen from one of its subgraphs.
 pub struct Model<'a> {
@@ -133,8 +134,16 @@ impl<'a> Model<'a> {
         tensor.map_or_else(|| Ok(operation.operator.to_lowercase()), |&tensor| self.name(tensor))
     }
 
+    /// A complex tensor is declared as floats, with a last axis of its two parts.
+    pub fn is_complex(&self, index: i64) -> bool {
+        let code = entry(&self.tensors, index, "tensor").and_then(|it| it.number(tensor::TYPE));
+        matches!(code, Ok(COMPLEX64))
+    }
+
     pub fn tensor(&self, index: i64) -> Result<Declared<'a>> {
         let table = entry(&self.tensors, index, "tensor")?;
+        let mut lengths = table.integers(tensor::SHAPE)?;
+        lengths.extend(self.is_complex(index).then_some(2));
         let data = self.buffer(table.number(tensor::BUFFER)?)?;
         let (dtype, packed_bits) = match table.number(tensor::TYPE)? {
             17 if !data.is_empty() => (DType::I8, Some(4)),
@@ -142,7 +151,7 @@ impl<'a> Model<'a> {
             20 if !data.is_empty() => (DType::U8, Some(4)),
             code => (dtype(code)?, None),
         };
-        let shape = shape_of(&table.integers(tensor::SHAPE)?)?;
+        let shape = shape_of(&lengths)?;
         let quantisation =
             if dtype.is_float() { Table::default() } else { table.table(tensor::QUANTIZATION)? };
         Ok(Declared {
@@ -230,7 +239,7 @@ fn operator_name(code: Table<'_>) -> Result<String> {
 
 fn dtype(code: u8) -> Result<DType> {
     Ok(match code {
-        0 => DType::F32,
+        0 | COMPLEX64 => DType::F32,
         1 => DType::F16,
         2 => DType::I32,
         3 => DType::U8,
@@ -243,7 +252,7 @@ fn dtype(code: u8) -> Result<DType> {
         15 => DType::U32,
         16 => DType::U16,
         _ => refuse!(
-            "tensors of type {code} (text, complex numbers, activations of fewer than 8 bits) are not supported"
+            "tensors of type {code} (text, complex128, activations of fewer than 8 bits) are not supported"
         ),
     })
 }

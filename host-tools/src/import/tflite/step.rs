@@ -181,6 +181,10 @@ impl<'a> Step<'a> {
         self.operation.outputs.len()
     }
 
+    pub fn is_complex(&self, position: usize) -> bool {
+        self.operation.inputs.get(position).is_some_and(|&index| self.model.is_complex(index))
+    }
+
     pub fn has_input(&self, position: usize) -> bool {
         self.operation.inputs.get(position).is_some_and(|&index| index >= 0)
     }

@@ -74,6 +74,9 @@ fn signature(operator: &str) -> Option<(&'static str, char)> {
         "ASSIGN_VARIABLE" | "CALL_ONCE" | "READ_VARIABLE" | "VAR_HANDLE" => ("", '_'),
         "DENSIFY" => ("A", 'A'),
         "FAKE_QUANT" => ("f", 'f'),
+        // These readers check their own types.
+        "COMPLEX_ABS" | "IMAG" | "REAL" | "RFFT2D" => ("", '_'),
+        _ if operator.starts_with("Signal") => ("", '_'),
         "CAST" => ("_", '_'),
         "SHAPE" => ("_", 'i'),
         "QUANTIZE" => ("r", 'q'),
@@ -82,7 +85,17 @@ fn signature(operator: &str) -> Option<(&'static str, char)> {
     })
 }
 
+const TAKE_COMPLEX: [&str; 7] =
+    ["COMPLEX_ABS", "EXPAND_DIMS", "IMAG", "REAL", "RESHAPE", "RFFT2D", "SQUEEZE"];
+
 pub fn check(model: &Model<'_>, operation: &Operation<'_>) -> Result<()> {
+    let takes_complex = TAKE_COMPLEX.contains(&operation.operator.as_str());
+    if !takes_complex
+        && operation.inputs.iter().chain(&operation.outputs).any(|&it| model.is_complex(it))
+    {
+        refuse!("it has a complex tensor, and only {} can", TAKE_COMPLEX.join(", ");
+            "take tf.abs, tf.math.real or tf.math.imag straight after the FFT");
+    }
     let Some((inputs, output)) = signature(&operation.operator) else { return Ok(()) };
     let repeated = inputs.strip_suffix('+').and_then(|letters| letters.chars().next_back());
     let letters = inputs.trim_end_matches('+').chars().chain(repeated.into_iter().cycle());
