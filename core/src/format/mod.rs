@@ -6,6 +6,7 @@
 
 #[macro_use]
 mod fields;
+pub mod chain;
 pub mod classical;
 pub mod narrow;
 

@@ -34,6 +34,8 @@ impl SectionTag {
     pub const NAME: Self = Self(13);
     /// The settings of the stream, for the host and for people to read.
     pub const STREAM_NOTES: Self = Self(15);
+    /// What other RAM budgets would give, for people to read.
+    pub const OFFERS: Self = Self(19);
 
     fn name(self) -> Option<&'static str> {
         Some(match self {
@@ -49,6 +51,7 @@ impl SectionTag {
             Self::MANIFEST => "manifest",
             Self::NAME => "name",
             Self::STREAM_NOTES => "stream notes",
+            Self::OFFERS => "RAM offers",
             _ => return None,
         })
     }

@@ -7,6 +7,7 @@
 #[macro_use]
 mod declare;
 
+mod chain;
 mod classical;
 pub(crate) mod control;
 #[doc(hidden)]

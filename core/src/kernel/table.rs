@@ -1,5 +1,6 @@
 //! Every kernel's number, name and code. A new kernel takes any unused number, and keeps it.
 
+use super::chain;
 use super::classical;
 use super::depthwise::{Depthwise, Depthwise3, FloatLanes, Lanes};
 use super::depthwise::{HybridLanes, Int4Lanes, NarrowTriples};
@@ -134,6 +135,25 @@ kernels! {
             InnerProduct 142 INNER_PRODUCT_I16_TO_F32,
         }
     }
+
+    // Chains of rows.
+
+    /// Rows that come from outside the model.
+    51 FEED = chain::rows::Feed;
+    /// Keeps a layer's last rows for the next turn.
+    52 CARRY = chain::rows::Carry;
+    /// Adds int8 rows to the totals of a global pooling or a reduction.
+    53 ACCUMULATE_I8 = chain::int8::Accumulate;
+    /// Global pooling and reductions in float, a few rows at a time.
+    54 ACCUMULATE_F32 = chain::float::Accumulate;
+    /// Adds int8 rows to the totals of an inner product.
+    55 ACCUMULATE_PRODUCTS_I8 = chain::int8::AccumulateProducts;
+    /// Inner product in float, a few rows at a time.
+    56 ACCUMULATE_PRODUCTS_F32 = chain::float::AccumulateProducts<'_>;
+    /// From such totals to int8.
+    57 REQUANTISE_TOTALS = chain::int8::RequantiseTotals<'_>;
+    /// From such totals to float.
+    58 DEQUANTISE_TOTALS = chain::int8::DequantiseTotals<'_>;
 
     // Depthwise.
 

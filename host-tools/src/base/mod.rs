@@ -11,4 +11,5 @@ pub mod memory;
 pub mod names;
 pub mod progress;
 pub mod settings;
+pub mod size;
 pub mod tensor;

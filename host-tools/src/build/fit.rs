@@ -3,18 +3,25 @@
 use crate::base::image_file::ImageFile;
 use crate::base::progress::count;
 use crate::compile::schedule::stored::StoredCall;
-use crate::compile::{Compiled, Fidelity, schedule};
+use crate::compile::{Compiled, Fidelity, Ram, schedule};
 use crate::target::board::Board;
 use crate::{Error, Result};
 
-pub fn expect_arena(board: &Board, compiled: &Compiled) -> Result<()> {
+/// Fails if even the smallest schedule is beyond the budget or the board.
+pub fn expect_ram(ram: Option<Ram>, board: Option<&Board>, compiled: &Compiled) -> Result<()> {
     let Compiled { plan, schedule, fidelity, .. } = compiled;
-    let fits = plan.expect_within(schedule, board.arena_room(), &format!("{} has", board.name));
-    fits.map_err(|error| blame_widening(error, board, fidelity.as_ref()))
+    if let Some(board) = board {
+        let fits = plan.expect_within(schedule, board.arena_room(), &format!("{} has", board.name));
+        fits.map_err(|error| blame_widening(error, board, fidelity.as_ref()))?;
+    }
+    let Some(Ram::Bytes(bytes)) = ram else { return Ok(()) };
+    let advice =
+        format!("give --ram {} or more, or a smaller input with --input-shape", plan.arena_bytes);
+    plan.expect_within(schedule, bytes, "--ram gives").map_err(|error| error.help_instead(advice))
 }
 
 /// Adds the cause and the choices to a model's not fitting, if it would have without widening.
-pub fn blame_widening(error: Error, board: &Board, fidelity: Option<&Fidelity>) -> Error {
+fn blame_widening(error: Error, board: &Board, fidelity: Option<&Fidelity>) -> Error {
     match fidelity.and_then(|fidelity| fidelity.widening.as_ref()) {
         Some(widening)
             if widening.flash_bytes[0] <= board.mapped_room()
@@ -36,18 +43,30 @@ pub fn blame_widening(error: Error, board: &Board, fidelity: Option<&Fidelity>) 
     }
 }
 
-/// The flash that is left for datasets once all the rest, which is `mapped`, is on the board.
-pub fn room_for_data(board: &Board, mapped: &ImageFile) -> Result<usize> {
-    let (needed, room) = (mapped.bytes().len(), board.mapped_room());
-    if needed <= room {
-        return Ok(board.image_room() - needed);
+/// The flash that is left for datasets once all the rest, which is `mapped`, is within the budget
+/// and on the board, if there is either.
+pub fn room_for_data(
+    budget: Option<usize>,
+    board: Option<&Board>,
+    mapped: &ImageFile,
+    fidelity: Option<&Fidelity>,
+) -> Result<Option<usize>> {
+    if let Some(board) = board {
+        let fits = expect_flash(mapped, board.mapped_room(), &format!("{} has", board.name));
+        fits.map_err(|error| blame_widening(error, board, fidelity))?;
     }
-    let short = format!(
-        "the image needs {} bytes of flash, and {} has {}",
-        count(needed),
-        board.name,
-        count(room)
-    );
+    budget.iter().try_for_each(|&bytes| expect_flash(mapped, bytes, "--flash gives"))?;
+    let room = budget.into_iter().chain(board.map(Board::image_room)).min();
+    Ok(room.map(|room| room - mapped.bytes().len()))
+}
+
+fn expect_flash(mapped: &ImageFile, room: usize, whose: &str) -> Result<()> {
+    let needed = mapped.bytes().len();
+    if needed <= room {
+        return Ok(());
+    }
+    let short =
+        format!("the image needs {} bytes of flash, and {whose} {}", count(needed), count(room));
     let calls = schedule::stored::calls(&mapped.image());
     let weights: usize = calls.iter().map(|call| call.footprint.data_bytes).sum();
     match calls.iter().rev().max_by_key(|call| call.footprint.data_bytes) {

@@ -17,7 +17,7 @@ pub use built::Built;
 use crate::Result;
 use crate::base::error::Context;
 use crate::base::image_file::ImageFile;
-use crate::compile::{self, Compiled};
+use crate::compile::{self, Budget, Compiled, Ram};
 use crate::data::{self, Examples};
 use crate::import::{self, Source, tensors};
 use crate::ir::Graph;
@@ -48,6 +48,7 @@ pub struct Build {
     pub(crate) cast: Option<DType>,
     pub(crate) data: data::Request,
     pub(crate) board: Option<PathBuf>,
+    pub(crate) flash: Option<usize>,
     pub(crate) release: Release,
 }
 
@@ -205,6 +206,17 @@ impl Build {
         self
     }
 
+    /// The fastest schedule within so much RAM, or the smallest.
+    pub fn ram(mut self, ram: Ram) -> Self {
+        self.options.budget.ram = Some(ram);
+        self
+    }
+
+    /// Fails the build if the image is larger than this.
+    pub fn flash(self, bytes: usize) -> Self {
+        Self { flash: Some(bytes), ..self }
+    }
+
     /// Reads the files, and makes and checks the image.
     pub fn run(&self) -> Result<Built> {
         let has_model = self.model.is_some() || self.streaming.is_asked();
@@ -230,16 +242,13 @@ impl Build {
         }
         let trailer = release.sections()?;
         let mapped = ImageFile::assemble(sections.iter().chain(&trailer))?;
-        let room = board.as_ref().map(|board| {
-            fit::room_for_data(board, &mapped)
-                .map_err(|error| fit::blame_widening(error, board, fidelity.as_ref()))
-        });
+        let room = fit::room_for_data(self.flash, board.as_ref(), &mapped, fidelity.as_ref())?;
         let model = has_model.then(|| mapped.model()).transpose()?;
         sections.extend(self.data.sections(
             &mapped.image(),
             model.as_ref(),
             wake_word.map_or(classes, |name| vec![name]),
-            room.transpose()?,
+            room,
         )?);
         sections.extend(trailer);
         // Memory holds no more than two copies of the model at once.
@@ -264,11 +273,15 @@ impl Build {
             core: board.map(|board| board.core).or(self.options.core),
             calibration: calibration.map(|examples| examples.prepared(preparation.clone())),
             input_type,
+            budget: Budget {
+                regions: board.map(Board::arena_rooms).unwrap_or_default(),
+                ..self.options.budget.clone()
+            },
             stream: plan,
             ..self.options.clone()
         };
         let mut compiled = compile::compile(graph, &options).in_file(&path)?;
-        board.iter().try_for_each(|board| fit::expect_arena(board, &compiled)).in_file(&path)?;
+        fit::expect_ram(options.budget.ram, board, &compiled).in_file(&path)?;
         compiled.sections.extend(preparation.section()?);
         let self_test = compiled.image().and_then(|image| self_test::section(&image.model()?));
         compiled.sections.extend(self_test.in_file(&path)?);

@@ -7,7 +7,7 @@ use tazzina::tensor::DType;
 use super::Build;
 use crate::Result;
 use crate::base::tensor::Tensor;
-use crate::compile::ports;
+use crate::compile::{channels_last, ports};
 use crate::data::{ChannelOrder, Fit, Normalisation, Preparation, values};
 use crate::import::{self, tensors};
 use crate::ir::Graph;
@@ -23,6 +23,8 @@ pub struct Preprocessing {
     pub is_for_pixels: bool,
     pub fit: Fit,
     pub channel_order: Option<ChannelOrder>,
+    /// Whether a channels-first model gets channels-last inputs and outputs.
+    pub is_nhwc: bool,
 }
 
 /// The usual ways from pixels of 0 to 255 to a model's input.
@@ -86,14 +88,20 @@ impl Build {
 
     /// A usual mean and scale for pixels from 0 to 255.
     pub fn preprocess(mut self, recipe: Preprocess) -> Self {
-        let Preprocessing { fit, channel_order, .. } = self.preprocessing;
-        self.preprocessing = Preprocessing { fit, channel_order, ..recipe.into() };
+        let Preprocessing { fit, channel_order, is_nhwc, .. } = self.preprocessing;
+        self.preprocessing = Preprocessing { fit, channel_order, is_nhwc, ..recipe.into() };
         self
     }
 
     /// How pictures of other proportions take the input's size, now and when the image is used.
     pub fn fit(mut self, fit: Fit) -> Self {
         self.preprocessing.fit = fit;
+        self
+    }
+
+    /// Gives a channels-first model inputs and outputs with their channels last.
+    pub fn layout_nhwc(mut self) -> Self {
+        self.preprocessing.is_nhwc = true;
         self
     }
 
@@ -140,6 +148,9 @@ impl Preprocessing {
         }
         let channel_order =
             stated.or(has_bgr_mean.then_some(ChannelOrder::Bgr)).unwrap_or_default();
+        if self.is_nhwc {
+            channels_last::expose(graph)?;
+        }
         let normalisation = ports::mean_and_scale(graph)?.map(|[mean, scale]| {
             let elements = |port: &crate::ir::Port| graph[port.value].shape.elements();
             let is_input_again = |output| elements(output) == elements(&graph.inputs[0]);

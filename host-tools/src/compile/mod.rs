@@ -1,6 +1,9 @@
 //! The compiler. Data flows one way: layout, passes, quantisation, schedule, plan, pack.
 
+mod chains;
+pub mod channels_last;
 mod emit;
+mod fit;
 mod grid;
 pub mod layout;
 mod lower;
@@ -19,6 +22,7 @@ mod tests;
 
 use tazzina::tensor::{DType, Layout};
 
+pub use fit::{Budget, Ram};
 pub use quantise::Fidelity;
 
 use crate::Result;
@@ -26,7 +30,7 @@ use crate::base::image_file::{ImageFile, Section};
 use crate::data::Examples;
 use crate::ir::Graph;
 use crate::target::Core;
-use emit::{Emitted, emit, emit_with};
+use emit::{Emitted, emit_with};
 use plan::Plan;
 use quantise::{Calibrated, Request};
 use schedule::Schedule;
@@ -45,6 +49,7 @@ pub struct Options {
     pub max_loss: Option<f64>,
     /// Compute even the channels that provably change no output.
     pub keep_dead_channels: bool,
+    pub budget: Budget,
     /// What comes before and after the model.
     pub stream: Option<stream::Plan>,
 }
@@ -134,11 +139,12 @@ fn finish(
     passes::specialise(&mut graph, options.calibration.is_some(), options.keep_dead_channels)?;
     let classes = std::mem::take(&mut graph.classes);
     let tuning = options.core.map(Core::tuning).unwrap_or_default();
+    let backend = |graph, amend: &dyn Fn(&mut Schedule)| {
+        emit_with(graph, tuning, Some(&options.budget), amend)
+    };
     let Emitted { schedule, plan, sections, .. } = match &options.stream {
-        Some(stream) => {
-            stream.emit(graph, usize::MAX, &|graph, hook| emit_with(graph, tuning, hook))
-        }
-        None => emit(graph, tuning),
+        Some(stream) => stream.emit(graph, options.budget.bytes(), &backend),
+        None => backend(graph, &|_| ()),
     }?;
     Ok(Compiled { schedule, plan, sections, fidelity: None, classes })
 }

@@ -53,7 +53,7 @@ impl Random {
 
 /// An image of `graph`, node for node. Its spatial operators must be channel-last already.
 pub fn image_as_is(graph: Graph, core: Option<Core>) -> ImageFile {
-    let emitted = super::emit(graph, core.map(Core::tuning).unwrap_or_default()).unwrap();
+    let emitted = super::emit::emit(graph, core.map(Core::tuning).unwrap_or_default()).unwrap();
     ImageFile::assemble(&emitted.sections).unwrap()
 }
 

@@ -77,6 +77,8 @@ pub struct Graph {
     pub stored: Stored,
     /// The names of its classes, if its labels are text.
     pub classes: Vec<String>,
+    /// Whether its node is a few rows of a layer, whose weights must be packed as for any others.
+    pub is_piece: bool,
     values: Vec<Value>,
     names: UniqueNames,
 }
@@ -93,14 +95,25 @@ impl Graph {
             preprocessing: Preprocessing::default(),
             stored: Stored::default(),
             classes: Vec::new(),
+            is_piece: false,
             values: Vec::new(),
             names: UniqueNames::default(),
         }
     }
 
+    /// An empty graph for a [piece](Self::is_piece) of a layer.
+    pub fn piece() -> Self {
+        Self { layout: Layout::ChannelLast, is_piece: true, ..Self::new("piece") }
+    }
+
     /// A value that nothing writes yet.
     pub fn value(&mut self, shape: Shape, encoding: Encoding) -> ValueId {
-        self.values.push(Value { shape, encoding, constant: None, rows: None });
+        self.adopt(Value { shape, encoding, constant: None, rows: None })
+    }
+
+    /// The same, like one of another graph.
+    pub fn adopt(&mut self, value: Value) -> ValueId {
+        self.values.push(value);
         ValueId(self.values.len() - 1)
     }
 

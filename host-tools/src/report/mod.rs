@@ -2,6 +2,7 @@
 //!
 //! Whatever comes from the image reaches the page through [`Text`].
 
+mod budgets;
 mod chart;
 mod flash;
 mod flow;
@@ -17,6 +18,7 @@ use tazzina::image::SectionTag;
 use crate::Result;
 use crate::base::image_file::ImageFile;
 use crate::base::progress::{count, printable};
+use crate::compile::schedule;
 use crate::data::stored::{self, SplitInfo};
 use crate::device::bench::Benchmark;
 use flow::Flow;
@@ -79,6 +81,7 @@ impl Display for Report<'_> {
         if let Some(flow) = &self.flow {
             graph::write(f, flow, self.benchmark.map(|benchmark| benchmark.cost.unit))?;
             ram::write(f, flow)?;
+            budgets::write(f, &schedule::stored::offers(&self.image), flow.arena_bytes)?;
             self.benchmark.map_or(Ok(()), |benchmark| time::write(f, flow, benchmark))?;
         }
         flash::write(f, &self.image, &self.splits, self.flow.as_ref())?;

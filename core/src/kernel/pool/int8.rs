@@ -32,23 +32,29 @@ impl Poolable for i8 {
         bounds: OutputStage,
         target: &mut [i8],
     ) -> Result<(), Fault> {
-        // Padding is a real zero, and so is the average of nothing.
-        let divisor = NonZeroU32::new(divisor.min(i32::MAX as usize) as u32);
-        let divisor = divisor.unwrap_or(NonZeroU32::MIN);
+        map_sums(source, cells, target, average::<EVEN>(cells.count(), divisor, bounds))
+    }
+}
+
+/// From the sum of so many cells to their average. `divisor` may count padding too.
+#[inline(always)]
+pub(crate) fn average<const EVEN: bool>(
+    cells: usize,
+    divisor: usize,
+    bounds: OutputStage,
+) -> impl Fn(i32) -> i8 {
+    // Padding is a real zero, and so is the average of nothing.
+    let divisor = NonZeroU32::new(divisor.min(i32::MAX as usize) as u32).unwrap_or(NonZeroU32::MIN);
+    let zero_points = if EVEN { 0 } else { divisor.get() }.wrapping_sub(cells as u32) as i32;
+    let offset = zero_points.wrapping_mul(bounds.zero_point.into());
+    move |sum| {
+        let sum = sum.wrapping_add(offset);
         if EVEN {
-            let zero_points = (cells.count() as i32).wrapping_mul(bounds.zero_point.into());
-            return map_sums(source, cells, target, |sum| {
-                bounds.apply(even_quotient(sum.wrapping_sub(zero_points), divisor))
-            });
+            return bounds.apply(even_quotient(sum, divisor));
         }
-        let padding = divisor.get().wrapping_sub(cells.count() as u32) as i32;
-        let padding = padding.wrapping_mul(bounds.zero_point.into());
-        map_sums(source, cells, target, |sum| {
-            let sum = sum.wrapping_add(padding);
-            let size = ((sum.unsigned_abs() + divisor.get() / 2) / divisor) as i32;
-            let average = if sum < 0 { size.wrapping_neg() } else { size };
-            average.max(bounds.min.into()).min(bounds.max.into()) as i8
-        })
+        let size = ((sum.unsigned_abs() + divisor.get() / 2) / divisor) as i32;
+        let average = if sum < 0 { size.wrapping_neg() } else { size };
+        average.max(bounds.min.into()).min(bounds.max.into()) as i8
     }
 }
 
@@ -77,7 +83,7 @@ pub(crate) fn map_sums(
 }
 
 #[inline(never)]
-fn sum(
+pub(crate) fn sum(
     source: &[i8],
     cells: &Strided2d,
     channels: usize,

@@ -15,7 +15,7 @@ use crate::op::Reduction;
 use crate::tensor::Element;
 
 /// The most inputs in a unit of work. Summing floats in pieces also keeps their error small.
-const PIECE: usize = 256;
+pub(crate) const PIECE: usize = 256;
 
 /// The arithmetic of reductions on one element type.
 pub(crate) trait Reducible: Sized {

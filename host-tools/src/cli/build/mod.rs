@@ -11,7 +11,7 @@ use tazzina::tensor::DType;
 
 use super::percent;
 use super::source_args::SourceArgs;
-use crate::base::files;
+use crate::base::{files, size};
 use crate::build::{Build, Model};
 use crate::import::tensors::Prefixed;
 use crate::target::Core;
@@ -45,6 +45,12 @@ pub struct Args {
     /// The core to tune for, with no board to fit
     #[arg(long)]
     core: Option<Core>,
+    /// The RAM to fit, such as 20000 or 48K, by running layers row by row; or `min` for the least
+    #[arg(long, value_name = "BYTES|min")]
+    ram: Option<compile::Ram>,
+    /// The flash that the image must fit, such as 256K
+    #[arg(long, value_name = "BYTES", value_parser = size::parse_bytes)]
+    flash: Option<usize>,
     /// Computes even the channels that provably change no output
     #[arg(long, requires = "model")]
     keep_dead_channels: bool,
@@ -125,6 +131,7 @@ pub fn run(args: Args) -> Result<()> {
             keep_float: args.keep_float,
             max_loss: args.max_loss,
             keep_dead_channels: args.keep_dead_channels,
+            budget: compile::Budget { ram: args.ram, ..Default::default() },
         },
         tensors: args.tensors,
         cast: args.cast,
@@ -135,6 +142,7 @@ pub fn run(args: Args) -> Result<()> {
             labels: args.labels,
         },
         board: args.board,
+        flash: args.flash,
         release: args.release.into(),
     };
     let (built, inputs) = files::watching(|| build.run());

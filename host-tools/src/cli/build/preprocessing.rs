@@ -24,16 +24,20 @@ pub struct PreprocessingArgs {
     /// The order in which the model takes colours [default: rgb, unless a Caffe data layer or the mean says bgr]
     #[arg(long, value_name = "ORDER", help_heading = PORTS)]
     channel_order: Option<ChannelOrder>,
+    /// Gives a channels-first model channels-last inputs and outputs, as a camera's frames are
+    #[arg(long, value_parser = ["nhwc"], requires = "model", help_heading = PORTS)]
+    layout: Option<String>,
 }
 
 impl From<PreprocessingArgs> for Preprocessing {
     fn from(
-        PreprocessingArgs { mean, scale, std, preprocess, fit, channel_order }: PreprocessingArgs,
+        PreprocessingArgs { mean, scale, std, preprocess, fit, channel_order, layout }: PreprocessingArgs,
     ) -> Self {
         let scale = scale.or(std.as_deref().map(reciprocals));
         Self {
             fit,
             channel_order,
+            is_nhwc: layout.is_some(),
             ..preprocess.map_or(Self { mean, scale, ..Self::default() }, Self::from)
         }
     }

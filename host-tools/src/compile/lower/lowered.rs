@@ -15,6 +15,8 @@ pub enum Overlap {
     Never,
     /// It may be exactly where an input with as many elements starts, if it is no larger.
     InPlace,
+    /// It may start any whole number of pixels, of this many bytes, from the first input.
+    ByPixels(usize),
     /// It may start this many bytes or more before the first input starts: the kernel works
     /// forwards, and its writing never catches up with its reading.
     Lead(usize),
@@ -37,7 +39,7 @@ pub struct Lowered {
 
 impl Lowered {
     /// A layer without data, scratch or overlap.
-    pub(super) fn new(kernel: Kernel, parameters: &impl Serialize) -> Result<Self> {
+    pub fn new(kernel: Kernel, parameters: &impl Serialize) -> Result<Self> {
         Self::with_id(kernel.id(), parameters)
     }
 
@@ -59,6 +61,11 @@ pub fn rounded(kernel: Kernel, rounding: Rounding) -> Kernel {
     let twins = EVEN_TWINS.iter().find(|[base, _]| base.id() == kernel.id());
     let &[double, even] = twins.expect("a kernel that rounds has a twin");
     rounding.choose(double, even)
+}
+
+/// The call that has so many bytes filled from outside the model.
+pub fn feed(bytes: usize) -> Result<Lowered> {
+    Ok(Lowered { input_shapes: Some(Vec::new()), ..Lowered::new(tazzina::kernel::FEED, &bytes)? })
 }
 
 pub fn in_place(kernel: Kernel, parameters: &impl Serialize) -> Result<Lowered> {

@@ -19,8 +19,9 @@ mod signal;
 #[cfg(test)]
 mod tests;
 
-pub use lowered::{Lowered, Overlap};
+pub use lowered::{Lowered, Overlap, feed};
 pub use movement::repeat_bytes;
+pub use movement::walk;
 
 use tazzina::kernel;
 use tazzina::op::{Cell, Op, Reduction};

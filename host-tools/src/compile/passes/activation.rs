@@ -4,7 +4,7 @@ use tazzina::op::{Clamp, Function, Op, Pool, Pooling, Sweep};
 
 use super::rewriter::{Rewriter, Verdict};
 use crate::Result;
-use crate::ir::{Facts, Node, Rounding};
+use crate::ir::{Facts, Node};
 
 /// Has the layer before a ReLU, or any other clamp, apply it as it writes.
 pub fn fuse_clamp(rewriter: &mut Rewriter<'_>, node: &mut Node) -> Result<Verdict> {
@@ -42,32 +42,4 @@ fn clamp_source(rewriter: &mut Rewriter<'_>, node: &Node, clamp: Clamp) -> bool 
     };
     source.clamp = source.clamp.then(clamp);
     true
-}
-
-/// Pools a convolution's rows as they appear, where that spares storing most of them.
-pub fn fuse_pooling(rewriter: &mut Rewriter<'_>, node: &mut Node) -> Result<Verdict> {
-    let (Op::Pooling(pooling), input) = (node.op, node.inputs[0]) else { return Ok(Verdict::Keep) };
-    let Some(index) = rewriter.private_source(input) else { return Ok(Verdict::Keep) };
-    let graph = &mut *rewriter.graph;
-    let (map, pooled) = (graph[input].shape, graph[node.output()].shape);
-    let saves_memory = map.elements() / map[0] / map[1] * pooling.window.rows.size
-        + pooled.elements()
-        < map.elements();
-    let keeps_type = !graph.dequantises(&graph.nodes[index]);
-    let source = &mut graph.nodes[index];
-    if let Op::Convolution(convolution) = source.op
-        && keeps_type
-        && convolution.groups == 1
-        // The fused kernels round an average's ties away from zero.
-        && (pooling.pool == Pool::Max || node.rounding == Rounding::Double)
-        && source.output() == input
-        && node.clamp == Clamp::NONE
-        && saves_memory
-    {
-        source.op = Op::PooledConvolution(convolution, pooling);
-        source.name = format!("{}+{}", source.name, node.name);
-        graph[input].shape = pooled;
-        return Ok(Verdict::Replace(input));
-    }
-    Ok(Verdict::Keep)
 }

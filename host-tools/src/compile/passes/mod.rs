@@ -63,7 +63,6 @@ pub fn specialise(graph: &mut Graph, is_calibrated: bool, keeps_dead_channels: b
         conversions::merge_preprocessing,
         ranking::rank_bytes,
         movement::drop_no_op,
-        activation::fuse_pooling,
         rows::narrow_to_crop,
     );
     Ok(())

@@ -2,11 +2,12 @@
 
 mod liveness;
 mod placement;
+mod regions;
+mod usage;
 
 use std::cmp::Reverse;
 
 use tazzina::format::control::{COUNTER_BYTES, Partition};
-use tazzina::format::model::MAX_ARENA_BYTES;
 use tazzina::image::ALIGNMENT;
 use tazzina::tensor::DType;
 
@@ -14,6 +15,8 @@ use super::schedule::{BufferId, Lifetime, Region, Schedule};
 use crate::Result;
 use crate::base::progress::count;
 use liveness::Liveness;
+pub use placement::Block;
+pub use usage::Usage;
 
 /// What a schedule needs of the arena.
 pub struct Plan {
@@ -24,24 +27,34 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn new(schedule: &mut Schedule) -> Result<Self> {
+    pub fn new(schedule: &mut Schedule) -> Self {
+        Self::in_regions(schedule, &[])
+    }
+
+    /// Spreads the arena over RAM regions of these sizes, unless the first holds it all. If they
+    /// cannot hold it, its size is more than theirs.
+    pub fn in_regions(schedule: &mut Schedule, regions: &[usize]) -> Self {
         place_kept(schedule, Region::Constants, 0);
-        let Liveness { problem, buffers } = Liveness::of(schedule);
-        let solution = problem.solve();
+        let kept = place_kept(schedule, Region::Arena, 0);
+        let state_bytes = if kept > 0 { kept + COUNTER_BYTES } else { 0 };
+        let Liveness { mut problem, buffers } = Liveness::of(schedule);
+        let mut solution = problem.solve();
+        let mut partition = Partition { state_bytes, ..Partition::default() };
+        if regions.len() > 1 && solution.size + state_bytes > regions[0] {
+            partition.boundaries =
+                regions::spread(&mut problem, &mut solution, regions, state_bytes);
+        }
         for (BufferId(buffer), offset) in buffers.into_iter().zip(solution.offsets) {
             schedule.buffers[buffer].offset = offset;
         }
-        let kept = place_kept(schedule, Region::Arena, solution.size);
-        let state_bytes = if kept > 0 { kept + COUNTER_BYTES } else { 0 };
+        place_kept(schedule, Region::Arena, solution.size);
         let mut demand = solution.demand.into_iter();
         let ram = schedule.layers().map(|calls| demand.by_ref().take(calls.len()).max());
-        let plan = Self {
+        Self {
             arena_bytes: solution.size + state_bytes,
-            partition: Partition { state_bytes, ..Partition::default() },
+            partition,
             ram: ram.map(|bytes| bytes.unwrap_or(0) + state_bytes).collect(),
-        };
-        plan.expect_within(schedule, MAX_ARENA_BYTES, "an arena can have")?;
-        Ok(plan)
+        }
     }
 
     /// Fails, naming the layer where RAM peaks, if the arena is larger than `limit`.
@@ -91,11 +104,11 @@ mod tests {
         let y = (0..4).fold(x, |x, _| graph.add("tanh", Op::Unary(Function::Tanh), &[x]).unwrap());
         graph.output("y", y);
         let (mut schedule, _) = schedule::build(&graph, Tuning::Portable).unwrap();
-        assert_eq!(Plan::new(&mut schedule).unwrap().arena_bytes, 64);
+        assert_eq!(Plan::new(&mut schedule).arena_bytes, 64);
 
         let kept = schedule.calls[1].output.buffer;
         schedule.buffers[kept.0].lifetime = Lifetime::Kept;
-        assert_eq!(Plan::new(&mut schedule).unwrap().arena_bytes, 128 + COUNTER_BYTES);
+        assert_eq!(Plan::new(&mut schedule).arena_bytes, 128 + COUNTER_BYTES);
         let sharing = schedule.buffers.iter().filter(|it| it.offset == schedule[kept].offset);
         assert_eq!(sharing.count(), 1);
     }

@@ -15,10 +15,12 @@ pub struct Block {
     pub size: usize,
     pub first: usize,
     pub last: usize,
+    /// Roughly the bytes that are read from it and written to it.
+    pub traffic: u64,
 }
 
 /// How an output may overlap the input that it replaces.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Sharing {
     /// By starting at the same byte.
     InPlace,
@@ -31,6 +33,8 @@ pub struct Problem {
     pub blocks: Vec<Block>,
     /// By output block and input block.
     pub sharing: HashMap<(usize, usize), Sharing>,
+    /// The end of each RAM region, fastest first, if there are several. No block crosses one.
+    pub region_ends: Vec<usize>,
 }
 
 pub struct Solution {
@@ -73,22 +77,26 @@ impl Problem {
     /// The best offsets that turn up, or the first that need no more than `bound`.
     fn search(&self, neighbours: &[Vec<Neighbour>], bound: usize) -> Vec<usize> {
         let attempt = |order: Vec<usize>| {
-            let offsets = place(&order, neighbours);
-            (self.size(&offsets), order, offsets)
+            let offsets = self.place(&order, neighbours);
+            (self.cost(&offsets), order, offsets)
         };
 
         let forwards: Vec<_> = (0..self.blocks.len()).collect();
         let backwards: Vec<_> = forwards.iter().copied().rev().collect();
         let mut largest_first = backwards.clone();
         largest_first.sort_by_key(|&block| Reverse(self.blocks[block].size));
-        let starts = [largest_first, backwards, forwards].map(attempt);
-        let mut best = starts.into_iter().min_by_key(|(size, ..)| *size).expect("there are three");
+        let mut busiest_first = largest_first.clone();
+        busiest_first.sort_by_key(|&it| {
+            Reverse(self.blocks[it].traffic / self.blocks[it].size.max(1) as u64)
+        });
+        let starts = [largest_first, backwards, forwards, busiest_first].map(attempt);
+        let mut best = starts.into_iter().min_by_key(|(cost, ..)| *cost).expect("there are four");
 
         let mut random = Mt::new(1);
         let mut below = |limit: usize| random.next_u32() as usize % limit;
         let cost = self.blocks.len() + neighbours.iter().map(Vec::len).sum::<usize>() / 4;
         for _ in 0..(BUDGET / cost.max(1)).min(MAX_ORDERS) {
-            if best.0 <= bound {
+            if best.0 <= (bound, 0) && self.region_ends.is_empty() {
                 break;
             }
             // Taking equal results too lets the search cross the plateaus between improvements.
@@ -110,12 +118,29 @@ impl Problem {
             let ended = taken.extract_if(..(block.first, (0, 0)), |_| true);
             free.extend(ended.map(|(_, place)| place));
             let size = padded(block.size);
-            let place = free.extract_if((size, 0).., |_| true).next().unwrap_or((size, top));
+            let fresh = self.crossing(size).fold(top, past);
+            let place = free.extract_if((size, 0).., |_| true).next().unwrap_or((size, fresh));
             top = top.max(place.1 + size);
             taken.insert((block.last, place));
             place.1
         };
         self.blocks.iter().map(offset_of).collect()
+    }
+
+    /// The size, or in regions the bytes beyond the last and the traffic outside the first.
+    fn cost(&self, offsets: &[usize]) -> (usize, u64) {
+        let Some(&end) = self.region_ends.last() else { return (self.size(offsets), 0) };
+        let region =
+            |&offset: &usize| self.region_ends.partition_point(|&end| end <= offset) as u64;
+        let traffic =
+            offsets.iter().zip(&self.blocks).map(|(offset, block)| region(offset) * block.traffic);
+        (self.size(offsets).saturating_sub(end), traffic.sum())
+    }
+
+    /// The offsets at which a block of this size would lie in two regions.
+    fn crossing(&self, size: usize) -> impl Iterator<Item = (usize, usize)> {
+        let inner = self.region_ends.iter().rev().skip(1).rev();
+        inner.map(move |&end| ((end + ALIGNMENT).saturating_sub(padded(size)), end))
     }
 
     fn size(&self, offsets: &[usize]) -> usize {
@@ -162,9 +187,9 @@ impl Problem {
     }
 
     /// For each time, the bytes in use, less the most that overlapping can save.
-    fn demand(&self) -> Vec<usize> {
+    pub fn demand(&self) -> Vec<usize> {
         let end = self.blocks.iter().map(|block| block.last + 1).max().unwrap_or(0);
-        let (mut demand, mut saved) = (vec![0; end], vec![0; end]);
+        let (mut demand, mut saved) = (vec![0; end], vec![[0; 2]; end]);
         let (mut ending, mut in_use) = (vec![0; end], 0);
         for block in &self.blocks {
             demand[block.first] += padded(block.size);
@@ -178,10 +203,33 @@ impl Problem {
             let lead =
                 if matches!(sharing, Sharing::InPlace) { 0 } else { self.clearance(output, input) };
             let (output, input) = (self.blocks[output], self.blocks[input]);
-            saved[input.last] =
-                saved[input.last].max((padded(output.size) - lead).min(padded(input.size)));
+            let bytes = (padded(output.size) - lead).min(padded(input.size));
+            // A loop's overlap lasts throughout it, and adds to those of its calls.
+            let kind = usize::from(output.first < input.last);
+            saved[output.first..=input.last]
+                .iter_mut()
+                .for_each(|it| it[kind] = it[kind].max(bytes));
         }
-        demand.iter().zip(saved).map(|(bytes, saved)| bytes - saved).collect()
+        demand.iter().zip(saved).map(|(bytes, [call, chain])| bytes - call - chain).collect()
+    }
+
+    /// Puts each block in turn at the lowest offset that its placed neighbours allow.
+    fn place(&self, order: &[usize], neighbours: &[Vec<Neighbour>]) -> Vec<usize> {
+        let mut offsets: Vec<Option<usize>> = vec![None; order.len()];
+        let mut forbidden = Vec::new();
+        for &block in order {
+            forbidden.clear();
+            forbidden.extend(self.crossing(self.blocks[block].size));
+            for neighbour in &neighbours[block] {
+                let Some(start) = offsets[neighbour.block] else { continue };
+                forbidden.push(((start + ALIGNMENT).saturating_sub(neighbour.above), start));
+                let skip = if neighbour.may_coincide { ALIGNMENT } else { 0 };
+                forbidden.push((start + skip, start + neighbour.below));
+            }
+            forbidden.sort_unstable();
+            offsets[block] = Some(forbidden.iter().copied().fold(0, past));
+        }
+        offsets.into_iter().flatten().collect()
     }
 }
 
@@ -189,25 +237,9 @@ fn padded(bytes: usize) -> usize {
     bytes.next_multiple_of(ALIGNMENT)
 }
 
-/// Puts each block in turn at the lowest offset that its placed neighbours allow.
-fn place(order: &[usize], neighbours: &[Vec<Neighbour>]) -> Vec<usize> {
-    let mut offsets: Vec<Option<usize>> = vec![None; order.len()];
-    let mut forbidden = Vec::new();
-    for &block in order {
-        forbidden.clear();
-        for neighbour in &neighbours[block] {
-            let Some(start) = offsets[neighbour.block] else { continue };
-            forbidden.push(((start + ALIGNMENT).saturating_sub(neighbour.above), start));
-            let skip = if neighbour.may_coincide { ALIGNMENT } else { 0 };
-            forbidden.push((start + skip, start + neighbour.below));
-        }
-        forbidden.sort_unstable();
-        let lowest = forbidden
-            .iter()
-            .fold(0, |lowest, &(from, to)| if from <= lowest { lowest.max(to) } else { lowest });
-        offsets[block] = Some(lowest);
-    }
-    offsets.into_iter().flatten().collect()
+/// `offset`, or the end of a range that it may not lie in.
+fn past(offset: usize, (from, to): (usize, usize)) -> usize {
+    if from <= offset { offset.max(to) } else { offset }
 }
 
 #[cfg(test)]
@@ -220,7 +252,7 @@ mod tests {
     fn chain(sizes: &[usize], sharing: Sharing) -> Problem {
         let mut problem = Problem::default();
         for (time, &size) in sizes.iter().enumerate() {
-            problem.blocks.push(Block { size, first: time, last: time + 1 });
+            problem.blocks.push(Block { size, first: time, last: time + 1, traffic: 0 });
         }
         problem.sharing.extend((1..sizes.len()).map(|output| ((output, output - 1), sharing)));
         problem
@@ -239,7 +271,7 @@ mod tests {
             let mut problem = Problem::default();
             for (time, &(size, life, lead)) in shapes.iter().enumerate() {
                 let block = problem.blocks.len();
-                problem.blocks.push(Block { size, first: time, last: time + life });
+                problem.blocks.push(Block { size, first: time, last: time + life, traffic: 0 });
                 if block > 0 && problem.blocks[block - 1].last == time {
                     problem.sharing.insert((block, block - 1), if lead % 3 == 0 { Sharing::InPlace } else { Sharing::Lead(lead) });
                 }

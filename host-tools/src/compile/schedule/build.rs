@@ -71,6 +71,7 @@ impl Builder<'_> {
                 output.dtype
             },
             macs: graph.macs(node),
+            shape: None,
         };
         let (rows, repeat) = (graph[node.output()].rows.clone(), Default::default());
         Ok(Call { kernel, parameters, data, inputs, output, rows, scratch, overlap, layer, repeat })

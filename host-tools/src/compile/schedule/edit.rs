@@ -29,6 +29,12 @@ impl Schedule {
         self.calls.remove(position)
     }
 
+    /// Puts other calls in the place of some that are in no loop.
+    pub fn replace(&mut self, positions: Range<usize>, calls: Vec<Call>) {
+        self.shift_loops(positions.end, calls.len() as isize - positions.len() as isize);
+        self.calls.splice(positions, calls);
+    }
+
     fn shift_loops(&mut self, from: usize, by: isize) {
         for later in self.loops.iter_mut().filter(|it| it.calls.start >= from) {
             let tests = later.exits.iter_mut().map(|(position, _)| position);

@@ -5,6 +5,7 @@
 
 mod build;
 mod edit;
+mod feed;
 mod state;
 pub mod stored;
 mod views;
@@ -21,7 +22,7 @@ use super::lower::Overlap;
 use crate::base::tensor::Tensor;
 use crate::ir::ValueId;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Schedule {
     pub buffers: Vec<Buffer>,
     /// In running order.
@@ -43,6 +44,8 @@ pub struct Loop {
     /// Floats that end the loop if they are 0, each tested before the call at a position. That may
     /// be the end of `calls`, but not inside an inner loop.
     pub exits: Vec<(usize, Operand)>,
+    /// A buffer that it fills, one that it uses up, and how many bytes before that the first may start.
+    pub overlap: Option<(BufferId, BufferId, usize)>,
 }
 
 /// A buffer's position in [`Schedule::buffers`].
@@ -58,6 +61,17 @@ pub struct Buffer {
     pub lifetime: Lifetime,
     /// What it holds from the start, if it is a constant.
     pub contents: Option<Tensor>,
+}
+
+impl Buffer {
+    pub fn working(size: usize, lifetime: Lifetime) -> Self {
+        Self { region: Region::Arena, offset: 0, size, lifetime, contents: None }
+    }
+
+    pub fn constant(contents: Tensor) -> Self {
+        let (region, size) = (Region::Constants, contents.bytes().len());
+        Self { region, offset: 0, size, lifetime: Lifetime::Kept, contents: Some(contents) }
+    }
 }
 
 /// A memory that buffers are placed in.
@@ -139,10 +153,12 @@ pub struct Origin {
     /// Its output's type, but int8 where floats come from int8 accumulators.
     pub dtype: DType,
     pub macs: u64,
+    /// Of its whole output, if each call writes only some rows.
+    pub shape: Option<Shape>,
 }
 
 /// An input or output of the model.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Endpoint {
     pub name: String,
     pub operand: Operand,

@@ -64,6 +64,20 @@ pub fn calls(image: &Image<'_>) -> Vec<StoredCall> {
     model.footprints().enumerate().map(call).collect()
 }
 
+/// A RAM budget that the model could be built for, by an estimate.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Offer {
+    pub ram: usize,
+    /// Of the fastest schedule's.
+    pub percent_of_time: u64,
+}
+
+/// From the fastest to the smallest.
+pub fn offers(image: &Image<'_>) -> Vec<Offer> {
+    let section = image.section(SectionTag::OFFERS).ok();
+    section.and_then(|bytes| postcard::from_bytes(bytes).ok()).unwrap_or_default()
+}
+
 /// The kernels that a model needs.
 pub fn kernels(model: &Model<'_>) -> BTreeSet<KernelId> {
     model.kernels().collect()
@@ -77,15 +91,16 @@ pub fn notes_section(schedule: &Schedule, ram: &[usize]) -> Result<Vec<u8>> {
     }
     let mut notes = Vec::new();
     for (calls, &ram) in schedule.layers().zip(ram) {
-        let Call { inputs, output, rows, layer, .. } = &calls[0];
+        let Call { inputs, rows, layer, .. } = &calls[0];
         let sources: BTreeSet<_> = inputs.iter().flat_map(|(input, _)| writers.of(input)).collect();
-        writers.add(output, Source::Call(notes.len()));
+        let own = calls.iter().filter(|call| call.kernel != kernel::CARRY.id());
+        own.for_each(|call| writers.add(&call.output, Source::Call(notes.len())));
         let rows = rows.as_ref().map(|rows| format!("[{}:{}]", rows.start, rows.end));
         notes.push(Note {
             name: layer.name.clone() + &rows.unwrap_or_default(),
             op: layer.op.to_owned(),
             sources: sources.into_iter().collect(),
-            shape: output.shape,
+            shape: layer.shape.unwrap_or(calls[0].output.shape),
             dtype: layer.dtype,
             macs: layer.macs,
             ram,

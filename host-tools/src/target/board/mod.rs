@@ -169,6 +169,11 @@ impl Board {
         })
     }
 
+    /// The most bytes that a model can have in each RAM region, fastest first.
+    pub fn arena_rooms(&self) -> Vec<usize> {
+        vec![self.arena_room()]
+    }
+
     /// The largest arena that a model can have.
     pub fn arena_room(&self) -> usize {
         self.memory.arena.size as usize - 2 * GUARD_BYTES

@@ -32,7 +32,12 @@ pub fn suits(graph: &Graph, node: &Node, op: &Convolution) -> bool {
 pub fn lower(graph: &Graph, node: &Node, op: &Convolution, tuning: Tuning) -> Result<Lowered> {
     let (input, output) = (&graph[node.inputs[0]], &graph[node.output()]);
     let map = |shape| Map::of(shape, Layout::ChannelLast);
-    let tiler = Tiler { op, input: map(&input.shape)?, output: map(&output.shape)? };
+    let tiler = Tiler {
+        op,
+        input: map(&input.shape)?,
+        output: map(&output.shape)?,
+        is_piece: graph.is_piece,
+    };
     let taps = op.window.taps();
     match node.weights.as_ref().expect("a convolution has weights") {
         Weights::Float { values, bias } => {

@@ -17,6 +17,8 @@ pub struct Tiler<'n> {
     pub op: &'n Convolution,
     pub input: Map,
     pub output: Map,
+    /// Whether other rows of the layer share its weights, so that its height must not turn them.
+    pub is_piece: bool,
 }
 
 impl Tiler<'_> {
@@ -30,7 +32,9 @@ impl Tiler<'_> {
         // Transposed tiles do not follow the order of memory, so several would need a long lead.
         let better = self.output.width == 1
             || self.is_whole(transposed) && self.cost::<P>(transposed) < self.cost::<P>(upright);
-        if better { transposed } else { upright }
+        let is_column = self.output.width == 1 && self.op.window.columns.size == 1;
+        let is_turned = if self.is_piece { is_column } else { better };
+        if is_turned { transposed } else { upright }
     }
 
     /// Tiles as wide as the cells allow, since the lead grows with their height.
@@ -85,6 +89,11 @@ impl Tiler<'_> {
         };
         let overlap = if self.is_whole(cut) && self.input == self.output {
             Overlap::InPlace
+        } else if self.is_whole(cut)
+            && self.input.batch == 1
+            && self.input.channels == self.output.channels
+        {
+            Overlap::ByPixels(self.input.channels * size_of::<P::Value>())
         } else {
             let tiles = (0..tiling.tiles()).map(|index| tiling.tile(index));
             let lead = tiles.map(|tile| tile.output.end.saturating_sub(tile.first_input)).max();

@@ -56,7 +56,9 @@ impl Operator {
         let point = Window::square(Sweep::POINT);
         Ok(match node.op {
             // A 1x1 convolution of one pixel is a GEMV.
-            Op::Convolution(op) if op.window == point && input.elements() == inputs => {
+            Op::Convolution(op)
+                if op.window == point && input.elements() == inputs && !graph.is_piece =>
+            {
                 inner_product
             }
             Op::Convolution(op) => Self::Convolution { op, from: map(input)?, to: map(output)? },

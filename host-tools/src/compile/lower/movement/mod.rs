@@ -42,7 +42,7 @@ pub fn repeat_bytes(length: usize, times: usize) -> Result<Lowered> {
 }
 
 /// Copies the positions that `axes` visit, outermost first, to consecutive ones.
-fn walk(dtype: DType, start: usize, axes: Vec<Axis>) -> Result<Lowered> {
+pub fn walk(dtype: DType, start: usize, axes: Vec<Axis>) -> Result<Lowered> {
     let mut loops: Vec<_> = Walk::new(start, axes.into_iter())
         .axes()
         .iter()

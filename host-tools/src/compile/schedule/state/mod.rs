@@ -110,7 +110,7 @@ impl Pass<'_> {
                 (input.dtype, input.shape) == (call.output.dtype, call.output.shape)
             }),
             Overlap::Lead(lead) => reads.all(|(index, input)| index == 0 && lead <= input.offset),
-            Overlap::Never => false,
+            Overlap::Never | Overlap::ByPixels(_) => false,
         }
     }
 
@@ -177,7 +177,7 @@ fn copy(name: &str, value: ValueId, source: Operand, target: Operand) -> Result<
         rows: None,
         scratch: None,
         overlap: Overlap::Never,
-        layer: Origin { name, op: "State", output: value, dtype, macs: 0 },
+        layer: Origin { name, op: "State", output: value, dtype, macs: 0, shape: None },
         repeat: Repeat::default(),
     })
 }
