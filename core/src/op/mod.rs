@@ -8,6 +8,7 @@ mod classical;
 mod cumulative;
 mod detection;
 mod elementwise;
+mod looping;
 mod movement;
 mod quantised;
 mod recurrent;
@@ -20,6 +21,7 @@ pub use classical::{Aggregate, Classes, Classical, Svm, SvmKernel, TreeEnsemble}
 pub use cumulative::CumSum;
 pub use detection::{BoxCoding, Rivals, Suppression};
 pub use elementwise::{Binary, Clamp, Function};
+pub use looping::{Edge, Loop, TurnRows};
 pub use movement::{Concat, Gather, Pad, Slice};
 pub use quantised::Quantised;
 pub use recurrent::{Cell, Recurrent};
@@ -98,6 +100,8 @@ pub enum Op {
     Suppression(Suppression),
     /// One of those that only quantised models have.
     Quantised(Quantised),
+    /// A value enters or leaves a loop.
+    Loop(Loop, Edge),
 }
 
 impl Op {
@@ -145,6 +149,7 @@ impl Op {
             Self::Gather(op) => {
                 exactly(inputs).and_then(|[x, indices]| op.output_shape(x, indices))
             }
+            Self::Loop(_, edge) => edge.output_shape(inputs),
             Self::Permute(order) => order.apply(only()?),
             Self::Reshape(shape) => match (shape.elements(), only()?.elements()) {
                 (expected, found) if expected == found => Ok(*shape),
@@ -184,6 +189,7 @@ impl Op {
             Self::Slice(_) => "Slice",
             Self::Pad(_) => "Pad",
             Self::Gather(_) => "Gather",
+            Self::Loop(_, edge) => edge.name(),
             Self::Permute(_) => "Permute",
             Self::Reshape(_) => "Reshape",
             Self::Signal(op) => op.name(),

@@ -96,6 +96,12 @@ impl Build {
         self
     }
 
+    /// The values of an input that is really a weight: an `.npy`, or a file of tensors with its name.
+    pub fn constant(mut self, input: &str, path: impl Into<PathBuf>) -> Self {
+        self.source.constants.push((input.to_owned(), path.into()));
+        self
+    }
+
     /// Adds a blob or tensor to take as an output, in place of the model's own.
     pub fn output(mut self, name: &str) -> Self {
         self.source.outputs.push(name.to_owned());

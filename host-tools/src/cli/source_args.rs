@@ -18,6 +18,9 @@ pub struct SourceArgs {
     /// The shape of an input that the model leaves open
     #[arg(long, value_name = "NAME=1x3x32x32", value_parser = input_shape)]
     input_shape: Vec<(String, Shape)>,
+    /// The values of an input that is really a weight: an .npy, or a file of tensors with its name
+    #[arg(long, value_name = "INPUT=FILE", value_parser = constant)]
+    constant: Vec<(String, PathBuf)>,
     /// A blob or tensor to take as an output; what the outputs do not need is dropped
     #[arg(long, value_name = "NAME")]
     output: Vec<String>,
@@ -32,6 +35,7 @@ impl From<SourceArgs> for Source {
             weights: args.weights,
             bindings: args.bind,
             input_shapes: args.input_shape,
+            constants: args.constant,
             outputs: args.output,
             state_pairs: args.state_pair,
             ..Self::default()
@@ -47,6 +51,11 @@ fn binding(text: &str) -> Result<(String, Vec<String>), String> {
 fn state_pair(text: &str) -> Result<(String, String), String> {
     let (input, output) = text.split_once('=').ok_or("expected two names, as in h_in=h_out")?;
     Ok((input.to_owned(), output.to_owned()))
+}
+
+fn constant(text: &str) -> Result<(String, PathBuf), String> {
+    let (input, file) = text.split_once('=').ok_or("expected a name and a file, as in w=w.npy")?;
+    Ok((input.to_owned(), file.into()))
 }
 
 fn input_shape(text: &str) -> Result<(String, Shape), String> {

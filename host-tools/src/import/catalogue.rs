@@ -42,7 +42,10 @@ impl Entry {
 
 pub fn entries() -> impl Iterator<Item = Entry> {
     let caffe = caffe::LAYERS.iter().map(|operator| Entry::new("Caffe", operator));
-    let onnx = onnx::OPERATORS.iter().map(|operator| Entry::new("ONNX", operator));
+    let onnx = onnx::OPERATORS
+        .iter()
+        .chain(onnx::CONTRIB_OPERATORS)
+        .map(|operator| Entry::new("ONNX", operator));
     let quantised = onnx::QUANTISED_OPERATORS.iter().map(|operator| Entry::new("ONNX", operator));
     let dynamic = onnx::DYNAMIC_OPERATORS.iter().map(|operator| Entry::new("ONNX", operator));
     let tflite = tflite::OPERATORS.iter().map(|operator| Entry {

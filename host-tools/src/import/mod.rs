@@ -31,6 +31,8 @@ pub struct Source {
     pub bindings: Vec<(String, Vec<String>)>,
     /// Inputs, each with a shape that replaces or completes its own.
     pub input_shapes: Vec<(String, Shape)>,
+    /// Inputs, each with a file of the values that it always has.
+    pub constants: Vec<(String, PathBuf)>,
     /// The blobs or tensors to take as outputs, in place of the model's own.
     pub outputs: Vec<String>,
     /// Inputs, each with the output that gives its value in the next run.

@@ -11,6 +11,7 @@ mod adapt;
 mod bounds;
 mod int16;
 mod int8;
+mod loops;
 mod node;
 mod operator;
 mod prune;

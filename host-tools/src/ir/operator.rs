@@ -3,8 +3,8 @@
 //! No match here has a wildcard, so a new operator does not compile until it answers each question.
 
 use tazzina::op::{
-    ArgMax, Binary, Concat, Convolution, CumSum, Function, Gather, Op, Pad, Pooling, Quantised,
-    Reduce, Reduction, Rounding, Slice, Softmax, Sweep, TopK, Window,
+    ArgMax, Binary, Concat, Convolution, CumSum, Edge, Function, Gather, Op, Pad, Pooling,
+    Quantised, Reduce, Reduction, Rounding, Slice, Softmax, Sweep, TopK, Window,
 };
 use tazzina::tensor::{DType, Permutation, Quantisation};
 
@@ -113,6 +113,13 @@ impl Facts {
                 Reduction::Mean | Reduction::Sum => facts(Free, Any, Rows::All),
             },
             Op::Classical(_) => facts(Never, AsDeclared, Rows::All),
+            Op::Loop(_, edge) => match edge {
+                Edge::Enter => facts(Shared, Any, Rows::All),
+                Edge::Read(_) | Edge::Write { .. } => facts(Shared, AsDeclared, Rows::All),
+                // Rounding a variable would add an error in every turn.
+                Edge::Carry | Edge::Next => facts(Never, AsDeclared, Rows::All),
+                Edge::Guard => Self { takes_indices: true, ..facts(Never, AsDeclared, Rows::All) },
+            },
             Op::Gather(_) => Self { takes_indices: true, ..facts(Shared, Any, Rows::All) },
             Op::Concat(_) | Op::Slice(_) | Op::Pad(_) | Op::Permute(_) | Op::Reshape(_) => {
                 facts(Shared, Any, Rows::All)
@@ -213,6 +220,7 @@ pub fn with_axes_moved(op: Op, moved: &Permutation) -> Result<Op> {
         | Op::Quantised(_)
         | Op::Classical(_)
         | Op::Select
+        | Op::Loop(..)
         | Op::Signal(_)
         | Op::Convert
         | Op::Recurrent(_) => op,

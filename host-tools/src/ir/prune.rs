@@ -23,11 +23,12 @@ impl Graph {
         }
         sources.extend(self.state.iter().map(|it| (it.before, std::slice::from_ref(&it.after))));
 
-        let mut needed = HashSet::new();
+        let (mut needed, through_loops) = (HashSet::new(), self.loop_dependencies());
         let mut pending: Vec<_> = self.outputs.iter().map(|port| port.value).collect();
         while let Some(value) = pending.pop() {
             if needed.insert(value) {
                 pending.extend(sources.get(&value).copied().unwrap_or_default());
+                pending.extend(through_loops.get(&value));
             }
         }
         needed

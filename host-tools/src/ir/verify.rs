@@ -24,6 +24,7 @@ impl Graph {
         for node in &self.nodes {
             self.verify_node(node, &mut written).at(|| format!("layer {:?}", node.name))?;
         }
+        self.verify_loops()?;
         for state in &self.state {
             if !self.is_ready(state.after, &written) {
                 refuse!("nothing writes the state {:?}", state.name);
@@ -92,7 +93,7 @@ impl Graph {
             return Ok(());
         }
         // A reshape may be there to give the same integers another meaning.
-        if matches!(node.op, Op::Convert | Op::Reshape(_))
+        if matches!(node.op, Op::Convert | Op::Reshape(_) | Op::Loop(..))
             || self.dequantises(node)
             || self.widens_softmax(node)
         {

@@ -49,6 +49,7 @@ pub fn lower(graph: &Graph, node: &Node, tuning: Tuning) -> Result<Lowered> {
         Op::Suppression(op) => detection::lower(&graph[node.inputs[0]], op),
         Op::ArgMax(op) if graph.dequantises(node) => Lowered::new(kernel::ARG_MAX_I8, &op),
         Op::Classical(op) => classical::lower(graph, node, op),
+        Op::Loop(_, edge) => movement::loop_edge(graph, node, edge),
         Op::Convert => elementwise::convert::lower(graph, node),
         Op::Softmax(op) if graph.widens_softmax(node) => {
             reduce::int16::widening_softmax(&graph[node.inputs[0]], op)

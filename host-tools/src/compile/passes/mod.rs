@@ -5,6 +5,7 @@ mod affine;
 mod conversions;
 mod dead_channels;
 mod embeddings;
+mod loops;
 mod movement;
 mod outputs;
 mod ranking;
@@ -34,6 +35,8 @@ pub fn simplify(graph: &mut Graph) -> Result<()> {
     apply!(
         graph,
         movement::drop_no_op,
+        loops::read_through_slice,
+        loops::write_only_slice,
         movement::fold_padding,
         affine::fold_backwards,
         affine::fold_forwards,
@@ -72,5 +75,9 @@ pub fn specialise(graph: &mut Graph, is_calibrated: bool, keeps_dead_channels: b
 pub fn legalise(graph: &mut Graph) -> Result<()> {
     outputs::split_outputs(graph);
     outputs::copy_constant_outputs(graph)?;
+    if !graph.loops().is_empty() {
+        apply!(graph, loops::fill_variable);
+        graph.group_loops();
+    }
     graph.verify_after("legalise")
 }

@@ -27,7 +27,8 @@ pub fn build(graph: &Graph, tuning: Tuning) -> Result<(Schedule, HashMap<ValueId
 
     let values =
         graph.inputs.iter().map(|port| port.value).chain(graph.nodes.iter().map(Node::output));
-    let operands = values.map(|value| (value, builder.operand(value))).collect();
+    let mut operands = values.map(|value| (value, builder.operand(value))).collect();
+    super::loops::add(graph, &mut builder.schedule, &mut operands);
     let places = graph.state.iter().map(|it| [it.before, it.after].map(|it| builder.operand(it)));
     let places = places.collect();
     state::keep(&mut builder.schedule, graph, places)?;

@@ -6,6 +6,7 @@
 mod build;
 mod edit;
 mod feed;
+mod loops;
 mod state;
 pub mod stored;
 mod views;

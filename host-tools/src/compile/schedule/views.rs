@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use tazzina::format::model::WORD;
-use tazzina::op::Op;
+use tazzina::op::{Edge, Op};
 
 use crate::ir::{Graph, Node, ValueId};
 
@@ -36,13 +36,17 @@ impl Views {
     }
 
     fn absorb(&mut self, graph: &Graph, node: &Node) -> bool {
+        // An exit gives its variable's buffer, into which it still has to copy.
+        if let (Op::Loop(..), &[_, variable]) = (node.op, &node.inputs[..]) {
+            self.parents.insert(node.output(), (variable, 0));
+        }
         if node.inputs.iter().any(|&input| graph[input].constant.is_some()) {
             return false;
         }
         let (input, output) = (node.inputs[0], &graph[node.output()]);
         let is_outermost = |axis: usize| output.shape[..axis].iter().all(|&length| length == 1);
         let offset = match node.op {
-            Op::Reshape(_) => 0,
+            Op::Reshape(_) | Op::Loop(_, Edge::Enter | Edge::Guard) => 0,
             Op::Slice(slice)
                 if is_outermost(slice.axis) && (slice.step == 1 || slice.count == 1) =>
             {

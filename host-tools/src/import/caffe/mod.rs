@@ -42,6 +42,9 @@ use wiring::Wiring;
 const MAX_PROTOTXT_BYTES: u64 = 1 << 27;
 
 pub fn read(path: &Path, source: &Source) -> Result<Graph> {
+    if !source.constants.is_empty() {
+        refuse!("--constant is for ONNX and TFLite models"; "give a Caffe net's blobs with --weights");
+    }
     let text = files::read_text_within(path, MAX_PROTOTXT_BYTES)?;
     let document = Document::parse(&text)?;
     let name = document.root().optional::<&str>("name")?.filter(|name| !name.is_empty());

@@ -77,6 +77,15 @@ impl Builder {
         self.apply(Op::Permute(order), &[value])
     }
 
+    /// `value` with one axis taken out, and put in at another place.
+    pub fn move_axis(&mut self, value: ValueId, from: usize, to: usize) -> Result<ValueId> {
+        let shape = self[value].shape;
+        shape.length(from.max(to))?;
+        let mut order: Vec<_> = (0..shape.rank()).filter(|&axis| axis != from).collect();
+        order.insert(to, from);
+        self.transpose(value, &order)
+    }
+
     /// `value` with its last two axes exchanged.
     pub fn transpose_matrices(&mut self, value: ValueId) -> Result<ValueId> {
         let mut order: Vec<_> = (0..self[value].shape.rank()).collect();
@@ -213,6 +222,8 @@ impl Builder {
             let start = axis_among(length, index)
                 .map_err(|_| error!("index {index} is outside an axis of {length}"))?;
             self.part(value, axis, start, 1)?
+        } else if let Some(row) = self.read_by_turn(value, axis, indices, 1)? {
+            row
         } else {
             let indices = self.reshape(indices, &[places.elements()])?;
             self.apply(Op::Gather(Gather { axis }), &[value, indices])?

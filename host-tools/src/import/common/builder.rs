@@ -6,6 +6,7 @@ use tazzina::op::{ArgMax, Binary, Gather, Op, Quantised, TopK};
 use tazzina::tensor::{DType, Quantisation, Shape};
 
 use super::fold::{self, evaluate, numbers, tensor_of, tensor_of_bits};
+use super::loops::Loops;
 use crate::Result;
 use crate::base::tensor::{Shared, Tensor};
 use crate::ir::{Bounds, Encoding, Graph, Value, ValueId, Weights, generated_name};
@@ -27,13 +28,14 @@ pub struct Builder {
     bounds: HashMap<ValueId, Bounds>,
     /// How many more elements constants may have, so that a small file cannot fill the memory.
     allowance: usize,
+    pub(super) loops: Loops,
 }
 
 impl Builder {
     pub fn new(path: &Path, file_bytes: usize) -> Self {
         let graph = Graph::new(&path.file_stem().unwrap_or_default().to_string_lossy());
-        let (layer, types, bounds) = Default::default();
-        let mut builder = Self { graph, layer, types, bounds, allowance: SPARE_ELEMENTS };
+        let (layer, types, bounds, loops) = Default::default();
+        let mut builder = Self { graph, layer, types, bounds, loops, allowance: SPARE_ELEMENTS };
         builder.allow_for(file_bytes);
         builder
     }
@@ -180,7 +182,7 @@ impl Builder {
             error!(
                 "its weights, sizes or settings depend on the model's input, and must be constants"
             )
-            .help("export the model with fixed shapes and with its weights inside")
+            .help("export the model with fixed shapes; give weights that are inputs with --constant INPUT=FILE")
         })
     }
 

@@ -152,6 +152,7 @@ pub fn evaluate(op: &Op, inputs: &[&Tensor], dtype: DType, shape: Shape) -> Resu
         | Op::Lrn(_)
         | Op::Classical(_)
         | Op::Convert
+        | Op::Loop(..)
         | Op::Softmax(_)
         | Op::ArgMax(_)
         | Op::CumSum(_)

@@ -3,6 +3,7 @@
 use tazzina::op::{Binary, Clamp, CumSum, Function, Op};
 use tazzina::tensor::DType;
 
+use super::loops::Update;
 use super::{Builder, Comparison};
 use crate::Result;
 use crate::ir::{Bounds, ValueId};
@@ -79,6 +80,9 @@ impl Builder {
         if count == self[value].shape.length(axis)? {
             return Ok(value);
         }
+        if let Some(rows) = self.read_by_turn(value, axis, start, count)? {
+            return Ok(rows);
+        }
         let (start, steps) = (self.held_start(value, axis, start, count)?, self.list(0..count)?);
         let positions = self.binary(Binary::Add, start, steps)?;
         self.gather(value, axis, positions)
@@ -97,6 +101,7 @@ impl Builder {
             return Ok(update);
         };
         let (length, count, start) = (shape[axis], part[axis], self.part(starts, 0, axis, 1)?);
+        let noted = Update { list: whole, item: update, start };
         let band = self.computed_part(whole, axis, start, count)?;
         let band = self.overwrite(band, update, starts)?;
         let both = self.concat(&[whole, band], axis as i64)?;
@@ -109,7 +114,9 @@ impl Builder {
         let is_inside = self.binary(Binary::Equal, offsets, held)?;
         let moved = self.formula(super::Formula::Line(1.0, length as f32), offsets)?;
         let sources = self.broadcast(Op::Select, &[is_inside, moved, own])?;
-        self.gather(both, axis, sources)
+        let updated = self.gather(both, axis, sources)?;
+        self.note_update(updated, noted);
+        Ok(updated)
     }
 
     /// `start` as a float, held where `count` positions from it are inside an axis.

@@ -4,10 +4,12 @@
 mod arithmetic;
 mod arrays;
 mod builder;
+mod constants;
 mod detection;
 mod fold;
 mod indexing;
 mod integers;
+pub mod loops;
 mod maps;
 mod state;
 pub mod typical;
@@ -15,6 +17,7 @@ pub mod typical;
 pub use arithmetic::{Comparison, Formula};
 pub use arrays::{Border, axis_among};
 pub use builder::Builder;
+pub use constants::given_constant;
 
 use std::collections::{BTreeMap, HashSet};
 use std::hash::Hash;
@@ -97,10 +100,12 @@ pub fn check_flags(source: &Source, inputs: &[&str]) -> Result<()> {
     check_input_names(source, inputs)
 }
 
-/// Fails if `--input-shape` names none of these inputs.
+/// Fails if `--input-shape` or `--constant` names none of these inputs.
 pub fn check_input_names(source: &Source, inputs: &[&str]) -> Result<()> {
-    match source.input_shapes.iter().find(|(name, _)| !inputs.contains(&name.as_str())) {
-        Some((name, _)) => Err(error!("--input-shape names {name:?}, which is not an input")
+    let shaped = source.input_shapes.iter().map(|(name, _)| ("--input-shape", name));
+    let mut named = shaped.chain(source.constants.iter().map(|(name, _)| ("--constant", name)));
+    match named.find(|(_, name)| !inputs.contains(&name.as_str())) {
+        Some((flag, name)) => Err(error!("{flag} names {name:?}, which is not an input")
             .help(format!("the inputs are {inputs:?}"))),
         None => Ok(()),
     }

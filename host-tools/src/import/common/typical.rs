@@ -88,3 +88,4 @@ pub const SUPPRESSION: Op = Op::Suppression(Suppression {
     class_offset: 0,
     filler: 0.0,
 });
+pub const LOOP: Op = Op::Loop(Loop { id: 0, outer: None, turns: 1 }, Edge::Enter);

@@ -3,6 +3,7 @@
 use tazzina::op::Op;
 use tazzina::tensor::{DType, Layout, Map, Shape};
 
+use super::legacy;
 use super::proto::Kind;
 use super::step::Step;
 use crate::Result;
@@ -63,8 +64,7 @@ pub fn dropout(step: &mut Step<'_, '_>) -> Result<ValueId> {
 }
 
 pub fn reshape(step: &mut Step<'_, '_>) -> Result<ValueId> {
-    let (input, lengths) = (step.moved(0)?, step.input(1)?);
-    let mut lengths = step.integers(lengths)?;
+    let (input, mut lengths) = (step.moved(0)?, step.setting("shape", 1)?);
     if !step.attributes.flag("allowzero", false)? {
         let pairs = lengths.iter_mut().zip(step[input].shape.iter());
         pairs.filter(|(new, _)| **new == 0).for_each(|(new, &old)| *new = old as i64);
@@ -117,11 +117,16 @@ pub fn split(step: &mut Step<'_, '_>) -> Result<Vec<ValueId>> {
 }
 
 pub fn slice(step: &mut Step<'_, '_>) -> Result<ValueId> {
-    let mut value = step.moved(0)?;
-    let (starts, ends) = (step.setting("starts", 1)?, step.setting("ends", 2)?);
-    let (axes, steps) = (step.setting("axes", 3)?, step.list_input(4)?);
-    for (entry, (start, end)) in starts.into_iter().zip(ends).enumerate() {
-        let axis = step.axis(value, axes.get(entry).copied().unwrap_or(entry as i64))?;
+    let (value, steps) = (step.moved(0)?, step.list_input(4)?);
+    let axes = step.setting("axes", 3).and_then(|axes| step.axes_or_all(value, &axes))?;
+    let (mut value, [starts, ends]) = match step.optional(1)?.zip(step.optional(2)?) {
+        Some(range) => step.follow_moving_slice(value, range.into(), axes.iter().copied())?,
+        None => (value, [step.setting("starts", 1)?, step.setting("ends", 2)?]),
+    };
+    if starts.len() > axes.len() {
+        refuse!("it has {} starts for {} axes", starts.len(), axes.len());
+    }
+    for (entry, ((start, end), axis)) in starts.into_iter().zip(ends).zip(axes).enumerate() {
         value = step.stride(value, axis, [start, end, steps.get(entry).copied().unwrap_or(1)])?;
     }
     Ok(value)
@@ -162,7 +167,8 @@ pub fn expand(step: &mut Step<'_, '_>) -> Result<ValueId> {
 }
 
 pub fn tile(step: &mut Step<'_, '_>) -> Result<ValueId> {
-    let (input, repeats) = (step.moved(0)?, shape_of(&step.list_input(1)?)?);
+    let input = step.moved(0)?;
+    let repeats = shape_of(&legacy::repeats(step, input)?)?;
     step.tile(input, &repeats)
 }
 

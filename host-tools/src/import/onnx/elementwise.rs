@@ -3,7 +3,7 @@
 use tazzina::op::{Binary, Clamp, Function, Op};
 
 use super::step::Step;
-use super::tensors;
+use super::{legacy, tensors};
 use crate::Result;
 use crate::import::common::{Comparison, Formula};
 use crate::ir::ValueId;
@@ -17,11 +17,16 @@ pub fn formula(step: &mut Step<'_, '_>, formula: Formula) -> Result<ValueId> {
 }
 
 pub fn binary(step: &mut Step<'_, '_>, op: Binary) -> Result<ValueId> {
-    step.inputs().and_then(|inputs| step.combine(op, &inputs))
+    legacy::operands(step).and_then(|inputs| step.combine(op, &inputs))
+}
+
+fn pair(step: &mut Step<'_, '_>) -> Result<(ValueId, ValueId)> {
+    let [a, b] = legacy::operands(step)?[..] else { refuse!("it takes two inputs") };
+    Ok((a, b))
 }
 
 pub fn compare(step: &mut Step<'_, '_>, comparison: Comparison) -> Result<ValueId> {
-    step.pair().and_then(|(a, b)| step.compare(comparison, a, b))
+    pair(step).and_then(|(a, b)| step.compare(comparison, a, b))
 }
 
 pub fn select(step: &mut Step<'_, '_>) -> Result<ValueId> {
@@ -38,7 +43,7 @@ pub fn mean(step: &mut Step<'_, '_>) -> Result<ValueId> {
 }
 
 pub fn power(step: &mut Step<'_, '_>) -> Result<ValueId> {
-    let (x, exponent) = step.pair()?;
+    let (x, exponent) = pair(step)?;
     match step.number(exponent) {
         Ok(power) if step.dtype(x).is_float() => {
             let rank = step[exponent].shape.rank();

@@ -89,10 +89,14 @@ impl<'a> Call<'a> {
 
     fn bind(&self, node: &mut Node) {
         node.inputs.iter_mut().chain(&mut node.outputs).for_each(|name| self.rename(name));
-        for graph in node.attributes.iter_mut().filter_map(|a| a.graph.as_deref_mut()) {
+        for graph in node.subgraphs_mut() {
             graph.nodes.iter_mut().for_each(|inner| self.bind(inner));
             graph.initialisers.iter_mut().for_each(|tensor| self.rename(&mut tensor.name));
-            graph.outputs.iter_mut().for_each(|port| self.rename(&mut port.name));
+            graph
+                .inputs
+                .iter_mut()
+                .chain(&mut graph.outputs)
+                .for_each(|port| self.rename(&mut port.name));
         }
         let bound = |own: Attribute| match &*own.reference {
             "" => Some(own),

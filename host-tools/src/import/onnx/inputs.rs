@@ -4,18 +4,19 @@ use std::collections::HashMap;
 
 use tazzina::tensor::{DType, Shape};
 
-use super::proto::{Axis, Port, TensorType};
+use super::proto::{Axis, Port};
 use super::tensors;
 use crate::Result;
 use crate::base::error::Context;
+use crate::base::tensor::Tensor;
 use crate::import::Source;
-use crate::import::common::{count, given_shape};
+use crate::import::common::{count, given_constant, given_shape};
 
 /// A batch is 1 unless `--input-shape` says otherwise. Axes of one name have one length.
 pub fn settle(ports: &[&Port], source: &Source) -> Result<Vec<(DType, Shape)>> {
     let mut named = HashMap::new();
     for port in ports {
-        let axes = axes(port).unwrap_or_default();
+        let axes = port.axes().unwrap_or_default();
         if let Some(shape) = given_shape(source, &port.name) {
             named.extend(axes.iter().map(|axis| &*axis.name).zip(shape.iter().copied()));
         } else if let Some(batch) = batch(axes) {
@@ -24,18 +25,20 @@ pub fn settle(ports: &[&Port], source: &Source) -> Result<Vec<(DType, Shape)>> {
     }
     named.remove("");
     let settle = |port: &Port| {
-        let Some(tensor) = tensor(port) else { refuse!("only tensors are supported") };
+        let Some(tensor) = port.tensor() else { refuse!("only tensors are supported") };
         Ok((tensors::dtype(tensor.dtype.into())?, shape(port, source, &named)?))
     };
     ports.iter().map(|port| settle(port).at(|| format!("input {:?}", port.name))).collect()
 }
 
-fn tensor(port: &Port) -> Option<&TensorType> {
-    port.kind.as_ref()?.tensor.as_ref()
-}
-
-fn axes(port: &Port) -> Option<&[Axis]> {
-    Some(&tensor(port)?.shape.as_ref()?.axes)
+/// The values that `--constant` gives an input.
+pub fn constant(port: &Port, source: &Source) -> Result<Option<Tensor>> {
+    let Some(Ok(dtype)) = port.tensor().map(|it| tensors::dtype(it.dtype.into())) else {
+        return Ok(None);
+    };
+    let fixed = |axis: &Axis| count(axis.length).ok().filter(|&length| length > 0);
+    let lengths = port.axes().map(|axes| axes.iter().map(fixed).collect::<Vec<_>>());
+    given_constant(source, &port.name, dtype, lengths.as_deref())
 }
 
 /// The axis that is called a batch, or else the first.
@@ -46,7 +49,7 @@ fn batch(axes: &[Axis]) -> Option<usize> {
 
 fn shape(port: &Port, source: &Source, named: &HashMap<&str, usize>) -> Result<Shape> {
     let name = &port.name;
-    let axes = match (axes(port), given_shape(source, name)) {
+    let axes = match (port.axes(), given_shape(source, name)) {
         (Some(axes), Some(given)) if axes.len() != given.rank() => {
             refuse!("it has {} axes, and --input-shape gives {given}", axes.len())
         }

@@ -1,8 +1,10 @@
-//! ONNX models, from opset 8 on.
+//! ONNX models.
 
 mod arrays;
 mod attributes;
 mod classical;
+mod contrib;
+mod control;
 mod detection;
 mod dynamic;
 mod einsum;
@@ -14,6 +16,7 @@ mod int4;
 mod int8;
 mod integer_layers;
 mod layers;
+mod legacy;
 mod normalisation;
 mod operators;
 mod pools;
@@ -25,12 +28,14 @@ mod reader;
 mod recurrent;
 mod reductions;
 mod resize;
+mod sequences;
 mod signatures;
 mod step;
 mod tensors;
 mod typing;
 mod windows;
 
+pub use contrib::CONTRIB_OPERATORS;
 pub use dynamic::DYNAMIC_OPERATORS;
 pub use operators::OPERATORS;
 pub use qlinear::QUANTISED_OPERATORS;
@@ -49,9 +54,6 @@ use crate::base::error::Context;
 use crate::base::files;
 use crate::ir::{Graph, Stored};
 
-/// Older models are read too, as far as their operators have kept their attributes.
-const FIRST_OPSET: i64 = 8;
-
 pub fn read(path: &Path, source: &Source) -> Result<Graph> {
     let file = files::read(path)?;
     let ((mut graph, opset), mut builder) = (parse(&file)?, Builder::new(path, file.len()));
@@ -61,20 +63,30 @@ pub fn read(path: &Path, source: &Source) -> Result<Graph> {
         Stored { hybrid: dynamic::expand(&mut graph.nodes), int4: int4::widen(&mut graph) };
     let mut constants = tensors::take_initialisers(&mut graph);
     let outputs = outputs(&graph, source)?;
-    let steps = operators::plan(&graph.nodes, &outputs)?;
+    let unsupported = operators::unsupported(&graph.nodes, &outputs);
+    let steps = operators::plan(&graph.nodes, &outputs, &unsupported)?;
     typing::check(&graph, steps.iter().map(|&(node, _)| node), opset)?;
     detection::check_readers(steps.iter().map(|&(node, _)| node), &outputs)?;
 
-    // Older exporters list the weights among the inputs too.
-    let stored: HashSet<_> = graph.initialisers.iter().map(|tensor| &tensor.name).collect();
-    let ports: Vec<_> = graph.inputs.iter().filter(|port| !stored.contains(&port.name)).collect();
+    let ports: Vec<_> = graph.given_inputs().collect();
     common::check_flags(source, &ports.iter().map(|port| &*port.name).collect::<Vec<_>>())?;
 
     let mut reader = Reader::new(builder, path, &graph, opset, &outputs);
+    reader.unsupported = unsupported;
     for proto::Tensor { name, .. } in &graph.initialisers {
         constants.remove(name).into_iter().try_for_each(|tensor| reader.constant(name, tensor))?;
     }
-    for (port, (dtype, shape)) in ports.iter().zip(inputs::settle(&ports, source)?) {
+    let mut fed = Vec::new();
+    for port in ports {
+        match inputs::constant(port, source)? {
+            Some(tensor) => {
+                reader.builder.allow_for(tensor.bytes().len());
+                reader.constant(&port.name, tensor)?;
+            }
+            None => fed.push(port),
+        }
+    }
+    for (port, (dtype, shape)) in fed.iter().zip(inputs::settle(&fed, source)?) {
         reader.input(&port.name, dtype, shape).at(|| format!("input {:?}", port.name))?;
     }
     step::run(&mut reader, &graph, &steps)?;
@@ -97,9 +109,12 @@ fn parse(file: &[u8]) -> Result<(proto::Graph, i64)> {
             "{HELP}");
     };
     let standard = model.opsets.iter().find(|opset| matches!(&*opset.domain, "" | "ai.onnx"));
+    let opset = standard.map_or(i64::MAX, |opset| opset.version);
+    legacy::modernise(&mut graph, opset);
+    sequences::stack_lists(&mut graph);
     inline::inline(&mut graph, &model.functions)?;
     qlinear::expand(&mut graph.nodes);
-    Ok((graph, standard.map_or(i64::MAX, |opset| opset.version)))
+    Ok((graph, opset))
 }
 
 fn outputs<'m>(graph: &'m proto::Graph, source: &'m Source) -> Result<Vec<&'m String>> {

@@ -1,21 +1,21 @@
 //! Every operator that is read.
 
 use std::collections::HashMap;
+use std::sync::LazyLock;
 
 use tazzina::op::{Binary, Clamp, Function, Reduction};
 
 use super::elementwise::{self, binary, formula, unary};
 use super::reductions::{self, over_axes};
+use super::step::Plan;
 use super::step::Read::{self, One, Several};
-use super::step::{self, Plan, Step};
 use super::{
-    arrays, classical, detection, einsum, indexing, integer_layers, layers, normalisation, pools,
-    proto, quantisers, recurrent, resize,
+    CONTRIB_OPERATORS, arrays, classical, control, detection, einsum, indexing, integer_layers,
+    layers, normalisation, pools, proto, quantisers, recurrent, resize, sequences,
 };
 use crate::Result;
 use crate::import::common::typical::*;
 use crate::import::common::{self, Builder, Comparison, Formula, Operator, row};
-use crate::ir::ValueId;
 
 #[rustfmt::skip]
 pub const OPERATORS: &[Operator<Read>] = &[
@@ -35,6 +35,7 @@ pub const OPERATORS: &[Operator<Read>] = &[
     row("Celu", &[ELU, POWER], One(elementwise::celu)),
     row("Clip", &[CLAMP], One(elementwise::clip)),
     row("Concat", &[CONCAT], One(arrays::concat)),
+    row("ConcatFromSequence", &[PERMUTE], One(sequences::join)),
     row("Constant", &[], One(arrays::constant)),
     row("ConstantOfShape", &[], One(arrays::constant_of_shape)),
     row("Conv", &[CONVOLUTION], One(layers::convolution)),
@@ -70,7 +71,7 @@ pub const OPERATORS: &[Operator<Read>] = &[
     row("HardSigmoid", &[HARD_SIGMOID], One(elementwise::hard_sigmoid)),
     row("HardSwish", &[HARD_SWISH], One(|s| unary(s, Function::HardSwish))),
     row("Identity", &[], One(|s| s.moved(0))),
-    row("If", &[], Several(branch)),
+    row("If", &[LOOP], Several(control::branch)),
     row("Imputer", &[EQUAL, SELECT], One(classical::imputer)),
     row("InstanceNormalization", &[REDUCE, SUB, POWER, MUL, ADD], One(normalisation::instance)),
     row("IsNaN", &[EQUAL], One(elementwise::is_nan)),
@@ -83,6 +84,7 @@ pub const OPERATORS: &[Operator<Read>] = &[
     row("LinearRegressor", &[INNER_PRODUCT], One(classical::linear_regressor)),
     row("Log", &[LOG], One(|s| formula(s, Formula::Log))),
     row("LogSoftmax", &[LOG_SOFTMAX], One(|s| reductions::softmax(s, true))),
+    row("Loop", &[LOOP], Several(control::repeat)),
     row("LpNormalization", &[POWER, REDUCE, CLAMP, DIV], One(normalisation::unit_length)),
     row("LRN", &[LRN], One(normalisation::local_response)),
     row("LSTM", &[RECURRENT], Several(recurrent::lstm)),
@@ -120,9 +122,11 @@ pub const OPERATORS: &[Operator<Read>] = &[
     row("Relu", &[RELU], One(|s| unary(s, Function::Clamp(Clamp::RELU)))),
     row("Reshape", &[RESHAPE], One(arrays::reshape)),
     row("Resize", &[RESIZE], One(resize::resize)),
+    row("ReverseSequence", &[SLICE], One(sequences::reverse)),
     row("RMSNormalization", &[POWER, REDUCE, MUL], One(normalisation::root_mean_square)),
     row("RNN", &[INNER_PRODUCT, MAT_MUL, ADD, TANH], Several(recurrent::rnn)),
     row("Round", &[FLOOR, SUB, EQUAL, SELECT], One(|s| formula(s, Formula::Round))),
+    row("Scan", &[LOOP], Several(control::scan)),
     row("SVMClassifier", &[SVM, THRESHOLD, INNER_PRODUCT, ARG_MAX], Several(classical::svm_classifier)),
     row("SVMRegressor", &[SVM], One(classical::svm_regressor)),
     row("Scaler", &[SUB, MUL], One(classical::scaler)),
@@ -160,32 +164,53 @@ pub const OPERATORS: &[Operator<Read>] = &[
     row("ZipMap", &[], One(|s| s.moved(0))),
 ];
 
-/// The nodes that `outputs` depend on, each with its operator.
-pub fn plan<'m>(nodes: &'m [proto::Node], outputs: &[&'m String]) -> Result<Plan<'m>> {
-    let operators: HashMap<_, _> = OPERATORS.iter().map(|row| (row.name, row)).collect();
-    let (mut steps, mut unsupported) = (Vec::new(), Vec::new());
-    for node in common::needed(nodes, outputs.iter().copied(), |n| (&n.inputs, &n.outputs)) {
-        let name = node.full_operator();
-        match operators.get(&*name) {
-            Some(&operator) => steps.push((node, operator)),
-            None => unsupported.push((name, node.label().to_owned())),
-        }
-    }
-    common::refuse_unsupported(unsupported)?;
-    Ok(steps)
+static BY_NAME: LazyLock<HashMap<&str, &Operator<Read>>> = LazyLock::new(|| {
+    OPERATORS.iter().chain(CONTRIB_OPERATORS).map(|row| (row.name, row)).collect()
+});
+
+fn needed<'m>(nodes: &'m [proto::Node], outputs: &[&'m String]) -> Vec<&'m proto::Node> {
+    common::needed(nodes, outputs.iter().copied(), |node| (&node.inputs, &node.outputs))
 }
 
-/// An If whose condition is known on the host, as when PyTorch asks about a shape.
-fn branch(step: &mut Step<'_, '_>) -> Result<Vec<ValueId>> {
-    let condition = step.input(0)?;
-    if !step.is_constant(condition) {
-        refuse!("a branch that depends on the model's input is not supported";
-            "compute both sides, and choose between them with Where");
+/// The nodes that `outputs` depend on, each with its operator. If one has none, this refuses all
+/// that are `unsupported` in the model.
+pub fn plan<'m>(
+    nodes: &'m [proto::Node],
+    outputs: &[&'m String],
+    unsupported: &[(String, String)],
+) -> Result<Plan<'m>> {
+    let with_operator = |node: &'m proto::Node| Some((node, *BY_NAME.get(&*node.full_operator())?));
+    let steps: Option<_> = needed(nodes, outputs).into_iter().map(with_operator).collect();
+    if steps.is_none() {
+        common::refuse_unsupported(unsupported.iter().cloned())?;
     }
-    let (then, otherwise) =
-        (step.attributes.graph("then_branch")?, step.attributes.graph("else_branch")?);
-    let taken = if step.number(condition)? != 0.0 { then } else { otherwise };
-    let outputs: Vec<_> = taken.outputs.iter().map(|port| &port.name).collect();
-    step::run(step.reader, taken, &plan(&taken.nodes, &outputs)?)?;
-    outputs.into_iter().map(|name| step.reader.value(name)).collect()
+    steps.ok_or_else(|| error!("an operator is not supported"))
+}
+
+/// Each operator that has no reader, with its node, here and in all subgraphs. Those in a branch
+/// that is never taken do no harm.
+pub fn unsupported(nodes: &[proto::Node], outputs: &[&String]) -> Vec<(String, String)> {
+    let mut found = Vec::new();
+    for node in needed(nodes, outputs) {
+        let name = node.full_operator();
+        if !BY_NAME.contains_key(&*name) {
+            found.push((with_way_out(name), node.label().to_owned()));
+        }
+        for graph in node.subgraphs() {
+            let outputs: Vec<_> = graph.outputs.iter().map(|port| &port.name).collect();
+            found.extend(unsupported(&graph.nodes, &outputs));
+        }
+    }
+    found
+}
+
+/// An unsupported operator's name, with advice if a tool has put it there.
+fn with_way_out(name: String) -> String {
+    match &*name {
+        "DynamicQuantizeLinear" => name + " (build the float model with --calibrate instead)",
+        _ if name.starts_with("com.microsoft.") => {
+            name + " (build the model as it was before ONNX Runtime optimised it)"
+        }
+        _ => name,
+    }
 }

@@ -1,5 +1,7 @@
 //! The messages and fields of `onnx.proto` that inference needs. Decoding skips the others.
 
+use std::collections::HashSet;
+
 use prost::Message;
 use prost::bytes::Bytes;
 
@@ -40,6 +42,14 @@ pub struct Graph {
     pub inputs: Vec<Port>,
     #[prost(message, repeated, tag = "12")]
     pub outputs: Vec<Port>,
+}
+
+impl Graph {
+    /// Its inputs, without the weights that older exporters list among them.
+    pub fn given_inputs(&self) -> impl Iterator<Item = &Port> {
+        let stored: HashSet<_> = self.initialisers.iter().map(|tensor| &tensor.name).collect();
+        self.inputs.iter().filter(move |port| !stored.contains(&port.name))
+    }
 }
 
 /// An operator that the model defines by other operators.
@@ -89,6 +99,14 @@ impl Node {
         }
     }
 
+    pub fn subgraphs(&self) -> impl Iterator<Item = &Graph> {
+        self.attributes.iter().filter_map(|attribute| attribute.graph.as_deref())
+    }
+
+    pub fn subgraphs_mut(&mut self) -> impl Iterator<Item = &mut Graph> {
+        self.attributes.iter_mut().filter_map(|attribute| attribute.graph.as_deref_mut())
+    }
+
     /// Its own name, or else its first output's.
     pub fn label(&self) -> &str {
         let mut names = [&self.name].into_iter().chain(&self.outputs);
@@ -122,6 +140,12 @@ pub struct Attribute {
     /// Inside a function, the attribute of the call whose value this one takes.
     #[prost(string, tag = "21")]
     pub reference: String,
+}
+
+impl Attribute {
+    pub fn of_integer(name: &str, integer: i64) -> Self {
+        Self { name: name.to_owned(), integer, kind: Kind::Integer as i32, ..Self::default() }
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -180,6 +204,16 @@ pub struct Port {
     pub name: String,
     #[prost(message, optional, tag = "2")]
     pub kind: Option<Type>,
+}
+
+impl Port {
+    pub fn tensor(&self) -> Option<&TensorType> {
+        self.kind.as_ref()?.tensor.as_ref()
+    }
+
+    pub fn axes(&self) -> Option<&[Axis]> {
+        Some(&self.tensor()?.shape.as_ref()?.axes)
+    }
 }
 
 #[derive(Clone, Message)]

@@ -1,7 +1,7 @@
 //! Operators on quantised tensors, as ONNX Runtime's `QuantFormat.QOperator` writes them. Each is
 //! defined as a float operator between DequantizeLinear and QuantizeLinear, and is replaced with those.
 
-use super::proto::{Attribute, Kind, Node};
+use super::proto::{Attribute, Node};
 use crate::import::common::typical::*;
 use crate::import::common::{Operator, row};
 
@@ -38,7 +38,8 @@ pub const QUANTISED_OPERATORS: &[Operator<Plain>] = &[
 
 /// Replaces those operators among a graph's nodes.
 pub fn expand(nodes: &mut Vec<Node>) {
-    for node in std::mem::take(nodes) {
+    for mut node in std::mem::take(nodes) {
+        node.subgraphs_mut().for_each(|subgraph| expand(&mut subgraph.nodes));
         let name = node.full_operator();
         match QUANTISED_OPERATORS.iter().find(|known| known.name == name) {
             Some(known) if node.outputs.len() == 1 => Expansion { node, nodes }.write(&known.read),
@@ -117,6 +118,5 @@ impl Expansion<'_> {
 
 /// The attribute that names the first axis, or else the last.
 fn axis(is_first: bool) -> Attribute {
-    let (name, integer) = ("axis".to_owned(), if is_first { 0 } else { -1 });
-    Attribute { name, integer, kind: Kind::Integer as i32, ..Attribute::default() }
+    Attribute::of_integer("axis", if is_first { 0 } else { -1 })
 }

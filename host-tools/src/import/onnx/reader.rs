@@ -19,6 +19,8 @@ pub struct Reader<'m> {
     pub store: Store<'m>,
     pub grids: Grids,
     pub opset: i64,
+    /// Each operator that has no reader, in any subgraph, with its node.
+    pub unsupported: Vec<(String, String)>,
     values: HashMap<&'m str, ValueId>,
     /// Each is loaded when it is first read.
     stored: HashMap<&'m str, &'m proto::Tensor>,
@@ -39,8 +41,17 @@ impl<'m> Reader<'m> {
         {
             *readers.entry(name.as_str()).or_default() += 1;
         }
-        let (values, stored, grids) = Default::default();
-        Self { builder, store: Store::new(path), grids, opset, values, stored, readers }
+        let (values, stored, grids, unsupported) = Default::default();
+        Self {
+            builder,
+            store: Store::new(path),
+            grids,
+            opset,
+            unsupported,
+            values,
+            stored,
+            readers,
+        }
     }
 
     pub fn input(&mut self, name: &'m str, dtype: DType, shape: Shape) -> Result<()> {
@@ -61,6 +72,33 @@ impl<'m> Reader<'m> {
     /// Makes the initialisers of a graph or a subgraph known by name.
     pub fn declare(&mut self, graph: &'m proto::Graph) {
         self.stored.extend(graph.initialisers.iter().map(|tensor| (&*tensor.name, tensor)));
+    }
+
+    /// Calls `read` with a subgraph's inputs defined. Its names hide those outside it meanwhile.
+    pub fn within<T>(
+        &mut self,
+        graph: &'m proto::Graph,
+        inputs: &[ValueId],
+        read: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        let ports: Vec<_> = graph.given_inputs().map(|port| port.name.as_str()).collect();
+        if ports.len() != inputs.len() {
+            refuse!("its subgraph takes {} inputs, not {}", ports.len(), inputs.len());
+        }
+        let stored = graph.initialisers.iter().map(|tensor| &tensor.name);
+        let own = stored.chain(graph.nodes.iter().flat_map(|node| &node.outputs));
+        let hide = |name| (name, self.values.remove(name), self.stored.remove(name));
+        let hidden: Vec<_> =
+            own.map(String::as_str).chain(ports.iter().copied()).map(hide).collect();
+        self.values.extend(ports.into_iter().zip(inputs.iter().copied()));
+        let result = read(self);
+        for (name, value, stored) in hidden.into_iter().rev() {
+            self.values.remove(name);
+            self.stored.remove(name);
+            self.values.extend(value.map(|value| (name, value)));
+            self.stored.extend(stored.map(|stored| (name, stored)));
+        }
+        result
     }
 
     /// Gives a node's results the names of its outputs.

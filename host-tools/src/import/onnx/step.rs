@@ -4,7 +4,7 @@ use std::ops::{Deref, DerefMut};
 
 use super::attributes::Attributes;
 use super::reader::Reader;
-use super::{FIRST_OPSET, proto, quantised_values};
+use super::{proto, quantised_values};
 use crate::Result;
 use crate::base::error::Context;
 use crate::import::common::{Builder, Operator};
@@ -53,11 +53,7 @@ impl<'r, 'm> Step<'r, 'm> {
             Read::One(read) => read(&mut self).map(|result| vec![result]),
             Read::Several(read) => read(&mut self),
         };
-        let checked = results.and_then(|all| self.attributes.refuse_the_rest().map(|()| all));
-        let results = checked.map_err(|error| match self.reader.opset {
-            ..FIRST_OPSET => error.help("raise the model's opset with onnx.version_converter"),
-            _ => error,
-        })?;
+        let results = results.and_then(|all| self.attributes.refuse_the_rest().map(|()| all))?;
         let Reader { builder, grids, .. } = self.reader;
         grids.pass_on(&builder.graph, &self.taken, first_node, &results);
         Ok(results)

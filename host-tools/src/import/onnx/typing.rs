@@ -26,8 +26,8 @@ struct Typing<'m> {
 impl<'m> Typing<'m> {
     fn graph(&mut self, graph: &'m Graph, nodes: &mut dyn Iterator<Item = &'m Node>) -> Result<()> {
         for input in &graph.inputs {
-            let tensor = input.kind.as_ref().and_then(|kind| kind.tensor.as_ref());
-            self.types.insert(&input.name, tensor.and_then(|it| signatures::element(it.dtype)));
+            self.types
+                .insert(&input.name, input.tensor().and_then(|it| signatures::element(it.dtype)));
         }
         for tensor in &graph.initialisers {
             self.types.insert(&tensor.name, signatures::element(tensor.dtype));
@@ -47,13 +47,17 @@ impl<'m> Typing<'m> {
             return Ok(());
         };
         let bound = self.bind(node, signature)?;
-        for branch in node.attributes.iter().filter_map(|it| it.graph.as_deref()) {
+        for branch in node.subgraphs() {
             self.graph(branch, &mut branch.nodes.iter())?;
-            for (name, result) in node.outputs.iter().zip(&branch.outputs) {
+            // A Loop's body gives its condition first.
+            let results = branch.outputs.iter().skip(usize::from(node.operator == "Loop"));
+            for (name, result) in node.outputs.iter().zip(results) {
                 self.types.insert(name, self.type_of(&result.name));
             }
         }
-        for (position, name) in node.outputs.iter().enumerate().filter(|_| node.operator != "If") {
+        for (position, name) in
+            node.outputs.iter().enumerate().filter(|_| node.subgraphs().next().is_none())
+        {
             let output = signature.output(position).and_then(|output| match output.allowed[..] {
                 [only] => Some(only),
                 _ => match bound.get(output.variable) {

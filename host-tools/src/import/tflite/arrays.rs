@@ -107,8 +107,11 @@ pub fn slice(step: &mut Step<'_>) -> Result<ValueId> {
 
 pub fn strided_slice(step: &mut Step<'_>) -> Result<ValueId> {
     use strided_slice::*;
-    let mut value = step.input(0)?;
-    let (starts, ends, strides) = (step.list_input(1)?, step.list_input(2)?, step.list_input(3)?);
+    let (value, range) = (step.input(0)?, [step.stored(1)?, step.stored(2)?]);
+    // Entries stand for axes up to the first that skips or adds any.
+    let named = (step.option(ELLIPSIS_MASK)? | step.option(NEW_AXIS_MASK)?).trailing_zeros();
+    let (mut value, [starts, ends]) = step.follow_moving_slice(value, range, 0..named as usize)?;
+    let strides = step.list_input(3)?;
     let masks = [BEGIN_MASK, END_MASK, ELLIPSIS_MASK, NEW_AXIS_MASK, SHRINK_AXIS_MASK];
     let masks = masks.into_iter().map(|mask| step.option(mask)).collect::<Result<Vec<_>>>()?;
     if ends.len() != starts.len() || strides.len() != starts.len() || starts.len() > 32 {

@@ -2,6 +2,7 @@
 
 mod arrays;
 mod constants;
+mod control;
 mod detection;
 mod fields;
 mod fixed_point;
@@ -49,6 +50,17 @@ pub fn read(path: &Path, source: &Source) -> Result<Graph> {
     common::check_flags(source, &names.iter().map(String::as_str).collect::<Vec<_>>())?;
     for (&index, name) in model.inputs.iter().zip(&names) {
         let input = model.tensor(index).and_then(|tensor| {
+            let lengths: Vec<_> = tensor.shape.iter().copied().map(Some).collect();
+            if let Some(given) = common::given_constant(source, name, tensor.dtype, Some(&lengths))?
+            {
+                builder.allow_for(given.bytes().len());
+                let constant = builder.graph.constant(given);
+                // Weights with a scale for each channel get theirs from the layer that reads them.
+                if tensor.scales.len() < 2 {
+                    builder.graph[constant].encoding = tensor.encoding()?;
+                }
+                return Ok(constant);
+            }
             builder.input(
                 name,
                 common::given_shape(source, name).unwrap_or(tensor.shape),
@@ -72,7 +84,7 @@ pub fn read(path: &Path, source: &Source) -> Result<Graph> {
 /// An unsupported operator's name, with advice if it is what Keras makes of a recurrent layer.
 fn with_way_out(operator: &str) -> String {
     match operator {
-        "WHILE" | "UNIDIRECTIONAL_SEQUENCE_LSTM" => {
+        "UNIDIRECTIONAL_SEQUENCE_LSTM" => {
             format!("{operator} (in Keras, give recurrent layers unroll=True)")
         }
         _ => operator.to_owned(),

@@ -8,7 +8,7 @@ use super::signal::typical::*;
 use super::signal::{buffers, fourier, front_end};
 use super::step::Read::{self, Either, Exact, Float, Parts, Typed};
 use super::step::Step;
-use super::{arrays, constants, detection, fixed_point, indexing, layers, variables};
+use super::{arrays, constants, control, detection, fixed_point, indexing, layers, variables};
 use crate::Result;
 use crate::import::common::typical::*;
 use crate::import::common::{Builder, Comparison, Formula, Operator, row};
@@ -66,6 +66,7 @@ pub const OPERATORS: &[Operator<Read>] = &[
     row("GREATER", &[GREATER], Either(INT8, |s| fixed_point::compare(s, Binary::Greater, false), |s| binary(s, Binary::Greater))),
     row("GREATER_EQUAL", &[GREATER_OR_EQUAL], Either(INT8, |s| fixed_point::compare(s, Binary::GreaterOrEqual, false), |s| binary(s, Binary::GreaterOrEqual))),
     row("HARD_SWISH", &[HARD_SWISH], Exact(|s| unary(s, Function::HardSwish))),
+    row("IF", &[LOOP], Typed(control::branch)),
     row("IMAG", &[SLICE], Typed(|s| fourier::part(s, 1))),
     row("L2_NORMALIZATION", &[POWER, REDUCE, CLAMP, DIV], Either(INT8, |s| fixed_point::apply(s, Quantised::L2Normalise), normalise)),
     row("L2_POOL_2D", &[POWER, POOLING], Float(layers::l2_pool)),
@@ -151,6 +152,7 @@ pub const OPERATORS: &[Operator<Read>] = &[
     row("TRANSPOSE_CONV", &[DECONVOLUTION], Exact(layers::transposed_convolution)),
     row("UNPACK", &[SLICE], Parts(arrays::unpack)),
     row("VAR_HANDLE", &[], Typed(variables::handle)),
+    row("WHILE", &[LOOP], Typed(control::repeat)),
     row("ZEROS_LIKE", &[], Exact(arrays::zeros_like)),
 ];
 

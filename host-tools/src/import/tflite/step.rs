@@ -287,20 +287,30 @@ impl<'a> Step<'a> {
 
     /// Adds the nodes of another subgraph, and gives its outputs.
     pub fn call(&mut self, index: i64, inputs: &[ValueId]) -> Result<Vec<ValueId>> {
-        let (called, layer) = (self.subgraph(index)?, self.layer.clone());
+        let called = self.subgraph(index)?;
+        self.call_for(&called, inputs, &called.outputs)
+    }
+
+    /// Adds the nodes that some tensors of a subgraph need, and gives those.
+    pub fn call_for(
+        &mut self,
+        called: &Model<'_>,
+        inputs: &[ValueId],
+        wanted: &[i64],
+    ) -> Result<Vec<ValueId>> {
+        let layer = self.layer.clone();
         if called.inputs.len() != inputs.len() {
-            refuse!("subgraph {index} takes {} inputs, not {}", called.inputs.len(), inputs.len());
+            refuse!("its subgraph takes {} inputs, not {}", called.inputs.len(), inputs.len());
         }
         let mut values = called.inputs.iter().copied().zip(inputs.iter().copied()).collect();
         self.reading.depth += 1;
-        let read =
-            subgraph::read(self.builder, self.reading, &called, &mut values, &called.outputs);
+        let read = subgraph::read(self.builder, self.reading, called, &mut values, wanted);
         self.reading.depth -= 1;
         self.layer = layer;
         read?;
         // An output may be a constant, so each is read as an operation's input is.
-        let outputs = Operation { inputs: called.outputs.clone(), ..self.operation.clone() };
-        Step::new(self.builder, self.reading, &called, &outputs, &values).inputs()
+        let outputs = Operation { inputs: wanted.to_vec(), ..self.operation.clone() };
+        Step::new(self.builder, self.reading, called, &outputs, &values).inputs()
     }
 
     /// Whether an input is a variable tensor.

@@ -77,6 +77,8 @@ fn signature(operator: &str) -> Option<(&'static str, char)> {
         // These readers check their own types.
         "COMPLEX_ABS" | "IMAG" | "REAL" | "RFFT2D" => ("", '_'),
         _ if operator.starts_with("Signal") => ("", '_'),
+        "IF" => ("b", '_'),
+        "WHILE" => ("", '_'),
         "CAST" => ("_", '_'),
         "SHAPE" => ("_", 'i'),
         "QUANTIZE" => ("r", 'q'),

@@ -8,7 +8,7 @@ use tazzina::format::model::WORD;
 use tazzina::format::movement::{MoveParams, PadParams};
 use tazzina::format::walk::{Axis, Walk};
 use tazzina::kernel;
-use tazzina::op::{Concat, Gather, Pad, Slice};
+use tazzina::op::{Concat, Edge, Gather, Pad, Slice};
 use tazzina::tensor::{DType, Permutation, Shape};
 
 use super::{Lowered, Overlap};
@@ -39,6 +39,13 @@ pub fn reshape(input: &Value) -> Result<Lowered> {
 /// So many bytes, so many times over.
 pub fn repeat_bytes(length: usize, times: usize) -> Result<Lowered> {
     walk(DType::U8, 0, vec![Axis { length: times, stride: 0 }, Axis { length, stride: 1 }])
+}
+
+/// Copies what crosses an edge in one turn. The schedule says from where and to where.
+pub fn loop_edge(graph: &Graph, node: &Node, edge: Edge) -> Result<Lowered> {
+    let crossing = &graph[if edge.is_exit() { node.inputs[0] } else { node.output() }];
+    let copy = Lowered { input_shapes: Some(vec![crossing.shape]), ..reshape(crossing)? };
+    Ok(if edge == Edge::Carry { copy } else { Lowered { overlap: Overlap::Never, ..copy } })
 }
 
 /// Copies the positions that `axes` visit, outermost first, to consecutive ones.

@@ -1,0 +1,109 @@
+//! Loops and branches, whatever the format.
+//!
+//! A format says only how to read a [`Body`]. It is read once on trial, to count its turns, and once
+//! more into the graph.
+
+mod branch;
+mod counters;
+mod edges;
+mod lists;
+mod rolled;
+
+pub use branch::branch;
+pub(super) use lists::Update;
+
+use std::collections::HashMap;
+use std::ops::DerefMut;
+
+use super::Builder;
+use crate::Result;
+use crate::ir::ValueId;
+use counters::Counters;
+
+/// The most turns that are unrolled, where a loop cannot stay one.
+const MOST_UNROLLED: usize = 256;
+
+/// A loop in its own format. Both functions take its variables at the start of a turn.
+pub trait Body: DerefMut<Target = Builder> {
+    /// Whether the turn runs.
+    fn condition(&mut self, variables: &[ValueId]) -> Result<ValueId>;
+
+    /// Some of the turn's results. The first ones are the variables' next values.
+    fn results(&mut self, variables: &[ValueId], wanted: &[usize]) -> Result<Vec<ValueId>>;
+}
+
+/// What one turn hands to the next.
+#[derive(Clone, Copy)]
+pub struct Variable {
+    pub initial: ValueId,
+    /// Whether the body hands it on as it is, as exporters do with weights and sequences.
+    pub is_invariant: bool,
+}
+
+/// What a builder knows of loops.
+#[derive(Default)]
+pub struct Loops {
+    /// Those that are being read, from the outermost on.
+    open: Vec<Open>,
+    started: usize,
+    /// The values that are another with some rows replaced.
+    updates: HashMap<ValueId, Update>,
+}
+
+struct Open {
+    own: tazzina::op::Loop,
+    first_node: usize,
+    counters: Counters,
+}
+
+/// Reads a loop. It gives the variables' last values, and then each of the results `stacked` from
+/// all turns, along a new first axis.
+pub fn repeat(
+    body: &mut impl Body,
+    variables: &[Variable],
+    stacked: &[usize],
+) -> Result<Vec<ValueId>> {
+    let (mark, depth, layer) = (body.graph.mark(), body.loops.open.len(), body.layer.clone());
+    let rolled = rolled::read(body, variables, stacked);
+    body.loops.open.truncate(depth);
+    body.layer.clone_from(&layer);
+    let obstacle = match rolled {
+        Ok(Some(results)) => return Ok(results),
+        Ok(None) => None,
+        Err(error) => Some(error),
+    };
+    body.graph.rewind(mark);
+    match (unroll(body, variables, stacked), obstacle) {
+        (Ok(results), Some(obstacle)) => {
+            let obstacle = obstacle.to_string();
+            let reason = obstacle.lines().next().unwrap_or_default();
+            log::warn!("the loop {layer:?} is unrolled, which takes more flash: {reason}");
+            Ok(results)
+        }
+        (Err(_), Some(obstacle)) => Err(obstacle),
+        (results, None) => results,
+    }
+}
+
+/// Reads the body once for each turn, so that shapes may differ between them.
+fn unroll(body: &mut impl Body, variables: &[Variable], stacked: &[usize]) -> Result<Vec<ValueId>> {
+    let mut values: Vec<_> = variables.iter().map(|variable| variable.initial).collect();
+    let wanted: Vec<_> = (0..values.len()).chain(stacked.iter().copied()).collect();
+    let (mut stacks, layer) = (vec![Vec::new(); stacked.len()], body.layer.clone());
+    for _ in 0..=MOST_UNROLLED {
+        let condition = body.condition(&values)?;
+        if body.number(condition)? == 0.0 {
+            body.layer = layer;
+            for items in stacks {
+                if items.is_empty() {
+                    refuse!("it has no turns, so what it collects is empty");
+                }
+                values.push(body.stack(&items, 0)?);
+            }
+            return Ok(values);
+        }
+        values = body.results(&values, &wanted)?;
+        stacks.iter_mut().zip(values.drain(variables.len()..)).for_each(|(all, one)| all.push(one));
+    }
+    refuse!("at most {MOST_UNROLLED} turns are unrolled")
+}
