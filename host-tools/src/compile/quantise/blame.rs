@@ -28,15 +28,21 @@ pub fn worst_layers(
         let mut expected = HashMap::new();
         exact.run(data, run, |value, elements| _ = expected.insert(value, elements.reals()))?;
         rounded.run(data, run, |value, elements| {
-            if let Some(expected) = expected.get(&value).filter(|_| written.contains(&value)) {
+            // The two may not take as many turns of a loop.
+            if let Some(expected) = expected.get(&value).filter(|_| written.contains(&value))
+                && let found = elements.reals()
+                && found.len() == expected.len()
+            {
                 *errors.entry(value).or_default() +=
-                    relative_error(expected, &elements.reals()) / runs.len() as f64;
+                    relative_error(expected, &found) / runs.len() as f64;
             }
         })?;
     }
     let error = |value: &ValueId| errors.get(value).copied().unwrap_or(0.0);
-    let computing =
-        float.nodes.iter().filter(|node| !matches!(node.op, Op::Permute(_) | Op::Reshape(_)));
+    let computing = float
+        .nodes
+        .iter()
+        .filter(|node| !matches!(node.op, Op::Permute(_) | Op::Reshape(_) | Op::Loop(..)));
     let added = computing.map(|node| {
         (
             node.name.clone(),

@@ -70,7 +70,7 @@ fn gains(graph: &Graph, region: &Region, seen: &Observations) -> Option<Vec<f32>
     }
     let mut peaks = vec![0f32; region.channels];
     for value in &region.values {
-        for (position, &peak) in seen.values[value].peaks.iter().enumerate() {
+        for (position, &peak) in seen.values.get(value)?.peaks.iter().enumerate() {
             peaks[position % region.channels] = peaks[position % region.channels].max(peak);
         }
     }

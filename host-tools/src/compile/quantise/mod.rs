@@ -13,6 +13,7 @@ mod meaning;
 mod precision;
 mod probe;
 mod state;
+mod trace;
 mod weights;
 mod widen;
 
@@ -130,7 +131,11 @@ struct Quantiser<'a> {
 }
 
 impl<'a> Quantiser<'a> {
-    fn new(mut float: Graph, data: &'a Calibration<'a>, constraints: Constraints) -> Result<Self> {
+    fn new(
+        mut float: Graph,
+        data: &'a Calibration<'a>,
+        mut constraints: Constraints,
+    ) -> Result<Self> {
         let outputs = float.outputs.len();
         let rankings =
             float.nodes.iter().filter(|node| matches!(node.op, Op::ArgMax(_) | Op::TopK(_)));
@@ -138,6 +143,21 @@ impl<'a> Quantiser<'a> {
             float.output("scores", scores);
         }
         let seen = data.observe(&float)?;
+        let is_unreached = |node: &&Node| {
+            float
+                .variable_inputs(node)
+                .chain([node.output()])
+                .any(|it| !seen.values.contains_key(&it))
+        };
+        for node in float.nodes.iter().filter(is_unreached) {
+            if node.weights.is_some() {
+                log::warn!(
+                    "no calibration example reaches layer {:?}, so it stays float",
+                    node.name
+                );
+            }
+            constraints.kept.insert(node.name.clone());
+        }
         let meanings = (0..outputs).map(|index| Meaning::of(&float, index, data, &seen)).collect();
         Ok(Self { float, meanings, data, seen, constraints, recipe: Recipe::default() })
     }

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use tazzina::op::Op;
+use tazzina::op::{Edge, Op};
 
 use super::state;
 use crate::ir::{Encoding, Graph, Int8Rule, Node, State, ValueId};
@@ -164,6 +164,7 @@ fn narrowest_allowed(
             _ if is_widened => Need::Unsaturated,
             _ if *allowed != Precision::Unchanged || has_filters(node) => Need::Approximate,
             Op::ArgMax(_) | Op::TopK(_) => need.min(Need::Unsaturated),
+            Op::Loop(_, Edge::Next) => Need::Exact,
             Op::Convert if graph[node.output()].encoding.is_integer() => Need::Exact,
             _ => need,
         };

@@ -1,15 +1,16 @@
 //! Runs a graph on the host, showing every value as real numbers.
 
-use tazzina::model::Progress;
-use tazzina::tensor::{DType, Quantisation, TensorView};
-use zerocopy::FromBytes;
+use tazzina::model::{Finished, Progress};
+use tazzina::tensor::{DType, Quantisation, Shape};
 
 use super::calibration::Calibration;
+use super::trace::{Tenants, Trace};
 use crate::Result;
 use crate::base::image_file::ImageFile;
 use crate::base::tensor::{AlignedBytes, Tensor};
 use crate::compile::emit::{Emitted, emit};
 use crate::compile::passes;
+use crate::compile::schedule::Operand;
 use crate::ir::{Graph, Value, ValueId};
 use crate::target::Tuning;
 
@@ -18,6 +19,7 @@ pub struct Probe {
     graph: Graph,
     initial: Vec<Tensor>,
     emitted: Emitted,
+    tenants: Tenants,
     image: ImageFile,
 }
 
@@ -28,7 +30,8 @@ impl Probe {
         passes::legalise(&mut graph)?;
         let mut emitted = emit(graph.clone(), Tuning::Portable)?;
         let image = ImageFile::assemble(&std::mem::take(&mut emitted.sections))?;
-        Ok(Self { graph, initial, emitted, image })
+        let tenants = Tenants::new(&emitted.operands);
+        Ok(Self { graph, initial, tenants, emitted, image })
     }
 
     /// Opens the model once, for any number of inferences.
@@ -48,7 +51,7 @@ pub struct Session<'p> {
     next_run: usize,
 }
 
-/// A value's elements, while they are in the arena.
+/// A value's elements, from each time that it was written.
 pub struct Elements<'a>(&'a Value, &'a [u8]);
 
 impl Session<'_> {
@@ -76,29 +79,46 @@ impl Session<'_> {
         inputs: &[Tensor],
         mut observe: impl FnMut(ValueId, Elements<'_>),
     ) -> Result<Vec<Vec<f64>>> {
-        let Probe { graph, emitted: Emitted { schedule, operands, .. }, .. } = self.probe;
+        let Probe { graph, emitted: Emitted { schedule, operands, .. }, tenants, .. } = self.probe;
         let place = |value| {
             let start = schedule.offset(&operands[&value]);
             start..start + graph[value].bytes()
+        };
+        let mut trace = Trace::default();
+        let mut show = |trace: &mut Trace| {
+            trace
+                .take()
+                .iter()
+                .for_each(|(&value, bytes)| observe(value, Elements(&graph[value], bytes)));
         };
         let mut runner = self.model.runner(&mut self.arena)?;
         for (index, (port, input)) in
             graph.inputs.iter().zip(inputs.iter().chain(&self.state)).enumerate()
         {
             runner.input_bytes(index)?.copy_from_slice(input.bytes());
-            observe(port.value, Elements(&graph[port.value], input.bytes()));
+            let Operand { buffer, offset, .. } = operands[&port.value];
+            trace.record(tenants, buffer, offset, input.bytes());
         }
-        let mut calls = schedule.calls.iter().peekable();
-        for node in &graph.nodes {
-            // A view has no call.
-            if calls.next_if(|call| call.layer.output == node.output()).is_some() {
-                while runner.step(usize::MAX)? == Progress::WithinLayer {}
+        let (layers, mut progress) = (Vec::from_iter(schedule.layers()), Progress::WithinLayer);
+        while progress != Progress::Done {
+            let mut finished = None;
+            progress = runner.advance(usize::MAX, Some(&mut finished))?;
+            let Some(Finished { layer, output, .. }) = finished else { continue };
+            let buffers = layers[layer].iter().map(|call| call.output.buffer);
+            let start_in = |buffer| {
+                let start = output.start.checked_sub(schedule[buffer].offset)?;
+                (start < schedule[buffer].size).then_some((buffer, start))
+            };
+            if let Some((buffer, start)) = buffers.filter_map(start_in).next() {
+                trace.record(tenants, buffer, start, runner.bytes(output)?);
             }
-            observe(
-                node.output(),
-                Elements(&graph[node.output()], &runner.arena()[place(node.output())]),
-            );
+            // A value of a loop is shown once, with all its turns.
+            if schedule.loops.is_empty() {
+                show(&mut trace);
+            }
         }
+        trace.finish();
+        show(&mut trace);
         let outputs = graph.outputs.len() - self.state.len();
         for (index, state) in (outputs..).zip(&mut self.state) {
             *state = runner.output_tensor(index)?.into();
@@ -116,18 +136,19 @@ impl Elements<'_> {
     pub fn reals(&self) -> Vec<f32> {
         let Self(Value { encoding, .. }, bytes) = *self;
         let affine = encoding.affine();
-        match (encoding.dtype, <[f32]>::ref_from_bytes(bytes)) {
-            (DType::F32, Ok(floats)) => floats.to_vec(),
-            (DType::I8, _) => bytes.iter().map(|&q| affine.dequantise((q as i8).into())).collect(),
+        match encoding.dtype {
+            DType::F32 => bytes.as_chunks().0.iter().map(|&x| f32::from_le_bytes(x)).collect(),
+            DType::I8 => bytes.iter().map(|&q| affine.dequantise((q as i8).into())).collect(),
             _ => self.exactly().into_iter().map(|real| real as f32).collect(),
         }
     }
 
     /// As [`reals`](Self::reals), with room for large labels.
     fn exactly(&self) -> Vec<f64> {
-        let Self(Value { shape, encoding, .. }, bytes) = *self;
-        let view =
-            TensorView::from_bytes(encoding.dtype, *shape, bytes).expect("the plan aligns it");
+        let Self(Value { encoding, .. }, bytes) = *self;
+        let shape = Shape::new(&[bytes.len() / encoding.dtype.size()]);
+        let tensor = shape.ok().and_then(|it| Tensor::from_bytes(encoding.dtype, it, bytes).ok());
+        let Some(view) = tensor.as_ref().map(Tensor::view) else { return Vec::new() };
         let Quantisation { scale, zero_point } = encoding.affine();
         view.scalars().map(|x| (x.to_f64() - f64::from(zero_point)) * f64::from(scale)).collect()
     }
