@@ -44,7 +44,7 @@
 @ Turns the frame's `entry`, in r11, from a number of steps into an address.
 .macro find_entry
     adr.w   r2, 3f
-    movw    r12, #(4f - 3f) / {unroll}
+    mov.w   r12, #(4f - 3f) / {unroll}
     mla     r11, r11, r12, r2
 .endm
 
