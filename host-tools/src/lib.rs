@@ -48,6 +48,7 @@ pub mod cli;
 pub use base::error::{Error, Result};
 pub use build::preprocessing::Preprocess;
 pub use build::{Build, Built};
+pub use compile::Activations;
 pub use compile::Ram;
 pub use data::{ChannelOrder, Fit};
 pub use export::caffe::write_caffe;

@@ -16,11 +16,15 @@ fn built(case: &Case, flags: &str) -> (String, Value) {
     (summary, case.sandbox.run("inspect image.bin --json").json())
 }
 
-/// The names of the layers that multiply in float.
-fn in_float(report: &Value) -> Vec<&str> {
+/// The names of the layers that multiply in this type.
+fn multiplying_in<'r>(dtype: &str, report: &'r Value) -> Vec<&'r str> {
     let layers = report["layers"].as_array().unwrap().iter();
-    let floats = layers.filter(|layer| layer["dtype"] == "f32" && layer["macs"] != 0);
-    floats.map(|layer| layer["name"].as_str().unwrap()).collect()
+    let typed = layers.filter(|layer| layer["dtype"] == dtype && layer["macs"] != 0);
+    typed.map(|layer| layer["name"].as_str().unwrap()).collect()
+}
+
+fn in_float(report: &Value) -> Vec<&str> {
+    multiplying_in("f32", report)
 }
 
 #[test]
@@ -57,8 +61,9 @@ fn a_last_layer_stays_int8_and_gives_floats() {
 fn only_the_layer_at_fault_is_widened() {
     for name in ["widened", "widened-for-the-second-output"] {
         let (summary, report) = built(&case(name), "");
-        assert_eq!(in_float(&report), ["third"], "{summary}");
-        for words in ["widened       third to float", "in \"y\"", "flash from", "RAM from"] {
+        assert_eq!(multiplying_in("i16", &report), ["second", "third"], "{summary}");
+        assert_eq!(in_float(&report), [""; 0]);
+        for words in ["widened       third to int16", "in \"y\"", "flash from", "RAM from"] {
             assert!(summary.contains(words), "{summary}");
         }
     }

@@ -24,13 +24,13 @@ impl Built {
         self.image.bytes()
     }
 
-    /// The layers that compute in float although others are int8.
+    /// The layers that compute in float although others are quantised.
     fn float_layers(&self) -> Vec<String> {
         let calls = schedule::stored::calls(&self.image.image());
         let mut layers: Vec<_> = calls.into_iter().map(|call| call.note).collect();
         layers.retain(|layer| layer.op != tazzina::op::Op::Convert.name());
-        let is_mixed =
-            self.fidelity.is_some() || layers.iter().any(|layer| layer.dtype == DType::I8);
+        let is_mixed = self.fidelity.is_some()
+            || layers.iter().any(|layer| matches!(layer.dtype, DType::I8 | DType::I16));
         let floats = layers.iter().filter(|layer| is_mixed && layer.dtype == DType::F32);
         floats.map(|layer| format!("{} ({})", printable(&layer.name), layer.op)).collect()
     }

@@ -29,14 +29,15 @@ fn blame_widening(error: Error, board: &Board, fidelity: Option<&Fidelity>) -> E
         {
             error
                 .at(format!(
-                    "with {} in float, since int8 loses {}",
-                    widening.names(),
-                    widening.loss
+                    "with {}, since {} loses {}",
+                    widening.layers.names("in"),
+                    widening.layers.narrow,
+                    widening.layers.loss
                 ))
                 .help_instead(format!(
                     "accept the loss with --max-loss {}, calibrate on more typical examples, \
                      or choose a larger board",
-                    widening.least_max_loss
+                    widening.layers.least_max_loss
                 ))
         }
         _ => error,

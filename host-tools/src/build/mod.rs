@@ -125,6 +125,12 @@ impl Build {
         Self { calibrate: Some(data.into()), ..self }
     }
 
+    /// The activations that calibration gives the model, if not int8.
+    pub fn precision(mut self, activations: compile::Activations) -> Self {
+        self.options.precision = activations;
+        self
+    }
+
     /// Leaves a layer in float when calibrating.
     pub fn keep_float(mut self, layer: &str) -> Self {
         self.options.keep_float.push(layer.to_owned());

@@ -23,7 +23,7 @@ mod tests;
 use tazzina::tensor::{DType, Layout};
 
 pub use fit::{Budget, Ram};
-pub use quantise::Fidelity;
+pub use quantise::{Activations, Fidelity};
 
 use crate::Result;
 use crate::base::image_file::{ImageFile, Section};
@@ -32,7 +32,7 @@ use crate::ir::Graph;
 use crate::target::Core;
 use emit::{Emitted, emit_with};
 use plan::Plan;
-use quantise::{Calibrated, Request};
+use quantise::{Calibrated, Request, Widening};
 use schedule::Schedule;
 
 #[derive(Clone, Debug, Default)]
@@ -41,8 +41,9 @@ pub struct Options {
     pub core: Option<Core>,
     pub input_type: Option<DType>,
     pub output_type: Option<DType>,
-    /// What makes a float model int8.
+    /// What quantises a float model.
     pub calibration: Option<Examples>,
+    pub precision: Activations,
     /// The layers that calibration leaves in float.
     pub keep_float: Vec<String>,
     /// The percentage points that calibration may lose, in place of the usual bounds.
@@ -72,8 +73,8 @@ impl Compiled {
         ImageFile::assemble(&self.sections)
     }
 
-    fn flash_and_ram(&self) -> [usize; 2] {
-        [self.sections.iter().map(|(_, bytes)| bytes.len()).sum(), self.plan.arena_bytes]
+    fn flash_bytes(&self) -> usize {
+        self.sections.iter().map(|(_, bytes)| bytes.len()).sum()
     }
 }
 
@@ -89,28 +90,29 @@ pub fn compile(mut graph: Graph, options: &Options) -> Result<Compiled> {
         Some(examples) => {
             let Options { keep_float, max_loss, output_type, .. } = options;
             let has_float_outputs = output_type.is_none_or(DType::is_float);
-            let request = Request { examples, keep_float, max_loss: *max_loss, has_float_outputs };
+            let request = Request {
+                examples,
+                activations: options.precision,
+                keep_float,
+                max_loss: *max_loss,
+                has_float_outputs,
+            };
             quantise::quantise(&mut graph, &request)?
         }
         None => None,
     };
-    let unwidened = calibrated.as_mut().and_then(|found| found.unwidened.take());
-    let cost = |graph| finish(graph, calibrated.as_ref(), options).map(|it| it.flash_and_ram());
-    let before = unwidened.map(cost).transpose()?;
-    let work: Vec<_> =
-        graph.nodes.iter().map(|node| (node.name.clone(), graph.macs(node))).collect();
+    let widened = calibrated.as_mut().and_then(|found| found.widened.take());
     let compiled = finish(graph, calibrated.as_ref(), options)?;
-
-    let mut fidelity = calibrated.map(|found| found.fidelity);
-    if let Some((widening, before)) =
-        fidelity.as_mut().and_then(|it| it.widening.as_mut()).zip(before)
-    {
-        let after = compiled.flash_and_ram();
-        (widening.flash_bytes, widening.ram_bytes) = ([before[0], after[0]], [before[1], after[1]]);
-        let widened = work.iter().filter(|(name, _)| widening.layers.contains(name));
-        let [part, all] = [widened.map(|it| it.1).sum::<u64>(), work.iter().map(|it| it.1).sum()];
-        widening.share_of_work = 100.0 * part as f64 / all.max(1) as f64;
-    }
+    let widening = widened.map(|(layers, unwidened)| -> Result<_> {
+        let before = finish(unwidened, calibrated.as_ref(), options)?;
+        let (flash_bytes, ram_bytes) = (
+            [&before, &compiled].map(Compiled::flash_bytes),
+            [&before, &compiled].map(|it| it.plan.arena_bytes),
+        );
+        Ok(Widening { layers, flash_bytes, ram_bytes })
+    });
+    let widening = widening.transpose()?;
+    let fidelity = calibrated.map(|found| Fidelity { widening, ..found.fidelity });
     Ok(Compiled { fidelity, ..compiled })
 }
 

@@ -79,10 +79,13 @@ pub struct Args {
     /// Makes a float model int8, from what it does on these examples
     #[arg(long, value_name = "DATA", requires = "model", help_heading = INT8)]
     calibrate: Option<PathBuf>,
+    /// The type of the calibrated model's activations; weights are int8
+    #[arg(long, value_name = "TYPE", default_value_t, requires = "calibrate", help_heading = INT8)]
+    precision: compile::Activations,
     /// Leaves a layer in float
     #[arg(long, value_name = "LAYER", requires = "calibrate", help_heading = INT8)]
     keep_float: Vec<String>,
-    /// The percentage points that int8 may lose before layers are left in float [default: 2 of accuracy, or 5 without labels]
+    /// The percentage points that quantising may lose before layers are widened [default: 2 of accuracy, or 5 without labels]
     #[arg(long, value_name = "POINTS", value_parser = percent, requires = "calibrate", help_heading = INT8)]
     max_loss: Option<f64>,
 
@@ -127,6 +130,7 @@ pub fn run(args: Args) -> Result<()> {
             input_type: args.input_type,
             output_type: args.output_type,
             calibration: None,
+            precision: args.precision,
             stream: None,
             keep_float: args.keep_float,
             max_loss: args.max_loss,

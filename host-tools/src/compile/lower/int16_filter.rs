@@ -20,6 +20,9 @@ impl Filter {
 
     /// The reference requantisation, which suits any filter.
     pub fn reference(&self, multiplier: Multiplier, rounding: Rounding) -> SumScaling {
+        // A wide product only shifts right. This much saturates any sum but the least.
+        let multiplier =
+            if multiplier.exponent > 14 { Multiplier::new(16383.0) } else { multiplier };
         SumScaling {
             bias: self.bias,
             mantissa: multiplier.mantissa,

@@ -1,60 +1,69 @@
-//! Gives the int8 nodes their scales and weights, and puts conversions in between.
+//! Gives the quantised nodes their scales and weights, and puts conversions in between.
 
 use std::collections::{HashMap, HashSet};
 
 use tazzina::op::Op;
-use tazzina::tensor::Quantisation;
+use tazzina::tensor::{DType, Quantisation};
 
 use super::calibration::Observations;
 use super::histogram::Range;
 use super::precision::{Constraints, Precision, choose};
-use super::{Recipe, state, weights};
+use super::{Activations, Recipe, state, weights, width};
 use crate::Result;
 use crate::base::tensor::Tensor;
 use crate::compile::regions::Groups;
-use crate::ir::{Encoding, Graph, Int8Rule, Node, ValueId, Weights};
+use crate::ir::{Encoding, Graph, Int8Rule, Node, Rounding, ValueId, Weights};
 
-/// The int8 form of `float`. Every node's output keeps its [`ValueId`].
-pub fn int8(
+/// The quantised form of `float`. Every node's output keeps its [`ValueId`].
+pub fn quantised(
     float: &Graph,
     seen: &Observations,
     constraints: &Constraints,
     recipe: Recipe,
 ) -> Result<Graph> {
     let chosen = choose(float, constraints);
+    let widths = width::choose(float, &chosen, constraints);
     let scales = Scales::new(float, &chosen, seen, recipe);
     let mut graph = float.clone();
     let nodes = std::mem::take(&mut graph.nodes);
     let mut pass = Pass { graph, copies: HashMap::new() };
     for (index, state) in float.state.iter().enumerate() {
         if state::is_quantised(float, &chosen, state) {
-            pass.quantise_state(index, Encoding::int8(scales.of(state.before)))?;
+            let writer = float.nodes.iter().position(|node| node.output() == state.after);
+            let width = writer.map_or(constraints.activations, |writer| widths[writer]);
+            pass.quantise_state(index, scales.of(state.before, width))?;
         }
     }
-    for (mut node, precision) in nodes.into_iter().zip(chosen) {
-        let is_int8 = precision != Precision::Unchanged;
+    for ((mut node, precision), width) in nodes.into_iter().zip(chosen).zip(widths) {
+        let is_quantised = precision != Precision::Unchanged;
         let (operands, is_shared) =
             (node.operands().len(), Int8Rule::of(&node.op) == Int8Rule::Shared);
         let original = node.inputs[0];
         for (index, input) in node.inputs.iter_mut().enumerate() {
             let found = pass.graph[*input].encoding;
-            let wanted = match is_int8 && index < operands {
-                true if found != Encoding::FLOAT && !is_shared => found,
-                true => Encoding::int8(scales.of(*input)),
+            let wanted = match is_quantised && index < operands {
+                true if found.dtype == width.dtype() && !is_shared => found,
+                true => scales.of(*input, width),
                 // A conversion takes whatever it finds.
                 false if node.op == Op::Convert => found,
                 false => float[*input].encoding,
             };
             *input = pass.copy(&node.name, *input, wanted)?;
         }
-        if precision == Precision::Int8 {
-            pass.graph[node.output()].encoding = Encoding::int8(match Int8Rule::of(&node.op) {
-                Int8Rule::Fixed(fixed) => fixed,
-                _ => scales.of(node.output()),
-            });
+        if precision == Precision::Quantised {
+            let own = scales.of(node.output(), width);
+            pass.graph[node.output()].encoding = match Int8Rule::of(&node.op).in_type(own.dtype) {
+                Int8Rule::Fixed(fixed) => Encoding { quantisation: Some(fixed), ..own },
+                _ => own,
+            };
         }
-        if is_int8 {
-            let means = seen.values.get(&original).filter(|_| recipe.correct_bias);
+        if is_quantised {
+            // The recipe was chosen in int8, where rounded inputs can hide what rounded weights do.
+            let corrects_bias = recipe.correct_bias || width != constraints.activations;
+            let means = seen.values.get(&original).filter(|_| corrects_bias);
+            if width == Activations::Int16 && node.weights.is_some() {
+                node.rounding = Rounding::Wide;
+            }
             node.weights = pass.weights(&node, means.map(|seen| &seen.means[..]));
         }
         pass.graph.nodes.push(node);
@@ -74,7 +83,8 @@ pub fn int8(
 /// The quantisation of each set of values that must share one.
 struct Scales {
     groups: Groups,
-    ranges: HashMap<ValueId, Range>,
+    /// For int8, and for int16.
+    ranges: HashMap<ValueId, [Range; 2]>,
     fixed: HashMap<ValueId, Quantisation>,
 }
 
@@ -101,19 +111,20 @@ impl Scales {
         let scores: HashSet<_> = scores.map(|value| groups.leader(value)).collect();
 
         let range = |value: ValueId| match (&graph[value].constant, seen.values.get(&value)) {
-            (Some(tensor), _) => Range::of(tensor.values().unwrap_or_default()),
-            (_, Some(seen)) if !recipe.clip_ranges => seen.histogram.whole_range(),
+            (Some(tensor), _) => [Range::of(tensor.values().unwrap_or_default()); 2],
+            (_, Some(seen)) if !recipe.clip_ranges => [seen.histogram.whole_range(); 2],
             (_, Some(seen)) if scores.contains(&groups.leader(value)) => {
-                seen.histogram.usual_range()
+                [seen.histogram.usual_range(); 2]
             }
-            (_, seen) => seen.map_or(Range::ZERO, |seen| seen.histogram.best_range()),
+            (_, Some(seen)) => [seen.histogram.best_range(), seen.histogram.usual_range()],
+            (_, None) => [Range::ZERO; 2],
         };
         let values: HashSet<_> =
             int8_nodes().flat_map(|node| node.operands().iter().chain(&node.outputs)).collect();
         let mut ranges = HashMap::new();
         for &value in values {
-            let shared = ranges.entry(groups.leader(value)).or_insert(Range::ZERO);
-            *shared = shared.union(range(value));
+            let shared = ranges.entry(groups.leader(value)).or_insert([Range::ZERO; 2]);
+            shared.iter_mut().zip(range(value)).for_each(|(all, own)| *all = all.union(own));
         }
 
         // A fixed quantisation serves its whole set if it covers it. Otherwise it is converted.
@@ -121,8 +132,8 @@ impl Scales {
         for node in int8_nodes() {
             let leader = groups.leader(node.output());
             if let Int8Rule::Fixed(own) = Int8Rule::of(&node.op)
-                && own.dequantise(-128) <= ranges[&leader].min
-                && ranges[&leader].max <= own.dequantise(128)
+                && own.dequantise(-128) <= ranges[&leader][0].min
+                && ranges[&leader][0].max <= own.dequantise(128)
             {
                 fixed.insert(leader, own);
             }
@@ -130,9 +141,15 @@ impl Scales {
         Self { groups, ranges, fixed }
     }
 
-    fn of(&self, value: ValueId) -> Quantisation {
-        let leader = self.groups.leader(value);
-        self.fixed.get(&leader).copied().unwrap_or_else(|| self.ranges[&leader].int8())
+    fn of(&self, value: ValueId, width: Activations) -> Encoding {
+        let (leader, dtype) = (self.groups.leader(value), width.dtype());
+        let rule = self.fixed.get(&leader).map(|&fixed| Int8Rule::Fixed(fixed).in_type(dtype));
+        let quantisation = match (rule, width) {
+            (Some(Int8Rule::Fixed(fixed)), _) => fixed,
+            (_, Activations::Int8) => self.ranges[&leader][0].int8(),
+            (_, Activations::Int16) => self.ranges[&leader][1].int16(),
+        };
+        Encoding { dtype, quantisation: Some(quantisation) }
     }
 }
 
@@ -151,9 +168,15 @@ impl Pass {
         }
         let copy = match &self.graph[value].constant {
             Some(tensor) => {
-                let narrow = |&real| encoding.affine().quantise(real).clamp(-128, 127) as i8;
-                let integers: Vec<_> = tensor.values::<f32>()?.iter().map(narrow).collect();
-                let copy = self.graph.constant(Tensor::new(tensor.shape(), &integers)?);
+                let steps = tensor.values::<f32>()?.iter().map(|&x| encoding.affine().quantise(x));
+                let integers = if encoding.dtype == DType::I16 {
+                    let words: Vec<_> = steps.map(|x| x.clamp(-32768, 32767) as i16).collect();
+                    Tensor::new(tensor.shape(), &words)?
+                } else {
+                    let bytes: Vec<_> = steps.map(|x| x.clamp(-128, 127) as i8).collect();
+                    Tensor::new(tensor.shape(), &bytes)?
+                };
+                let copy = self.graph.constant(integers);
                 self.graph[copy].encoding = encoding;
                 copy
             }
@@ -174,14 +197,13 @@ impl Pass {
         Ok(())
     }
 
-    /// The node's weights for its int8 input. `means` has the mean of each input channel.
+    /// The node's weights for its quantised input. `means` has the mean of each input channel.
     fn weights(&self, node: &Node, means: Option<&[f32]>) -> Option<Weights> {
         let Some(Weights::Float { values, bias }) = &node.weights else { return None };
         let channel = self.graph.channel_of_weight(node);
         // Each output of a deconvolution meets only some of the taps.
         let means = means.filter(|_| !matches!(node.op, Op::Deconvolution(_)));
         let mean_input = |row, tap| means.map_or(0.0, |means| means[channel(row, tap)]);
-        let input_scale = self.graph[node.inputs[0]].encoding.affine().scale;
-        Some(weights::quantise(values, bias, input_scale, mean_input))
+        Some(weights::quantise(values, bias, self.graph[node.inputs[0]].encoding, mean_input))
     }
 }

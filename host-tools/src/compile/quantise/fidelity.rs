@@ -1,10 +1,11 @@
-//! How close the int8 model comes to the float one, in each of its outputs.
+//! How close the quantised model comes to the float one, in each of its outputs.
 
 use std::fmt;
 
 use super::calibration::{Calibration, Observations};
 use super::meaning::{Mean, Meaning};
 use super::probe::Probe;
+use super::{Activations, Widening};
 use crate::Result;
 use crate::base::progress::{self, count, printable};
 use crate::ir::Graph;
@@ -16,30 +17,16 @@ const USUAL_LOSS: f64 = 5.0;
 /// The output error, in points, beyond which scores are wrong even if their class is right.
 const MOST_SCORE_ERROR: f64 = 25.0;
 
-/// The int8 model against the float one, on the calibration data.
+/// The quantised model against the float one, on the calibration data.
 #[derive(Clone, Debug, Default)]
 pub struct Fidelity {
+    pub activations: Activations,
     pub examples: usize,
     pub outputs: Vec<OutputFidelity>,
     pub remedies: Vec<Remedy>,
     /// The layers that add the most to the output error, with what they add.
     pub worst_layers: Vec<(String, f64)>,
     pub widening: Option<Widening>,
-}
-
-/// The layers that stay in float because int8 lost too much.
-#[derive(Clone, Debug)]
-pub struct Widening {
-    pub layers: Vec<String>,
-    /// What int8 lost without it.
-    pub loss: Loss,
-    /// The whole number of points that would have allowed that.
-    pub least_max_loss: u8,
-    /// Without it and with it. The compiler fills these in.
-    pub flash_bytes: [usize; 2],
-    pub ram_bytes: [usize; 2],
-    /// The percentage of all multiply-accumulates that these layers have.
-    pub share_of_work: f64,
 }
 
 /// Each figure is a percentage.
@@ -146,7 +133,8 @@ impl fmt::Display for Loss {
 
 impl fmt::Display for Fidelity {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "int8 against float, on {} calibration examples", count(self.examples))?;
+        let narrow = self.activations;
+        write!(f, "{narrow} against float, on {} calibration examples", count(self.examples))?;
         for OutputFidelity { name, accuracy, agreement, error } in &self.outputs {
             let of = if self.outputs.len() > 1 {
                 format!(" ({})", printable(name))
@@ -154,7 +142,7 @@ impl fmt::Display for Fidelity {
                 String::new()
             };
             if let Some([float, int8]) = accuracy {
-                write!(f, "\n  accuracy      {int8:.1}% in int8, {float:.1}% in float{of}")?;
+                write!(f, "\n  accuracy      {int8:.1}% in {narrow}, {float:.1}% in float{of}")?;
             }
             agreement
                 .iter()

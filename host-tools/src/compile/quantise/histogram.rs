@@ -50,6 +50,18 @@ impl Range {
     pub fn int8(self) -> Quantisation {
         self.over(i8::MIN.into(), i8::MAX.into())
     }
+
+    /// Symmetric, as the int16 kernels prefer. There are bits to spare, so it reaches twice as far
+    /// as the range, unless whole numbers would then not be exact.
+    pub fn int16(self) -> Quantisation {
+        let (reach, steps) = (self.max.max(-self.min), f32::from(i16::MAX));
+        let scale = match reach {
+            ..1e-30 => 1.0 / steps,
+            _ if self.is_whole && reach <= steps => 1.0 / (steps / 2.0 / reach).floor().max(1.0),
+            _ => 2.0 * reach / steps,
+        };
+        Quantisation { scale, zero_point: 0 }
+    }
 }
 
 /// Bins are a float's exponent and first mantissa bits, so no range need be known beforehand.

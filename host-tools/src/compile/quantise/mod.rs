@@ -1,4 +1,4 @@
-//! Makes a float graph int8, from what its values do on calibration data.
+//! Makes a float graph int8 or int16, from what its values do on calibration data.
 //!
 //! No remedy helps every model. So each is tried on a sample of the data, and stays only if the
 //! outputs come closer to the float model's. If too much is lost even so, layers are widened.
@@ -16,6 +16,7 @@ mod state;
 mod trace;
 mod weights;
 mod widen;
+mod width;
 
 use std::collections::HashSet;
 
@@ -23,13 +24,14 @@ use tazzina::op::{Clamp, Op, Pool, Pooling, Reduce, Reduction};
 
 pub use fidelity::Fidelity;
 pub use histogram::Range;
+pub use widen::{Widened, Widening};
+pub use width::Activations;
 
 use crate::Result;
 use crate::base::progress;
 use crate::data::Examples;
 use crate::ir::{Encoding, Graph, Node, Port, Weights};
 use calibration::{Calibration, Observations};
-use fidelity::Widening;
 use fidelity::{Remedy, relative_error};
 use meaning::Meaning;
 use precision::Constraints;
@@ -53,6 +55,7 @@ struct Recipe {
 /// What a user asks of quantisation.
 pub struct Request<'a> {
     pub examples: &'a Examples,
+    pub activations: Activations,
     pub keep_float: &'a [String],
     pub max_loss: Option<f64>,
     pub has_float_outputs: bool,
@@ -61,20 +64,20 @@ pub struct Request<'a> {
 /// What calibration found.
 pub struct Calibrated {
     pub fidelity: Fidelity,
-    /// The graph as it was before any layers were widened, to tell what they cost.
-    pub unwidened: Option<Graph>,
+    /// With the graph as it was before, to tell what they cost.
+    pub widened: Option<(Widened, Graph)>,
     /// What each input and each output spans in the float model.
     pub input_ranges: Vec<Range>,
     pub output_ranges: Vec<Range>,
 }
 
-/// Quantises a channel-last graph, unless it is int8 already.
+/// Quantises a channel-last graph, unless it is quantised already.
 pub fn quantise(graph: &mut Graph, request: &Request<'_>) -> Result<Option<Calibrated>> {
     let is_quantised = |node: &Node| graph[node.output()].encoding.quantisation.is_some();
     let has_float_weights = |node: &Node| matches!(node.weights, Some(Weights::Float { .. }));
     if graph.nodes.iter().any(is_quantised) && !graph.nodes.iter().any(has_float_weights) {
         log::warn!(
-            "the model is int8 already and keeps its own quantisation, so it is not calibrated"
+            "the model is quantised already and keeps its own scales, so it is not calibrated"
         );
         return Ok(None);
     }
@@ -82,6 +85,8 @@ pub fn quantise(graph: &mut Graph, request: &Request<'_>) -> Result<Option<Calib
     let constraints = Constraints {
         kept: layers_named(graph, request.keep_float)?,
         widened: HashSet::new(),
+        activations: request.activations,
+        int16: HashSet::new(),
         has_float_outputs: request.has_float_outputs,
     };
     average_by_reduction(graph)?;
@@ -89,29 +94,23 @@ pub fn quantise(graph: &mut Graph, request: &Request<'_>) -> Result<Option<Calib
         Quantiser::new(std::mem::replace(graph, Graph::new("")), &data, constraints)?;
     let (mut int8, remedies) = quantiser.try_remedies()?;
 
-    let (mut fidelity, mut unwidened) = (quantiser.fidelity(&int8)?, None);
-    if let Some(loss) = fidelity.excess(request.max_loss) {
-        let (layers, widened, closer) = widen::search(&quantiser, request.max_loss)?;
-        let (flash_bytes, ram_bytes, share_of_work) = Default::default();
-        let allows = |points: &u8| fidelity.excess(Some((*points).into())).is_none();
-        let least_max_loss = (0..100).find(allows).unwrap_or(100);
-        let widening =
-            Some(Widening { layers, loss, least_max_loss, flash_bytes, ram_bytes, share_of_work });
-        fidelity = Fidelity { widening, ..closer };
-        unwidened = Some(std::mem::replace(&mut int8, widened));
+    let (mut fidelity, mut widened) = (quantiser.fidelity(&int8)?, None);
+    if let Some((layers, found)) = widen::search(&quantiser, &fidelity, request.max_loss)? {
+        fidelity = found.fidelity;
+        widened = Some((layers, std::mem::replace(&mut int8, found.graph)));
     }
     let Quantiser { float, seen, meanings, .. } = &quantiser;
     let trial: Vec<_> =
         seen.sample(TRIAL_EXAMPLES.div_ceil(data.batch)).map(|(run, _)| *run).collect();
     let worst_layers = blame::worst_layers(float, &int8, &data, &trial)?;
-    for graph in unwidened.iter_mut().chain([&mut int8]) {
+    for graph in widened.iter_mut().map(|(_, unwidened)| unwidened).chain([&mut int8]) {
         graph.outputs.truncate(meanings.len());
     }
     *graph = int8;
     let ranges = |ports: &[Port]| ports.iter().map(|port| seen.range(port.value)).collect();
     Ok(Some(Calibrated {
-        fidelity: Fidelity { remedies, worst_layers, ..fidelity },
-        unwidened,
+        fidelity: Fidelity { activations: request.activations, remedies, worst_layers, ..fidelity },
+        widened,
         input_ranges: ranges(&float.inputs),
         output_ranges: ranges(&float.outputs),
     }))
@@ -192,7 +191,7 @@ impl<'a> Quantiser<'a> {
     }
 
     fn graph(&self, constraints: &Constraints) -> Result<Graph> {
-        assign::int8(&self.float, &self.seen, constraints, self.recipe)
+        assign::quantised(&self.float, &self.seen, constraints, self.recipe)
     }
 
     fn fidelity(&self, int8: &Graph) -> Result<Fidelity> {

@@ -1,18 +1,18 @@
-//! Decides which nodes run in int8, and which of those give floats.
+//! Decides which nodes are quantised, and which of those give floats.
 
 use std::collections::{HashMap, HashSet};
 
 use tazzina::op::{Edge, Op};
 
-use super::state;
+use super::{Activations, state};
 use crate::ir::{Encoding, Graph, Int8Rule, Node, State, ValueId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Precision {
     /// As in the float model.
     Unchanged,
-    Int8,
-    /// It computes in int8, and gives floats from its accumulators.
+    Quantised,
+    /// It computes in integers, and gives floats from its accumulators.
     Dequantising,
 }
 
@@ -23,6 +23,10 @@ pub struct Constraints {
     pub kept: HashSet<String>,
     /// Layers that stay in float, and whose inputs do too where that is cheap.
     pub widened: HashSet<String>,
+    /// Of the quantised layers, apart from those in `int16`.
+    pub activations: Activations,
+    /// Layers that have int16 activations if they are quantised.
+    pub int16: HashSet<String>,
     /// Whether the image's outputs will be floats, which have no range to saturate at.
     pub has_float_outputs: bool,
 }
@@ -75,7 +79,7 @@ fn choose_with(
         if follows || has_filters(node) {
             *chosen = allowed;
         }
-        if *chosen == Precision::Int8 {
+        if *chosen == Precision::Quantised {
             written_as_int8.insert(node.output());
         }
     }
@@ -98,12 +102,12 @@ pub fn starts_int8(graph: &Graph, node: &Node) -> bool {
     has_filters(node) || variable_operands(graph, node).next().is_none()
 }
 
-fn variable_operands(graph: &Graph, node: &Node) -> impl Iterator<Item = ValueId> {
+pub fn variable_operands(graph: &Graph, node: &Node) -> impl Iterator<Item = ValueId> {
     node.operands().iter().copied().filter(|&input| graph[input].constant.is_none())
 }
 
 /// A gain for each channel is no filter.
-fn has_filters(node: &Node) -> bool {
+pub fn has_filters(node: &Node) -> bool {
     node.weights.as_ref().is_some_and(|weights| weights.depth() > 1)
 }
 
@@ -152,10 +156,10 @@ fn narrowest_allowed(
             && variable_operands(graph, node).any(|input| graph[input].bytes() > largest);
         *allowed = match need {
             _ if !may_be_int8 => Precision::Unchanged,
-            Need::Approximate => Precision::Int8,
+            Need::Approximate => Precision::Quantised,
             _ if has_filters(node) => Precision::Dequantising,
             // It has its input's range, so it saturates no further.
-            _ if spares_ram && rule == Int8Rule::Shared => Precision::Int8,
+            _ if spares_ram && rule == Int8Rule::Shared => Precision::Quantised,
             _ if spares_ram && matches!(node.op, Op::Reduce(_)) => Precision::Dequantising,
             _ => Precision::Unchanged,
         };

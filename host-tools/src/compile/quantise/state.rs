@@ -8,7 +8,7 @@ pub fn is_quantised(graph: &Graph, chosen: &[Precision], state: &State) -> bool 
     let nodes = || graph.nodes.iter().zip(chosen);
     let mut writers = nodes().filter(|(node, _)| node.output() == state.after);
     let mut readers = nodes().filter(|(node, _)| node.inputs.contains(&state.before));
-    writers.any(|(_, &precision)| precision == Precision::Int8)
+    writers.any(|(_, &precision)| precision == Precision::Quantised)
         && readers.all(|(node, &precision)| {
             precision != Precision::Unchanged && !node.indices().contains(&state.before)
         })

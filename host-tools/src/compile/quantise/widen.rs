@@ -1,14 +1,16 @@
-//! Finds as few layers as it can that, left in float, bring the loss within its bound.
+//! Finds as few layers as it can that, in int16 or else in float, bring the loss within its bound.
 
 use std::collections::HashSet;
 use std::fmt;
 
-use super::Quantiser;
-use super::fidelity::{Fidelity, Widening};
+use tazzina::tensor::DType;
+
+use super::fidelity::{Fidelity, Loss};
 use super::precision::{self, Constraints, Precision};
+use super::{Activations, Quantiser};
 use crate::Result;
 use crate::base::progress::{self, count, printable};
-use crate::ir::Graph;
+use crate::ir::{Graph, Node};
 
 /// A deeper model is tried in this many runs of neighbouring layers.
 const MOST_CANDIDATES: usize = 64;
@@ -16,14 +18,46 @@ const MOST_CANDIDATES: usize = 64;
 /// How many examples rank the candidates.
 const RANKING_EXAMPLES: usize = 24;
 
-/// The widened layers in running order, the graph with them, and its fidelity.
+/// The layers that were widened, in running order, because too much was lost without that.
+#[derive(Clone, Debug)]
+pub struct Widened {
+    int16: Vec<String>,
+    float: Vec<String>,
+    /// What lost too much.
+    pub narrow: Activations,
+    pub loss: Loss,
+    /// The whole number of points that would have allowed that.
+    pub least_max_loss: u8,
+    /// The percentages of all multiply-accumulates that are in int16 and in float.
+    shares: [f64; 2],
+}
+
+/// Widened layers, and what they cost.
+#[derive(Clone, Debug)]
+pub struct Widening {
+    pub layers: Widened,
+    /// Without them and with them.
+    pub flash_bytes: [usize; 2],
+    pub ram_bytes: [usize; 2],
+}
+
+/// A graph that loses no more than is allowed.
+pub struct Found {
+    constraints: Constraints,
+    pub graph: Graph,
+    pub fidelity: Fidelity,
+}
+
+/// Widens layers, if `unwidened` loses too much.
 ///
-/// Layers are ranked by the error that each causes as the only one in int8. The worst are widened,
-/// twice as many each time, until the loss is allowed. Then each that is not needed goes back.
+/// Layers go to float only if int16 throughout is not enough. Then as few of the others as can be
+/// stay in int16.
 pub fn search(
     quantiser: &Quantiser,
+    unwidened: &Fidelity,
     max_loss: Option<f64>,
-) -> Result<(Vec<String>, Graph, Fidelity)> {
+) -> Result<Option<(Widened, Found)>> {
+    let Some(loss) = unwidened.excess(max_loss) else { return Ok(None) };
     let Quantiser { float, constraints, .. } = quantiser;
     let nodes = float.nodes.iter().zip(precision::choose(float, constraints));
     let layers: Vec<_> = nodes
@@ -32,63 +66,145 @@ pub fn search(
         })
         .map(|(node, _)| node.name.clone())
         .collect();
-    let mut candidates = ranked(quantiser, &layers)?;
-    let attempt = |candidates: &[&[String]]| -> Result<_> {
-        let widened = candidates.concat().into_iter().collect();
-        let graph = quantiser.graph(&Constraints { widened, ..constraints.clone() })?;
-        let fidelity = quantiser.fidelity(&graph)?;
-        Ok(fidelity.excess(max_loss).is_none().then_some((graph, fidelity)))
-    };
+    let search = Search { quantiser, max_loss };
 
-    let mut taken = 0;
-    let mut best = loop {
-        if taken == candidates.len() {
-            refuse!("no choice of layers in float brings the loss within its bound"; "raise --max-loss");
-        }
-        taken = (2 * taken).clamp(1, candidates.len());
-        if let Some(found) = attempt(&candidates[..taken])? {
-            break found;
-        }
+    let is_int8 = constraints.activations == Activations::Int8;
+    let int16 = layers.iter().filter(|_| is_int8).cloned().collect();
+    let all_int16 = Constraints { int16, ..constraints.clone() };
+    let in_int16 = if is_int8 { search.attempt(all_int16.clone())? } else { None };
+    let mut found = match in_int16 {
+        Some(found) => found,
+        None => search
+            .fewest(&layers, &all_int16, |widened| Constraints { widened, ..all_int16.clone() })?
+            .ok_or_else(|| {
+                error!("no choice of layers in float brings the loss within its bound")
+                    .help("raise --max-loss")
+            })?,
     };
-    candidates.truncate(taken);
-    for index in (0..taken).rev() {
-        let others = [&candidates[..index], &candidates[index + 1..]].concat();
-        if !others.is_empty()
-            && let Some(found) = attempt(&others)?
-        {
-            (candidates, best) = (others, found);
+    if is_int8 {
+        let int8 = Constraints { int16: HashSet::new(), ..found.constraints.clone() };
+        let others: Vec<_> =
+            layers.iter().filter(|&it| !int8.widened.contains(it)).cloned().collect();
+        let mut fewer =
+            if int8.widened.is_empty() { None } else { search.attempt(int8.clone())? };
+        if fewer.is_none() {
+            fewer = search.fewest(&others, &int8, |int16| Constraints { int16, ..int8.clone() })?;
         }
+        found = fewer.unwrap_or(found);
     }
-    let widened: HashSet<_> = candidates.concat().into_iter().collect();
-    Ok((layers.iter().filter(|&name| widened.contains(name)).cloned().collect(), best.0, best.1))
+
+    let in_order =
+        |set: &HashSet<_>| layers.iter().filter(|&it| set.contains(it)).cloned().collect();
+    let allows = |points: &u8| unwidened.excess(Some((*points).into())).is_none();
+    let widened = Widened {
+        int16: in_order(&(&found.constraints.int16 - &found.constraints.widened)),
+        float: in_order(&found.constraints.widened),
+        narrow: constraints.activations,
+        loss,
+        least_max_loss: (0..100).find(allows).unwrap_or(100),
+        shares: [DType::I16, DType::F32].map(|dtype| share_of_work(&found.graph, dtype)),
+    };
+    Ok(Some((widened, found)))
 }
 
-/// Runs of `layers`, the most harmful first.
-fn ranked<'l>(quantiser: &Quantiser, layers: &'l [String]) -> Result<Vec<&'l [String]>> {
-    let candidates = layers.chunks(layers.len().div_ceil(MOST_CANDIDATES).max(1));
-    let mut errors = Vec::new();
-    for candidate in progress::bar("Widening", candidates.len()).wrap_iter(candidates) {
-        let mut alone = quantiser.constraints.clone();
-        alone.kept.extend(layers.iter().filter(|&name| !candidate.contains(name)).cloned());
-        errors.push((quantiser.error(&quantiser.graph(&alone)?, RANKING_EXAMPLES)?, candidate));
-    }
-    errors.sort_by(|a, b| b.0.total_cmp(&a.0));
-    Ok(errors.into_iter().map(|(_, candidate)| candidate).collect())
+struct Search<'q> {
+    quantiser: &'q Quantiser<'q>,
+    max_loss: Option<f64>,
 }
 
-impl Widening {
-    /// The layers' names, as a list in a sentence.
-    pub fn names(&self) -> String {
-        self.layers.iter().map(|name| printable(name).to_string()).collect::<Vec<_>>().join(", ")
+impl Search<'_> {
+    fn attempt(&self, constraints: Constraints) -> Result<Option<Found>> {
+        let graph = self.quantiser.graph(&constraints)?;
+        let fidelity = self.quantiser.fidelity(&graph)?;
+        let is_allowed = fidelity.excess(self.max_loss).is_none();
+        Ok(is_allowed.then_some(Found { constraints, graph, fidelity }))
+    }
+
+    /// The fewest of `layers` that must be widened from `base`, in the way that `widen` does it.
+    ///
+    /// The worst are widened, twice as many each time, until the loss is allowed. Then each that is
+    /// not needed goes back.
+    fn fewest(
+        &self,
+        layers: &[String],
+        base: &Constraints,
+        widen: impl Fn(HashSet<String>) -> Constraints,
+    ) -> Result<Option<Found>> {
+        let mut candidates = self.ranked(layers, base)?;
+        let attempt = |some: &[&[String]]| self.attempt(widen(some.concat().into_iter().collect()));
+        let mut taken = 0;
+        let mut best = loop {
+            if taken == candidates.len() {
+                return Ok(None);
+            }
+            taken = (2 * taken).clamp(1, candidates.len());
+            if let Some(found) = attempt(&candidates[..taken])? {
+                break found;
+            }
+        };
+        candidates.truncate(taken);
+        for index in (0..taken).rev() {
+            let others = [&candidates[..index], &candidates[index + 1..]].concat();
+            if !others.is_empty()
+                && let Some(found) = attempt(&others)?
+            {
+                (candidates, best) = (others, found);
+            }
+        }
+        Ok(Some(best))
+    }
+
+    /// Runs of `layers`, by the error that each causes as the only one that is quantised.
+    fn ranked<'l>(&self, layers: &'l [String], base: &Constraints) -> Result<Vec<&'l [String]>> {
+        let candidates = layers.chunks(layers.len().div_ceil(MOST_CANDIDATES).max(1));
+        let mut errors = Vec::new();
+        for candidate in progress::bar("Widening", candidates.len()).wrap_iter(candidates) {
+            let mut alone = base.clone();
+            alone.kept.extend(layers.iter().filter(|&name| !candidate.contains(name)).cloned());
+            let graph = self.quantiser.graph(&alone)?;
+            errors.push((self.quantiser.error(&graph, RANKING_EXAMPLES)?, candidate));
+        }
+        errors.sort_by(|a, b| b.0.total_cmp(&a.0));
+        Ok(errors.into_iter().map(|(_, candidate)| candidate).collect())
+    }
+}
+
+/// The percentage of all multiply-accumulates whose inputs are of this type.
+fn share_of_work(graph: &Graph, dtype: DType) -> f64 {
+    let has_type = |node: &&Node| graph[node.inputs[0]].encoding.dtype == dtype;
+    let part: u64 = graph.nodes.iter().filter(has_type).map(|node| graph.macs(node)).sum();
+    let all: u64 = graph.nodes.iter().map(|node| graph.macs(node)).sum();
+    100.0 * part as f64 / all.max(1) as f64
+}
+
+impl Widened {
+    /// Each type that layers were widened to, with their names and its share of the work.
+    fn parts(&self) -> impl Iterator<Item = (&str, &[String], f64)> {
+        let parts =
+            [("int16", &self.int16[..], self.shares[0]), ("float", &self.float, self.shares[1])];
+        parts.into_iter().filter(|(_, layers, _)| !layers.is_empty())
+    }
+
+    /// As in "a, b to int16 and c to float", where `preposition` is "to".
+    pub fn names(&self, preposition: &str) -> String {
+        let part = |(to, layers, _): (&str, &[String], _)| {
+            let names: Vec<_> = layers.iter().map(|name| printable(name).to_string()).collect();
+            format!("{} {preposition} {to}", names.join(", "))
+        };
+        self.parts().map(part).collect::<Vec<_>>().join(" and ")
     }
 }
 
 impl fmt::Display for Widening {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let [flash, ram] = [self.flash_bytes, self.ram_bytes]
-            .map(|[before, after]| format!("{} to {} bytes", count(before), count(after)));
-        writeln!(f, "  widened       {} to float: int8 lost {}", self.names(), self.loss)?;
+        let Self { layers, flash_bytes, ram_bytes } = self;
+        let [flash, ram] = [flash_bytes, ram_bytes]
+            .map(|&[before, after]| format!("{} to {} bytes", count(before), count(after)));
+        let shares: Vec<_> =
+            layers.parts().map(|(to, _, share)| format!("{share:.1}% in {to}")).collect();
+        let Widened { narrow, loss, .. } = layers;
+        writeln!(f, "  widened       {}: {narrow} lost {loss}", layers.names("to"))?;
         write!(f, "  at a cost of  flash from {flash}, RAM from {ram}, ")?;
-        write!(f, "and {:.1}% of the multiply-accumulates in float", self.share_of_work)
+        write!(f, "and of the multiply-accumulates {}", shares.join(" and "))
     }
 }
