@@ -50,5 +50,13 @@ cfg_select! {
     _ => { pub(crate) use portable::{depthwise_int16, gemm_pairs}; }
 }
 
+// The recurrent kernels. Their rarer forms run the portable code on every core.
+pub(crate) use portable::{lstm as portable_lstm, projection as portable_projection};
+cfg_select! {
+    helium => { pub(crate) use helium::{lstm, projection}; }
+    dsp => { pub(crate) use {portable::lstm, thumb2::projection}; }
+    _ => { pub(crate) use portable::{lstm, projection}; }
+}
+
 /// Whether floats are passed in FPU registers, which proves that there is an FPU.
 pub(crate) const HARD_FLOAT: bool = cfg!(target_abi = "eabihf");

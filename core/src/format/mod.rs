@@ -20,6 +20,7 @@ pub mod model;
 pub mod movement;
 pub mod pool;
 pub mod quantised;
+pub mod recurrent;
 pub mod reduce;
 pub mod requantise;
 mod section;

@@ -399,6 +399,23 @@ kernels! {
 
     /// MatMul in float.
     95 MAT_MUL_F32 = gemm::MatMulF32;
-    /// GRU and LSTM in float.
-    96 RECURRENT_F32 = recurrent::Recurrence;
+
+    // Recurrent.
+
+    /// GRU and LSTM in float, as the first release stored them.
+    96 RECURRENT_F32 = recurrent::AllStates;
+    /// LSTM, GRU and plain RNN in float.
+    114 RNN_F32 = recurrent::FloatRnn<f32>;
+    /// LSTM, GRU and plain RNN in float, with int8 weights.
+    115 RNN_HYBRID = recurrent::FloatRnn<i8>;
+    /// LSTM, GRU and plain RNN in int8.
+    116 RNN_I8 = recurrent::Integers<'_, i8, 8>;
+    /// LSTM, GRU and plain RNN in int16, with int8 weights.
+    117 RNN_I16 = recurrent::Integers<'_, i16, 16>;
+    /// SVDF in float.
+    118 SVDF_F32 = recurrent::SvdfStep<'_, recurrent::FloatFilters<'_>>;
+    /// SVDF in int8.
+    119 SVDF_I8 = recurrent::SvdfStep<'_, recurrent::IntegerFilters<'_, i8>>;
+    /// SVDF in int8, with a state and time weights of 16 bits.
+    120 SVDF_I8_I16 = recurrent::SvdfStep<'_, recurrent::IntegerFilters<'_, i16>>;
 }

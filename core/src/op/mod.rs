@@ -24,7 +24,7 @@ pub use elementwise::{Binary, Clamp, Function};
 pub use looping::{Edge, Loop, TurnRows};
 pub use movement::{Concat, Gather, Pad, Slice};
 pub use quantised::Quantised;
-pub use recurrent::{Cell, Recurrent};
+pub use recurrent::{Activation, Cell, Recurrent, Svdf};
 pub use reduction::{ArgMax, InnerProduct, MatMul, Reduce, Reduction, Softmax, Tie, TopK};
 pub use signal::{Fft, Framing, IntegerLog, LogMel, Signal, Smoothing, Subtraction};
 pub use spatial::{
@@ -88,8 +88,10 @@ pub enum Op {
     Permute(Permutation),
     /// The same elements, in the same order, in this shape.
     Reshape(Shape),
-    /// Five inputs: see [`Recurrent`].
+    /// Two outputs, and six or seven inputs: see [`Recurrent`].
     Recurrent(Recurrent),
+    /// Two outputs and five inputs: see [`Svdf`].
+    Svdf(Svdf),
     /// Two inputs: features and a table.
     Classical(Classical),
     /// Audio features, the FFT and the stages around it.
@@ -157,7 +159,8 @@ impl Op {
             },
             Self::Signal(op) => op.output_shape(inputs),
             Self::Classical(op) => exactly(inputs).and_then(|[x, _table]| op.output_shape(x)),
-            Self::Recurrent(op) => op.output_shape(exactly(inputs)?),
+            Self::Recurrent(op) => op.output_shape(inputs),
+            Self::Svdf(op) => op.output_shape(exactly(inputs)?),
         }
     }
 
@@ -195,6 +198,7 @@ impl Op {
             Self::Signal(op) => op.name(),
             Self::Classical(op) => op.name(),
             Self::Recurrent(_) => "Recurrent",
+            Self::Svdf(_) => "SVDF",
         }
     }
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use tazzina::tensor::Shape;
 
-use crate::import::Source;
+use crate::import::{Source, StateMode};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Reading a model")]
@@ -24,6 +24,9 @@ pub struct SourceArgs {
     /// A blob or tensor to take as an output; what the outputs do not need is dropped
     #[arg(long, value_name = "NAME")]
     output: Vec<String>,
+    /// What fused LSTM, GRU and RNN layers do with their state between runs
+    #[arg(long, value_name = "MODE")]
+    state: Option<StateMode>,
     /// An input that takes an output's value from the run before, and zeros after a reset
     #[arg(long, value_name = "INPUT=OUTPUT", value_parser = state_pair)]
     state_pair: Vec<(String, String)>,
@@ -37,6 +40,7 @@ impl From<SourceArgs> for Source {
             input_shapes: args.input_shape,
             constants: args.constant,
             outputs: args.output,
+            state: args.state,
             state_pairs: args.state_pair,
             ..Self::default()
         }

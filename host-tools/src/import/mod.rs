@@ -37,10 +37,22 @@ pub struct Source {
     pub outputs: Vec<String>,
     /// Inputs, each with the output that gives its value in the next run.
     pub state_pairs: Vec<(String, String)>,
+    /// What recurrent layers do between runs, in place of what suits each.
+    pub state: Option<StateMode>,
     /// A mean is given as well, so one that the model names is not looked for.
     pub has_own_mean: bool,
     /// Only shapes are wanted, so without `weights` a Caffe net's blobs are made up.
     pub needs_no_weights: bool,
+}
+
+/// What a recurrent layer does with its state from one run to the next.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+pub enum StateMode {
+    /// Each run goes on where the last one ended.
+    Keep,
+    /// Each run starts afresh.
+    Reset,
 }
 
 type Reader = fn(&Path, &Source) -> Result<Graph>;

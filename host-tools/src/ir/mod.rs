@@ -153,7 +153,12 @@ impl Graph {
             refuse!("the model has more than the limit of {MAX_NODES} layers");
         }
         let encoding = self[inputs[0]].encoding;
-        let outputs = (0..Facts::of(&op).outputs).map(|_| self.value(shape, encoding)).collect();
+        let outputs: Vec<_> =
+            (0..Facts::of(&op).outputs).map(|_| self.value(shape, encoding)).collect();
+        if Facts::of(&op).updates_state {
+            (self[outputs[1]].shape, self[outputs[1]].encoding) =
+                (shapes[1], self[inputs[1]].encoding);
+        }
         let name = self.names.unique(name);
         self.nodes.push(Node {
             name,

@@ -19,6 +19,9 @@ pub struct Facts {
     pub outputs: usize,
     /// Whether its last input is indices, which stay floats whatever the type of the others.
     pub takes_indices: bool,
+    /// Whether its second output is its second input's next value. Its kernels take that as a last
+    /// input to write to, which may be where the second input lies.
+    pub updates_state: bool,
     /// Whether its kernels apply a fused activation as they write.
     pub takes_clamp: bool,
 }
@@ -75,17 +78,19 @@ impl Facts {
             rows,
             outputs: 1,
             takes_indices: false,
+            updates_state: false,
             takes_clamp: false,
         };
         let clamping = |int8, axes, rows| Self { takes_clamp: true, ..facts(int8, axes, rows) };
+        let stateful = |facts| Self { outputs: 2, updates_state: true, ..facts };
         match *op {
+            Op::Recurrent(_) => stateful(facts(Never, AsDeclared, Rows::All)),
+            Op::Svdf(_) => stateful(clamping(Never, AsDeclared, Rows::All)),
             Op::Convolution(op) => clamping(Free, Spatial, Rows::Window(op.window.rows)),
             Op::PooledConvolution(..) | Op::Deconvolution(_) => clamping(Free, Spatial, Rows::All),
             Op::InnerProduct(_) => clamping(Free, LastInnermost, Rows::Same),
             Op::MatMul(_) => facts(Free, AsDeclared, Rows::All),
-            Op::Suppression(_) | Op::Signal(_) | Op::Recurrent(_) => {
-                facts(Never, AsDeclared, Rows::All)
-            }
+            Op::Suppression(_) | Op::Signal(_) => facts(Never, AsDeclared, Rows::All),
             Op::Pooling(Pooling { rounding: Rounding::Down, window, .. }) => {
                 clamping(Shared, Spatial, Rows::Window(window.rows))
             }
@@ -127,9 +132,9 @@ impl Facts {
         }
     }
 
-    /// How many of an operator's `inputs` have its own type. Any others are indices.
+    /// How many of an operator's `inputs` have its own type. Any others are indices, or state and weights.
     pub fn operands(&self, inputs: usize) -> usize {
-        inputs - usize::from(self.takes_indices)
+        if self.updates_state { 1 } else { inputs - usize::from(self.takes_indices) }
     }
 }
 
@@ -223,6 +228,7 @@ pub fn with_axes_moved(op: Op, moved: &Permutation) -> Result<Op> {
         | Op::Loop(..)
         | Op::Signal(_)
         | Op::Convert
+        | Op::Svdf(_)
         | Op::Recurrent(_) => op,
     })
 }

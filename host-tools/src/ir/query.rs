@@ -27,9 +27,8 @@ impl Graph {
             }
             Op::Deconvolution(op) => (input.elements(), op.window.taps() * op.outputs / op.groups),
             Op::MatMul(_) => (output.elements(), input[2]),
-            Op::Recurrent(op) => {
-                (input[0] * input[1] * op.gates(), op.hidden * (input[2] + op.hidden))
-            }
+            Op::Recurrent(op) => (input[0] * input[1] * op.rows(), input[2] + op.hidden),
+            Op::Svdf(op) => (input[0] * op.filters(), input[1] + op.memory),
             _ => (output.elements(), depth),
         };
         sums as u64 * terms as u64

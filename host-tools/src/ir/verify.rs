@@ -58,7 +58,8 @@ impl Graph {
         }
         let shapes: Vec<_> = node.inputs.iter().map(|&input| self[input].shape).collect();
         let shape = node.op.output_shape(&shapes, self.layout)?;
-        for &output in &node.outputs {
+        for (index, &output) in node.outputs.iter().enumerate() {
+            let shape = if facts.updates_state && index == 1 { shapes[1] } else { shape };
             if self[output].shape != shape {
                 refuse!("its output is {}, and its operator gives {shape}", self[output].shape);
             }
@@ -90,6 +91,15 @@ impl Graph {
         }
         // The table of a classical model is words.
         if matches!(node.op, Op::Classical(_)) && [first, output] == [Encoding::FLOAT; 2] {
+            return Ok(());
+        }
+        // Lowering chooses a kernel by the types of all the inputs.
+        if Facts::of(&node.op).updates_state {
+            if self[node.outputs[1]].encoding != self[node.inputs[1]].encoding
+                || first.dtype != output.dtype
+            {
+                refuse!("its outputs do not have the types of its input and its state");
+            }
             return Ok(());
         }
         // A reshape may be there to give the same integers another meaning.

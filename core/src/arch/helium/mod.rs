@@ -28,5 +28,7 @@ pub(crate) mod dot_int4;
 pub(crate) mod fft;
 pub(crate) mod gemm_vectors;
 pub(crate) mod im2col;
+pub(crate) mod lstm;
 pub(crate) mod matmul;
 pub(crate) mod pool;
+pub(crate) mod projection;

@@ -14,5 +14,7 @@ pub(crate) mod gemm_tiles;
 pub(crate) mod gemm_vectors;
 pub(crate) mod im2col;
 pub(crate) mod lanes;
+pub(crate) mod lstm;
 pub(crate) mod matmul;
 pub(crate) mod pool;
+pub(crate) mod projection;

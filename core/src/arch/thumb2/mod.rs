@@ -44,6 +44,8 @@ pub(crate) mod im2col;
 pub(crate) mod matmul;
 #[cfg(dsp)]
 pub(crate) mod pool;
+#[cfg(dsp)]
+pub(crate) mod projection;
 
 /// Where the last of `count` things that are `step` apart starts. `None` if there are none.
 #[inline(always)]

@@ -14,6 +14,7 @@ mod movement;
 mod narrow;
 mod pool;
 mod quantised;
+mod recurrent;
 mod reduce;
 mod signal;
 #[cfg(test)]
@@ -24,7 +25,7 @@ pub use movement::repeat_bytes;
 pub use movement::walk;
 
 use tazzina::kernel;
-use tazzina::op::{Cell, Op, Reduction};
+use tazzina::op::{Op, Reduction};
 use tazzina::tensor::DType;
 
 use crate::Result;
@@ -50,6 +51,8 @@ pub fn lower(graph: &Graph, node: &Node, tuning: Tuning) -> Result<Lowered> {
         Op::ArgMax(op) if graph.dequantises(node) => Lowered::new(kernel::ARG_MAX_I8, &op),
         Op::Classical(op) => classical::lower(graph, node, op),
         Op::Loop(_, edge) => movement::loop_edge(graph, node, edge),
+        Op::Recurrent(op) => recurrent::lower(graph, node, op),
+        Op::Svdf(op) => recurrent::svdf::lower(graph, node, op),
         Op::Convert => elementwise::convert::lower(graph, node),
         Op::Softmax(op) if graph.widens_softmax(node) => {
             reduce::int16::widening_softmax(&graph[node.inputs[0]], op)
@@ -104,10 +107,6 @@ fn lower_in_one_type(graph: &Graph, node: &Node) -> Result<Lowered> {
         (Op::CumSum(op), F32) => in_place(kernel::CUM_SUM_F32, &op),
         (Op::MatMul(_), I8 | DType::I16) => quantised::matmul(graph, node),
         (Op::MatMul(op), F32) => Lowered::new(kernel::MAT_MUL_F32, &op),
-        (Op::Recurrent(op), F32) => {
-            let resets_first = op.cell == Cell::Gru { linear_before_reset: false };
-            with_scratch(kernel::RECURRENT_F32, &op, if resets_first { op.hidden } else { 0 })
-        }
         (op, dtype) => refuse!("no kernel runs {} on {dtype}", op.name()),
     }
 }

@@ -9,6 +9,7 @@ mod loops;
 mod movement;
 mod outputs;
 mod ranking;
+mod recurrent;
 mod rewriter;
 mod rows;
 mod state;
@@ -44,6 +45,7 @@ pub fn simplify(graph: &mut Graph) -> Result<()> {
         affine::fold_backwards,
         movement::fold_permute,
         movement::drop_no_op,
+        recurrent::fold_reversal,
         activation::fuse_clamp,
         activation::clamp_before_max_pooling,
     );
@@ -56,6 +58,7 @@ pub fn specialise(graph: &mut Graph, is_calibrated: bool, keeps_dead_channels: b
         dead_channels::remove(graph)?;
         graph.verify_after("dead_channels")?;
     }
+    recurrent::keep_read_steps(graph)?;
     if is_calibrated {
         apply!(graph, conversions::fold_normalisation);
     }

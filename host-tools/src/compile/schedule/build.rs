@@ -9,7 +9,7 @@ use crate::Result;
 use crate::base::error::Context;
 use crate::base::memory;
 use crate::compile::lower::{Lowered, lower};
-use crate::ir::{Graph, Node, Port, ValueId, Weights};
+use crate::ir::{Facts, Graph, Node, Port, ValueId, Weights};
 use crate::target::Tuning;
 
 /// The schedule of a channel-last graph whose nodes have one output each, and where each of the
@@ -25,8 +25,11 @@ pub fn build(graph: &Graph, tuning: Tuning) -> Result<(Schedule, HashMap<ValueId
     }
     builder.schedule.outputs = graph.outputs.iter().map(|port| builder.endpoint(port)).collect();
 
-    let values =
-        graph.inputs.iter().map(|port| port.value).chain(graph.nodes.iter().map(Node::output));
+    let values = graph
+        .inputs
+        .iter()
+        .map(|port| port.value)
+        .chain(graph.nodes.iter().flat_map(|node| node.outputs.iter().copied()));
     let mut operands = values.map(|value| (value, builder.operand(value))).collect();
     super::loops::add(graph, &mut builder.schedule, &mut operands);
     let places = graph.state.iter().map(|it| [it.before, it.after].map(|it| builder.operand(it)));
@@ -53,12 +56,15 @@ impl Builder<'_> {
             lower(graph, node, tuning)?;
         let shapes = input_shapes
             .unwrap_or_else(|| node.inputs.iter().map(|&input| graph[input].shape).collect());
-        let inputs = node
+        let mut inputs: Vec<_> = node
             .inputs
             .iter()
             .zip(shapes)
             .map(|(&input, shape)| (self.operand(input), shape))
             .collect();
+        if Facts::of(&node.op).updates_state {
+            inputs.push((self.operand(node.outputs[1]), graph[node.outputs[1]].shape));
+        }
         let output = self.operand(node.output());
         let scratch =
             (scratch > 0).then(|| add(&mut self.schedule, in_arena(scratch, Lifetime::Call)));

@@ -9,6 +9,7 @@ use super::fold::{self, evaluate, numbers, tensor_of, tensor_of_bits};
 use super::loops::Loops;
 use crate::Result;
 use crate::base::tensor::{Shared, Tensor};
+use crate::import::StateMode;
 use crate::ir::{Bounds, Encoding, Graph, Value, ValueId, Weights, generated_name};
 
 /// The elements that any model's constants may have in all, and how many more for each byte read.
@@ -23,6 +24,8 @@ pub struct Builder {
     pub graph: Graph,
     /// The model's name for the operator that is being read. New nodes are named after it.
     pub layer: String,
+    /// What the user asks of recurrent layers.
+    pub state_mode: Option<StateMode>,
     types: HashMap<ValueId, DType>,
     /// What computed integers can be, where that is less than their type allows.
     bounds: HashMap<ValueId, Bounds>,
@@ -35,7 +38,15 @@ impl Builder {
     pub fn new(path: &Path, file_bytes: usize) -> Self {
         let graph = Graph::new(&path.file_stem().unwrap_or_default().to_string_lossy());
         let (layer, types, bounds, loops) = Default::default();
-        let mut builder = Self { graph, layer, types, bounds, loops, allowance: SPARE_ELEMENTS };
+        let mut builder = Self {
+            graph,
+            layer,
+            state_mode: None,
+            types,
+            bounds,
+            loops,
+            allowance: SPARE_ELEMENTS,
+        };
         builder.allow_for(file_bytes);
         builder
     }

@@ -161,6 +161,7 @@ pub fn evaluate(op: &Op, inputs: &[&Tensor], dtype: DType, shape: Shape) -> Resu
         | Op::TopK(_)
         | Op::Pad(_)
         | Op::Signal(_)
+        | Op::Svdf(_)
         | Op::Recurrent(_) => return Ok(None),
     }))
 }

@@ -11,6 +11,7 @@ mod indexing;
 mod integers;
 pub mod loops;
 mod maps;
+mod recurrent;
 mod state;
 pub mod typical;
 
@@ -18,6 +19,7 @@ pub use arithmetic::{Comparison, Formula};
 pub use arrays::{Border, axis_among};
 pub use builder::Builder;
 pub use constants::given_constant;
+pub use recurrent::{Operands, States};
 
 use std::collections::{BTreeMap, HashSet};
 use std::hash::Hash;

@@ -42,7 +42,8 @@ pub const DECONVOLUTION: Op =
     Op::Deconvolution(Deconvolution { outputs: 1, groups: 1, window: POINT, extra: SIZE });
 pub const INNER_PRODUCT: Op = Op::InnerProduct(InnerProduct { outputs: 1 });
 pub const MAT_MUL: Op = Op::MatMul(MatMul);
-pub const RECURRENT: Op = Op::Recurrent(Recurrent { cell: Cell::Lstm, hidden: 1 });
+pub const RECURRENT: Op = Op::Recurrent(Recurrent::new(Cell::Lstm, 1, 1));
+pub const SVDF: Op = Op::Svdf(Svdf { outputs: 1, rank: 1, memory: 1 });
 pub const TREE_ENSEMBLE: Op = Op::Classical(Classical::TreeEnsemble(TreeEnsemble {
     outputs: 1,
     aggregate: Aggregate::Sum,

@@ -73,6 +73,7 @@ pub fn read(path: &Path, source: &Source) -> Result<Graph> {
 
     let mut reader = Reader::new(builder, path, &graph, opset, &outputs);
     reader.unsupported = unsupported;
+    reader.builder.state_mode = source.state;
     for proto::Tensor { name, .. } in &graph.initialisers {
         constants.remove(name).into_iter().try_for_each(|tensor| reader.constant(name, tensor))?;
     }

@@ -124,7 +124,7 @@ pub const OPERATORS: &[Operator<Read>] = &[
     row("Resize", &[RESIZE], One(resize::resize)),
     row("ReverseSequence", &[SLICE], One(sequences::reverse)),
     row("RMSNormalization", &[POWER, REDUCE, MUL], One(normalisation::root_mean_square)),
-    row("RNN", &[INNER_PRODUCT, MAT_MUL, ADD, TANH], Several(recurrent::rnn)),
+    row("RNN", &[RECURRENT], Several(recurrent::rnn)),
     row("Round", &[FLOOR, SUB, EQUAL, SELECT], One(|s| formula(s, Formula::Round))),
     row("Scan", &[LOOP], Several(control::scan)),
     row("SVMClassifier", &[SVM, THRESHOLD, INNER_PRODUCT, ARG_MAX], Several(classical::svm_classifier)),

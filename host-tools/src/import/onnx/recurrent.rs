@@ -1,60 +1,39 @@
 //! GRU, LSTM and RNN.
 
-use tazzina::op::{Binary, Cell, Clamp, Function, MatMul, Op, Recurrent};
-use tazzina::tensor::{DType, Shape};
+use tazzina::op::{Activation, Cell, Clamp, Recurrent};
 
 use super::step::Step;
 use crate::Result;
-use crate::ir::ValueId;
-
-/// A plain RNN has no kernel, and takes a few layers for each step.
-const MAX_UNROLLED_STEPS: usize = 1024;
-
-#[derive(Clone, Copy)]
-enum Kind {
-    Gated(Cell),
-    Plain(Function),
-}
+use crate::import::StateMode;
+use crate::import::common::{Operands, States};
+use crate::ir::{Encoding, ValueId};
 
 pub fn gru(step: &mut Step<'_, '_>) -> Result<Vec<ValueId>> {
     let linear_before_reset = step.attributes.flag("linear_before_reset", false)?;
-    expect_activations(step, &["Sigmoid", "Tanh"])?;
-    read(step, Kind::Gated(Cell::Gru { linear_before_reset }))
+    read(step, Cell::Gru { linear_before_reset })
 }
 
 pub fn lstm(step: &mut Step<'_, '_>) -> Result<Vec<ValueId>> {
     step.attributes.expect("input_forget", 0)?;
-    expect_activations(step, &["Sigmoid", "Tanh", "Tanh"])?;
     if let Some(peepholes) = step.optional(7)?
         && step.numbers(peepholes)?.iter().any(|&weight| weight != 0.0)
     {
         refuse!("peepholes are not supported");
     }
-    read(step, Kind::Gated(Cell::Lstm))
+    read(step, Cell::Lstm)
 }
 
 pub fn rnn(step: &mut Step<'_, '_>) -> Result<Vec<ValueId>> {
-    let function = expect_activations(step, &["Tanh"])
-        .map(|()| Function::Tanh)
-        .or_else(|_| expect_activations(step, &["Relu"]).map(|()| Function::Clamp(Clamp::RELU)));
-    read(step, Kind::Plain(function.map_err(|_| error!("its activation must be Tanh or Relu"))?))
-}
-
-fn expect_activations(step: &Step<'_, '_>, usual: &[&str]) -> Result<()> {
-    let mut pairs = step.attributes.texts("activations")?.iter().zip(usual.iter().cycle());
-    if pairs.any(|(given, usual)| !given.eq_ignore_ascii_case(usual.as_bytes())) {
-        refuse!("only the activations {} are supported", usual.join(", "));
-    }
-    Ok(())
+    read(step, Cell::Plain)
 }
 
 /// Gives the hidden vectors of all steps, then the last one, then an LSTM's last cell.
-fn read(step: &mut Step<'_, '_>, kind: Kind) -> Result<Vec<ValueId>> {
+fn read(step: &mut Step<'_, '_>, cell: Cell) -> Result<Vec<ValueId>> {
     let directions: [(_, &[bool]); 3] =
         [("forward", &[false]), ("reverse", &[true]), ("bidirectional", &[false, true])];
     let directions = step.attributes.choice("direction", &directions)?;
-    let sequence = input_by_step(step, 0)?;
-    let steps = step[sequence].shape[0];
+    let sequence = batch_first(step, 0)?;
+    let steps = step[sequence].shape[1];
     if step.list_input(4)?.iter().any(|&length| length != steps as i64) {
         refuse!("sequences of different lengths are not supported");
     }
@@ -63,88 +42,94 @@ fn read(step: &mut Step<'_, '_>, kind: Kind) -> Result<Vec<ValueId>> {
 
     let mut outputs = [const { Vec::new() }; 3];
     for (direction, &backwards) in directions.iter().enumerate() {
-        let ordered = if backwards { step.reverse(sequence, 0)? } else { sequence };
-        let states = run(step, kind, ordered, direction, hidden)?;
-        let all = step.part(states, 2, 0, hidden)?;
-        outputs[0].push(if backwards { step.reverse(all, 0)? } else { all });
-        let last = step.part(states, 0, steps.saturating_sub(1), 1)?;
-        outputs[1].push(step.part(last, 2, 0, hidden)?);
-        if let Kind::Gated(Cell::Lstm) = kind {
-            outputs[2].push(step.part(last, 2, hidden, hidden)?);
-        }
+        let op = Recurrent { backwards, ..Recurrent::new(cell, hidden, steps) };
+        let op = with_activations(step, op, direction)?;
+        let States { all, hidden, cell } = run(step, op, sequence, direction)?;
+        outputs[0].push(if backwards { step.reverse(all, 1)? } else { all });
+        outputs[1].push(hidden);
+        outputs[2].extend(cell);
     }
-    let [all, finals @ ..] = outputs;
-    let mut results = vec![step.stack(&all, 1)?];
-    for parts in finals.iter().filter(|parts| !parts.is_empty()) {
-        results.push(step.concat(parts, 0)?);
-    }
-    if step.attributes.flag("layout", false)? {
-        let order = |index| if index == 0 { &[2, 0, 1, 3][..] } else { &[1, 0, 2] };
-        let by_batch = |(index, result)| step.transpose(result, order(index));
-        return results.into_iter().enumerate().map(by_batch).collect();
+    let has_batch_first = step.attributes.flag("layout", false)?;
+    let mut results = Vec::new();
+    for (index, parts) in outputs.iter().filter(|parts| !parts.is_empty()).enumerate() {
+        let (axis, steps_first) =
+            if index == 0 { (2, &[1, 2, 0, 3][..]) } else { (1, &[1, 0, 2][..]) };
+        let result = step.stack(parts, axis)?;
+        results.push(if has_batch_first { result } else { step.transpose(result, steps_first)? });
     }
     Ok(results)
 }
 
-/// A sequence or a first state, with the batch on its second axis.
-fn input_by_step(step: &mut Step<'_, '_>, position: usize) -> Result<ValueId> {
-    let (input, batch_first) = (step.input(position)?, step.attributes.flag("layout", false)?);
-    step.transpose(input, if batch_first { &[1, 0, 2] } else { &[0, 1, 2] })
+/// Each direction lists the activations of its gates, its candidate and an LSTM's cell.
+fn with_activations(step: &Step<'_, '_>, op: Recurrent, direction: usize) -> Result<Recurrent> {
+    let activation = |name: &Vec<u8>| match &name.to_ascii_lowercase()[..] {
+        b"tanh" => Ok(Activation::Tanh),
+        b"sigmoid" => Ok(Activation::Sigmoid),
+        b"relu" => Ok(Activation::Clamp(Clamp::RELU)),
+        _ => Err(error!("only the activations Sigmoid, Tanh and Relu are supported")),
+    };
+    let count = op.cell.gates().saturating_sub(1).max(1);
+    let mut lists = step.attributes.texts("activations")?.chunks(count).cycle();
+    let names = lists.nth(direction).unwrap_or_default();
+    Ok(match (op.cell, &names.iter().map(activation).collect::<Result<Vec<_>>>()?[..]) {
+        (_, []) => op,
+        (Cell::Plain, &[activation]) | (Cell::Gru { .. }, &[Activation::Sigmoid, activation]) => {
+            Recurrent { activation, ..op }
+        }
+        (_, &[Activation::Sigmoid, activation, cell_activation]) => {
+            Recurrent { activation, cell_activation, ..op }
+        }
+        _ => refuse!("expected {count} activations for each direction, with Sigmoid for the gates"),
+    })
 }
 
-/// The states after each step, for one direction.
+/// A sequence or a first state, with the batch on its first axis.
+fn batch_first(step: &mut Step<'_, '_>, position: usize) -> Result<ValueId> {
+    let (input, has_batch_first) = (step.input(position)?, step.attributes.flag("layout", false)?);
+    step.transpose(input, if has_batch_first { &[0, 1, 2] } else { &[1, 0, 2] })
+}
+
+/// One direction. ONNX has no state between runs, so only `--state keep` gives it any.
 fn run(
     step: &mut Step<'_, '_>,
-    kind: Kind,
+    op: Recurrent,
     sequence: ValueId,
     direction: usize,
-    hidden: usize,
-) -> Result<ValueId> {
-    let own = |step: &mut Step<'_, '_>, all| {
-        step.part(all, 0, direction, 1).and_then(|own| step.squeeze(own, &[0]))
-    };
-    let zeros = |step: &mut Step<'_, '_>, lengths: [usize; 2]| {
-        let shape = Shape::new(&lengths)?;
-        step.constant(DType::F32, shape, std::iter::repeat_n(0.0, shape.elements()))
+) -> Result<States> {
+    let own = |step: &mut Step<'_, '_>, all, axis| {
+        step.part(all, axis, direction, 1).and_then(|own| step.squeeze(own, &[axis]))
     };
     let (weights, recurrent) = (step.input(1)?, step.input(2)?);
-    let (weights, recurrent) = (own(step, weights)?, own(step, recurrent)?);
+    let (weights, recurrent) = (own(step, weights, 0)?, own(step, recurrent, 0)?);
     let bias = match step.optional(3)? {
-        Some(all) => own(step, all).and_then(|both| step.reshape_open(both, &[2, -1]))?,
-        None => zeros(step, [2, step[weights].shape.length(0)?])?,
+        Some(all) => own(step, all, 0).and_then(|both| step.reshape_open(both, &[2, -1]))?,
+        None => step.zeros(&[2, op.rows()], Encoding::FLOAT)?,
     };
-    let positions = if let Kind::Gated(Cell::Lstm) = kind { 5..7 } else { 5..6 };
+    let lengths = [step[sequence].shape[0], op.hidden];
     let first = |position| match step.has_input(position) {
-        true => input_by_step(step, position).and_then(|all| own(step, all)),
-        false => zeros(step, [step[sequence].shape[1], hidden]),
+        true => batch_first(step, position).and_then(|all| own(step, all, 1)),
+        false => step.zeros(&lengths, Encoding::FLOAT),
     };
-    let state = positions.map(first).collect::<Result<Vec<_>>>()?;
-    let inputs = [sequence, step.concat(&state, 1)?, weights, recurrent, bias];
-    match kind {
-        Kind::Gated(cell) => step.apply(Op::Recurrent(Recurrent { cell, hidden }), &inputs),
-        Kind::Plain(function) => unroll(step, function, inputs),
-    }
-}
+    let positions = if op.cell == Cell::Lstm { 5..7 } else { 5..6 };
+    let mut state = positions.map(first).collect::<Result<Vec<_>>>()?;
 
-/// A plain RNN on the inputs of a [`Recurrent`].
-fn unroll(step: &mut Step<'_, '_>, function: Function, inputs: [ValueId; 5]) -> Result<ValueId> {
-    let [sequence, state, weights, recurrent, bias] = inputs;
-    let steps = step[sequence].shape[0];
-    if steps > MAX_UNROLLED_STEPS {
-        refuse!("a plain RNN can have at most {MAX_UNROLLED_STEPS} steps"; "use a GRU or an LSTM");
+    let mut kept = Vec::new();
+    if state.iter().all(|&first| step.is_constant(first))
+        && (step.state_mode.is_some() || op.kept == 1)
+        && step.keeps_state(op.kept, StateMode::Reset)
+    {
+        for (first, part) in state.iter_mut().zip(["hidden", "cell"]) {
+            let (name, shape) = (format!("{}/{part}{direction}", step.layer), step[*first].shape);
+            let (before, value) = step.state(&name, shape, Encoding::FLOAT, Some(*first))?;
+            kept.push(before);
+            *first = value;
+        }
     }
-    let weights = step.transpose_matrices(weights)?;
-    let biases = step.split(bias, 0, &[1, 1])?;
-    let terms = [step.matmul(sequence, weights)?, step.combine(Binary::Add, &biases)?];
-    let driven = step.combine(Binary::Add, &terms)?;
-    // As a constant operand, the matrix is stored once for all steps.
-    let recurrent = step.transpose_matrices(recurrent).and_then(|all| step.raise_rank(all, 3))?;
-    let mut states = vec![step.raise_rank(state, 3)?];
-    for index in 0..steps {
-        let fed_back = step.apply(Op::MatMul(MatMul), &[states[index], recurrent])?;
-        let drive = step.part(driven, 0, index, 1)?;
-        let sum = step.binary(Binary::Add, drive, fed_back)?;
-        states.push(step.unary(function, sum)?);
+    let (hidden, cell) = (state[0], state.get(1).copied());
+    let operands = Operands { sequence, hidden, cell, weights, recurrent, bias, scales: None };
+    let last = step.recurrent(op, operands)?;
+    for (before, after) in kept.into_iter().zip([last.hidden].into_iter().chain(last.cell)) {
+        step.update(before, after)?;
     }
-    step.concat(&states[1..], 0)
+    Ok(last)
 }

@@ -40,6 +40,13 @@ tables! {
     block { BLOCK_SIZE = 0 }
     /// WHILE's condition and body, or IF's `then` and `else`.
     control_flow { FIRST_SUBGRAPH = 0, SECOND_SUBGRAPH = 1 }
+    /// The options of every LSTM start with these.
+    lstm { FUSED_ACTIVATION_FUNCTION = 0, CELL_CLIP = 1 }
+    sequence_lstm { TIME_MAJOR = 3 }
+    bidirectional_lstm { MERGE_OUTPUTS = 3, TIME_MAJOR = 4 }
+    /// A unidirectional RNN has the first two.
+    bidirectional_rnn { TIME_MAJOR = 0, FUSED_ACTIVATION_FUNCTION = 1, MERGE_OUTPUTS = 2 }
+    svdf { RANK = 0, FUSED_ACTIVATION_FUNCTION = 1 }
     batch_mat_mul { ADJ_X = 0, ADJ_Y = 1 }
     call_once { INIT_SUBGRAPH_INDEX = 0 }
     concatenation { AXIS = 0, FUSED_ACTIVATION_FUNCTION = 1 }

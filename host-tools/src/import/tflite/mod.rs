@@ -12,6 +12,7 @@ mod indexing;
 mod int16;
 mod layers;
 mod operators;
+mod recurrent;
 mod schema;
 mod signal;
 mod step;
@@ -46,6 +47,7 @@ pub fn read(path: &Path, source: &Source) -> Result<Graph> {
     )?;
 
     let (mut builder, mut values) = (Builder::new(path, file.len()), HashMap::new());
+    builder.state_mode = source.state;
     let names = model.inputs.iter().map(|&index| model.name(index)).collect::<Result<Vec<_>>>()?;
     common::check_flags(source, &names.iter().map(String::as_str).collect::<Vec<_>>())?;
     for (&index, name) in model.inputs.iter().zip(&names) {

@@ -8,7 +8,9 @@ use super::signal::typical::*;
 use super::signal::{buffers, fourier, front_end};
 use super::step::Read::{self, Either, Exact, Float, Parts, Typed};
 use super::step::Step;
-use super::{arrays, constants, control, detection, fixed_point, indexing, layers, variables};
+use super::{
+    arrays, constants, control, detection, fixed_point, indexing, layers, recurrent, variables,
+};
 use crate::Result;
 use crate::import::common::typical::*;
 use crate::import::common::{Builder, Comparison, Formula, Operator, row};
@@ -33,6 +35,8 @@ pub const OPERATORS: &[Operator<Read>] = &[
     row("AVERAGE_POOL_2D", &[POOLING], Exact(|s| layers::pool(s, Pool::Average))),
     row("BATCH_MATMUL", &[MAT_MUL], Either(BOTH, fixed_point::matmul, layers::batch_matmul)),
     row("BATCH_TO_SPACE_ND", &[PERMUTE, SLICE], Exact(arrays::batch_to_space)),
+    row("BIDIRECTIONAL_SEQUENCE_LSTM", &[RECURRENT], Typed(recurrent::bidirectional_lstm)),
+    row("BIDIRECTIONAL_SEQUENCE_RNN", &[RECURRENT], Typed(recurrent::bidirectional_rnn)),
     row("BROADCAST_ARGS", &[], Exact(indexing::broadcast_shape)),
     row("BROADCAST_TO", &[SLICE], Exact(|s| arrays::broadcast(s, 0, 1))),
     row("CALL_ONCE", &[], Typed(variables::call_once)),
@@ -131,6 +135,7 @@ pub const OPERATORS: &[Operator<Read>] = &[
     row("STRIDED_SLICE", &[SLICE], Exact(arrays::strided_slice)),
     row("SUB", &[SUB], Exact(|s| layers::activated(s, Binary::Sub))),
     row("SUM", &[REDUCE], Exact(|s| reduce(s, Reduction::Sum))),
+    row("SVDF", &[SVDF], Typed(recurrent::svdf)),
     row("SignalDelay (custom)", &[CONCAT, SLICE], Typed(buffers::delay)),
     row("SignalEnergy (custom)", &[ENERGY], Typed(front_end::energy)),
     row("SignalFftAutoScale (custom)", &[HEADROOM, SHIFT_LEFT], Typed(front_end::auto_scale)),
@@ -150,6 +155,8 @@ pub const OPERATORS: &[Operator<Read>] = &[
     row("TILE", &[SLICE], Exact(arrays::tile)),
     row("TRANSPOSE", &[PERMUTE], Exact(arrays::transpose)),
     row("TRANSPOSE_CONV", &[DECONVOLUTION], Exact(layers::transposed_convolution)),
+    row("UNIDIRECTIONAL_SEQUENCE_LSTM", &[RECURRENT], Typed(recurrent::sequence_lstm)),
+    row("UNIDIRECTIONAL_SEQUENCE_RNN", &[RECURRENT], Typed(recurrent::sequence_rnn)),
     row("UNPACK", &[SLICE], Parts(arrays::unpack)),
     row("VAR_HANDLE", &[], Typed(variables::handle)),
     row("WHILE", &[LOOP], Typed(control::repeat)),

@@ -210,7 +210,8 @@ impl<'a> Step<'a> {
     pub fn stored(&mut self, position: usize) -> Result<ValueId> {
         let declared = self.declared(position)?;
         let index = self.operation.inputs[position];
-        if let Some(&value) = self.values.get(&index) {
+        let assigned = self.reading.variables.current(&Variable::Tensor(index));
+        if let Some(value) = assigned.or(self.values.get(&index).copied()) {
             return Ok(value);
         }
         if self.is_variable(position) {
@@ -316,6 +317,15 @@ impl<'a> Step<'a> {
     /// Whether an input is a variable tensor.
     pub fn is_variable(&self, position: usize) -> bool {
         self.declared(position).is_ok_and(|declared| declared.is_variable)
+    }
+
+    /// Whether an input is a variable tensor that nothing has computed, read or assigned yet.
+    pub fn is_unset_variable(&self, position: usize) -> bool {
+        self.is_variable(position) && {
+            let index = self.operation.inputs[position];
+            !self.values.contains_key(&index)
+                && self.reading.variables.current(&Variable::Tensor(index)).is_none()
+        }
     }
 
     /// Gives the variable tensor at `position` a new value.

@@ -79,6 +79,8 @@ fn signature(operator: &str) -> Option<(&'static str, char)> {
         _ if operator.starts_with("Signal") => ("", '_'),
         "IF" => ("b", '_'),
         "WHILE" => ("", '_'),
+        "BIDIRECTIONAL_SEQUENCE_LSTM" | "BIDIRECTIONAL_SEQUENCE_RNN" | "SVDF"
+        | "UNIDIRECTIONAL_SEQUENCE_LSTM" | "UNIDIRECTIONAL_SEQUENCE_RNN" => ("Rrr", 'R'),
         "CAST" => ("_", '_'),
         "SHAPE" => ("_", 'i'),
         "QUANTIZE" => ("r", 'q'),

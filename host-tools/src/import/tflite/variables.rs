@@ -100,6 +100,11 @@ impl Variables {
         Ok(())
     }
 
+    /// Its value, if this run has read or assigned it.
+    pub fn current(&self, variable: &Variable) -> Option<ValueId> {
+        self.current.get(variable).copied()
+    }
+
     pub fn changes(&self, variable: &Variable) -> bool {
         matches!(variable, Variable::Tensor(_)) || self.changing.contains(variable)
     }

@@ -207,6 +207,7 @@ impl Backend for Draft {
         Ok(spelled.unwrap_or_else(|| {
             let name = match op {
                 Op::Recurrent(recurrent) if recurrent.cell == Cell::Lstm => "LSTM",
+                Op::Recurrent(recurrent) if recurrent.cell == Cell::Plain => "RNN",
                 Op::Recurrent(_) => "GRU",
                 _ => op.name(),
             };
