@@ -141,29 +141,23 @@ impl<'a> Resizer<'a> {
         Ok(Poll::NeedsInput)
     }
 
-    /// Adds a source row to the sums. Sums wrap only for weights that no tool writes.
+    /// Adds a source row to the sums.
     #[inline(never)]
     fn accumulate(&self, row: &[u8], weight: u32, sums: &mut [u32]) -> Option<()> {
         let Camera { format, colours, mut columns, .. } = self.camera;
-        let add = |sum: &mut u32, x: u32, weight| *sum = sum.wrapping_add(x.wrapping_mul(weight));
-        let mut sums = sums.iter_mut();
-        while let Some(taps) = Taps::take(&mut columns) {
-            let [mut red, mut green, mut blue] = [0; 3];
-            for (x, weight) in (taps.first..).zip(taps.weights()) {
-                let [r, g, b] = pixel::decode(format, row, x)?;
-                add(&mut red, r, weight);
-                add(&mut green, g, weight);
-                add(&mut blue, b, weight);
-            }
+        let filter = pixel::filter(format);
+        for sums in sums.chunks_exact_mut(colours.channels()) {
+            let [red, green, blue] = filter(row, Taps::take(&mut columns)?)?;
             let shift = UNIT_WEIGHT.ilog2() - FRACTION_BITS;
             let (red, green, blue) = (red >> shift, green >> shift, blue >> shift);
-            let (first, last) = if colours == Colours::Bgr { (blue, red) } else { (red, blue) };
-            if colours == Colours::Luma {
-                add(sums.next()?, pixel::luma([red, green, blue]), weight);
-            } else {
-                add(sums.next()?, first, weight);
-                add(sums.next()?, green, weight);
-                add(sums.next()?, last, weight);
+            match (sums, colours) {
+                ([r, g, b], Colours::Rgb) | ([b, g, r], _) => {
+                    pixel::add(r, red, weight);
+                    pixel::add(g, green, weight);
+                    pixel::add(b, blue, weight);
+                }
+                ([grey], _) => pixel::add(grey, pixel::luma([red, green, blue]), weight),
+                _ => return None,
             }
         }
         Some(())

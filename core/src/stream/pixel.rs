@@ -1,20 +1,54 @@
 //! Decodes cameras' pixel formats.
 
+use super::taps::Taps;
 use crate::format::stream::PixelFormat;
 
-/// Red, green and blue, from 0 to 255, of pixel `x` in a row.
+/// Gives the weighted sums of red, green and blue over some pixels of a row.
+type Filter = fn(&[u8], Taps<'_>) -> Option<[u32; 3]>;
+
+/// Each format has its own loop, since this is most of a camera's work.
+pub(super) fn filter(format: PixelFormat) -> Filter {
+    match format {
+        PixelFormat::Gray => |row, taps| packed(row, taps, |[grey]| [grey.into(); 3]),
+        PixelFormat::Rgb888 => |row, taps| packed(row, taps, |[r, g, b]| [r.into(), g.into(), b.into()]),
+        PixelFormat::Rgb565 => |row, taps| packed(row, taps, |it| rgb565(u16::from_le_bytes(it).into())),
+        PixelFormat::Rgb565Be => |row, taps| packed(row, taps, |it| rgb565(u16::from_be_bytes(it).into())),
+        PixelFormat::Yuyv => |row, taps| {
+            let pixel = |x: usize| {
+                let &[even, u, odd, v] = row.as_chunks().0.get(x / 2)?;
+                Some(yuv(if x.is_multiple_of(2) { even } else { odd }, u, v))
+            };
+            Some(weigh((taps.first..).map_while(pixel), taps))
+        },
+    }
+}
+
 #[inline(always)]
-pub(super) fn decode(format: PixelFormat, row: &[u8], x: usize) -> Option<[u32; 3]> {
-    Some(match format {
-        PixelFormat::Gray => [(*row.get(x)?).into(); 3],
-        PixelFormat::Rgb888 => row.as_chunks().0.get(x)?.map(u32::from),
-        PixelFormat::Rgb565 => rgb565(u16::from_le_bytes(*row.as_chunks().0.get(x)?).into()),
-        PixelFormat::Rgb565Be => rgb565(u16::from_be_bytes(*row.as_chunks().0.get(x)?).into()),
-        PixelFormat::Yuyv => {
-            let &[even, u, odd, v] = row.as_chunks().0.get(x / 2)?;
-            yuv(if x.is_multiple_of(2) { even } else { odd }, u, v)
-        }
-    })
+fn packed<const BYTES: usize>(
+    row: &[u8],
+    taps: Taps<'_>,
+    decode: impl Fn([u8; BYTES]) -> [u32; 3],
+) -> Option<[u32; 3]> {
+    let pixels = row.as_chunks().0.get(taps.first..taps.first + taps.len())?;
+    Some(weigh(pixels.iter().map(|&bytes| decode(bytes)), taps))
+}
+
+#[inline(always)]
+fn weigh(mut pixels: impl Iterator<Item = [u32; 3]>, taps: Taps<'_>) -> [u32; 3] {
+    let [mut red, mut green, mut blue] = [0; 3];
+    for weight in taps.weights() {
+        let Some([r, g, b]) = pixels.next() else { break };
+        add(&mut red, r, weight);
+        add(&mut green, g, weight);
+        add(&mut blue, b, weight);
+    }
+    [red, green, blue]
+}
+
+/// Sums wrap only for weights that no tool writes.
+#[inline(always)]
+pub(super) fn add(sum: &mut u32, value: u32, weight: u32) {
+    *sum = sum.wrapping_add(value.wrapping_mul(weight));
 }
 
 /// Each field repeats its top bits, so that white stays 255.
