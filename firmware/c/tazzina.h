@@ -140,6 +140,54 @@ tazzina_status tazzina_find_tensor(tazzina_handle *handle, const char *name, taz
  * `text`. `size` is at least 1. With --gc-sections, the messages take flash only if this is called. */
 char *tazzina_error_text(const tazzina_handle *handle, char *text, size_t size);
 
+/* ---- Streams: from a sensor's data to answers and events ---- */
+
+/* The stream of an image that was built with --prep. The rules for a tazzina_handle hold for it too,
+ * and calls on one stream must not interrupt one another. */
+typedef struct tazzina_stream {
+    uint64_t opaque[64];
+} tazzina_stream;
+
+/* A frame is one sample of sound, one reading of all a sensor's channels, or a camera's picture. */
+typedef struct tazzina_stream_info {
+    tazzina_type type;     /* of a frame's elements */
+    size_t frame_bytes;
+    uint32_t rate;         /* frames in a second, or 0 if the image does not say */
+    size_t first;          /* the frames that the first answer needs */
+    size_t every;          /* and that each later one does */
+    uint32_t reserved[7];
+} tazzina_stream_info;
+
+/* What a poll did. If neither of the first two is true, there may be more work. */
+typedef struct tazzina_poll {
+    bool needs_input;      /* nothing can be done until more is pushed */
+    bool has_answer;       /* the handle's outputs are ready, until the next poll */
+    bool has_event;        /* and the image's trigger has fired */
+    uint32_t step;         /* how many answers came before this one; it wraps round */
+    size_t event_class;
+    float event_score;     /* the mean of that class's last scores, as real values */
+    uint32_t reserved[4];
+} tazzina_poll;
+
+/* Starts the stream in the handle's arena, which is then the stream's alone. Go on using the handle
+ * for outputs and class names, but not for inference. */
+tazzina_status tazzina_stream_open(tazzina_stream *stream, const tazzina_handle *handle);
+
+tazzina_status tazzina_stream_describe(tazzina_stream *stream, tazzina_stream_info *info);
+
+/* Copies as many of the next bytes as there is room for, and says how many. They may be cut anywhere.
+ * Once a poll says that it needs input, there is room. */
+tazzina_status tazzina_stream_push(tazzina_stream *stream, const void *data, size_t bytes, size_t *taken);
+
+/* Does about `work` multiply-accumulates, as tazzina_step does. */
+tazzina_status tazzina_stream_poll(tazzina_stream *stream, size_t work, tazzina_poll *poll);
+
+/* Forgets all that was pushed, as after a gap in the data. A camera's next byte starts a frame. */
+tazzina_status tazzina_stream_reset(tazzina_stream *stream);
+
+/* As tazzina_error_text, for the calls that take a stream. */
+char *tazzina_stream_error_text(const tazzina_stream *stream, char *text, size_t size);
+
 /* ---- Datasets ---- */
 
 /* One split of an image's dataset, such as "train" or "test". The rules for a tazzina_handle hold

@@ -1,9 +1,10 @@
 //! Timing one answer of a stream in its steady state, with all its preparation.
 
+use tazzina::format::control::COUNTER_BYTES;
 use tazzina::image::SectionTag;
 use tazzina::link::Measurement;
 use tazzina::stream::Poll;
-use tazzina::{Error, Image, Model, Stream};
+use tazzina::{Error, Image, Model, Runner, Stream};
 
 use crate::adapter::cpu::{bench_start, bench_stop};
 use crate::adapter::{Adapter, Board};
@@ -30,14 +31,14 @@ pub fn answer(flash: &[u8], arena: &mut [u8], measured: &mut Measurement) -> Res
     }
     // Borrowed from its `Result`: `?` would leave a second copy on the stack.
     match &Model::open(&image, KERNELS) {
-        Ok(model) => second_answer(&image, model, arena, measured).map(|()| true),
+        Ok(model) => steady_answer(&image, model, arena, measured).map(|()| true),
         Err(error) => Err(*error),
     }
 }
 
-/// The first answer takes all of the warm-up.
+/// Times the dearest answer after the warm-up: the one that moves the sliding buffers back.
 #[inline(never)]
-fn second_answer(
+fn steady_answer(
     image: &Image<'_>,
     model: &Model<'_>,
     arena: &mut [u8],
@@ -47,13 +48,26 @@ fn second_answer(
     let stream = stream.as_mut().map_err(|error| *error)?;
     measured.opening_ticks = Board::ticks();
     let rest = &mut PIECE.as_flattened();
-    feed(stream, rest)?;
+    let period = model.period().max(1);
+    for _ in 0..period {
+        feed(stream, rest)?;
+        if inferences(stream.runner())?.is_multiple_of(period) {
+            break;
+        }
+    }
     Board::restart_clock();
     bench_start();
     feed(stream, rest)?;
     bench_stop();
     measured.inference_ticks = Board::ticks();
     read_output(stream.runner())
+}
+
+/// How many have finished since the reset. The end of the state counts them.
+fn inferences(runner: &Runner<'_>) -> Result<usize, Error> {
+    let end = runner.model().arena_bytes();
+    let counter = runner.bytes(end.saturating_sub(COUNTER_BYTES)..end)?;
+    Ok(counter.first_chunk().map_or(0, |&bytes| usize::from_le_bytes(bytes)))
 }
 
 /// Pushes only when the stream needs more, so that it takes just what one answer needs.

@@ -25,7 +25,7 @@ pub enum SlotError {
     /// `running` is the [floor](super::Slots::floor).
     #[error("the image's sequence number {offered} is lower than the device's floor, {running}")]
     Older { offered: u64, running: u64 },
-    #[error("the model's inputs or outputs differ from the running one's")]
+    #[error("the model's inputs, outputs or preparation differ from the running one's")]
     Interface,
     #[error("the running image is on trial, and an update would erase the last confirmed one")]
     OnTrial,

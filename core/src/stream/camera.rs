@@ -19,6 +19,9 @@ const FRACTION_BITS: u32 = 8;
 /// The fraction bits of a finished sum.
 const SUM_BITS: u32 = FRACTION_BITS + UNIT_WEIGHT.ilog2();
 
+/// A tap has two bytes of the table, and takes about as long as eight multiply-accumulates.
+const WORK_PER_TABLE_BYTE: usize = 4;
+
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Resizer<'a> {
     camera: Camera<'a>,
@@ -36,6 +39,10 @@ pub(super) struct Position {
     /// Where the next row of the result is in the table, and how many of its taps are in the sums.
     entry: usize,
     tap: usize,
+    /// How many bytes of that row the model has taken, once all its taps are in.
+    given: usize,
+    /// Whether the model has taken any in this inference.
+    is_fed: bool,
 }
 
 pub(super) fn memory_bytes(camera: &Camera<'_>) -> usize {
@@ -50,18 +57,14 @@ pub(super) fn info(camera: &Camera<'_>) -> Result<Info, Fault> {
 }
 
 impl<'a> Resizer<'a> {
-    pub(super) fn new(
-        camera: Camera<'a>,
-        input_bytes: usize,
-        memory: &mut Allocator,
-    ) -> Result<Self, Fault> {
+    pub(super) fn new(camera: Camera<'a>, memory: &mut Allocator) -> Result<Self, Fault> {
         let Camera { format, width, height, left, used, depth, .. } = camera;
         let row_bytes = taps::count(camera.columns, used)? * camera.colours.channels();
         let is_sound = width <= u16::MAX.into()
             && left.saturating_add(used) <= width
             && (1..=2).contains(&depth)
             && (format != PixelFormat::Yuyv || (left | used).is_multiple_of(2))
-            && taps::count(camera.rows, height)?.checked_mul(row_bytes) == Some(input_bytes);
+            && taps::count(camera.rows, height).is_ok();
         if !is_sound {
             return Err(Fault::Parameters);
         }
@@ -82,8 +85,18 @@ impl<'a> Resizer<'a> {
     /// Starts the next frame, once this one has both arrived and been resized.
     fn wrap(&self, at: &mut Position) {
         if at.row == self.camera.height && at.entry == self.camera.rows.len() {
-            *at = Position::default();
+            (at.row, at.entry) = (0, 0);
         }
+    }
+
+    /// Passes over any last rows that the model has not asked for. One that asks for none at all
+    /// would answer for ever.
+    pub(super) fn end_frame(&self, at: &mut Position) -> Result<(), Fault> {
+        if (at.entry, at.tap) != (0, 0) {
+            (at.entry, at.tap, at.given) = (self.camera.rows.len(), 0, 0);
+            self.wrap(at);
+        }
+        if core::mem::take(&mut at.is_fed) { Ok(()) } else { Err(Fault::Shape) }
     }
 
     /// Takes bytes up to the end of the row that the next tap needs.
@@ -94,7 +107,7 @@ impl<'a> Resizer<'a> {
         bytes: &[u8],
     ) -> Result<usize, Fault> {
         let Camera { format, width, height, left, .. } = self.camera;
-        let end = self.next_taps(at).map_or(height, |taps| taps.first + at.tap + 1);
+        let end = self.next_taps(at).map_or(height, |taps| taps.first + taps.len().min(at.tap + 1));
         let (row_bytes, mut rest) = (width * format.size(), bytes);
         while at.row < end && !rest.is_empty() {
             let count = rest.len().min(row_bytes - at.received);
@@ -120,25 +133,31 @@ impl<'a> Resizer<'a> {
         unfilled: &mut Buffer<u8>,
         mut work: usize,
     ) -> Result<Poll, Fault> {
-        while let Some(taps) = self.next_taps(at).filter(|taps| taps.first + at.tap < at.row) {
+        while unfilled.len() > 0 {
+            let Some(taps) = self.next_taps(at) else { return Ok(Poll::NeedsInput) };
+            let Some(weight) = taps.weights().nth(at.tap) else {
+                self.give(at, memory, unfilled)?;
+                if at.given == self.sums.len() {
+                    (at.entry, at.tap, at.given) = (at.entry + taps.bytes(), 0, 0);
+                    self.wrap(at);
+                }
+                continue;
+            };
+            if taps.first + at.tap >= at.row {
+                return Ok(Poll::NeedsInput);
+            }
             let (row, sums) = memory.split(self.held(taps.first + at.tap)?, self.sums)?;
             if at.tap == 0 {
                 sums.fill(1 << (SUM_BITS - 1));
             }
-            let weight = taps.weights().nth(at.tap).unwrap_or(0);
             self.accumulate(row, weight, sums).ok_or(Fault::Data)?;
             at.tap += 1;
-            if at.tap == taps.len() {
-                self.emit(memory, unfilled)?;
-                (at.entry, at.tap) = (at.entry + 2 * (2 + taps.len()), 0);
-                self.wrap(at);
-            }
-            work = work.saturating_sub(self.camera.columns.len() * 4);
-            if work == 0 || unfilled.len() == 0 {
-                return Ok(Poll::Working);
+            work = work.saturating_sub(self.camera.columns.len() * WORK_PER_TABLE_BYTE);
+            if work == 0 {
+                break;
             }
         }
-        Ok(Poll::NeedsInput)
+        Ok(Poll::Working)
     }
 
     /// Adds a source row to the sums.
@@ -163,11 +182,19 @@ impl<'a> Resizer<'a> {
         Some(())
     }
 
-    fn emit(&self, memory: &mut Memory<'_>, unfilled: &mut Buffer<u8>) -> Result<(), Fault> {
-        let bytes = self.sums.len();
-        let (sums, row) = memory.split(self.sums, unfilled.part(0, bytes)?)?;
+    /// Moves finished sums to the front of `unfilled`.
+    fn give(
+        &self,
+        at: &mut Position,
+        memory: &mut Memory<'_>,
+        unfilled: &mut Buffer<u8>,
+    ) -> Result<(), Fault> {
+        let count = unfilled.len().min(self.sums.len().saturating_sub(at.given));
+        let (sums, row) =
+            memory.split(self.sums.part(at.given, count)?, unfilled.part(0, count)?)?;
         row.iter_mut().zip(sums).for_each(|(byte, sum)| *byte = (sum >> SUM_BITS) as u8);
-        *unfilled = unfilled.part(bytes, unfilled.len() - bytes)?;
+        *unfilled = unfilled.part(count, unfilled.len() - count)?;
+        (at.given, at.is_fed) = (at.given + count, true);
         Ok(())
     }
 }

@@ -1,5 +1,7 @@
 //! Moves a stream's data to the model, steps that, and picks the inferences that are answers.
 
+use core::ops::Range;
+
 use super::camera::{self, Resizer};
 use super::samples::{self, Ring};
 use super::trigger::{self, Detector};
@@ -7,8 +9,8 @@ use super::{Answer, Info, Poll};
 use crate::format::model::Place;
 use crate::format::stream::{Cadence, Head, Source, Trigger};
 use crate::format::{Fault, SectionTag};
-use crate::kernel::Buffer;
-use crate::model::{Port, Progress};
+use crate::kernel::{self, Buffer};
+use crate::model::Progress;
 use crate::wire::Reader;
 use crate::{Error, Image, Model, Runner};
 
@@ -21,7 +23,8 @@ const MALFORMED: Error = Error::Section(SectionTag::STREAM);
 pub struct Driver<'a> {
     reader: SourceReader<'a>,
     detector: Option<Detector<'a>>,
-    input: Buffer<u8>,
+    /// What is filled before each inference. A camera's model asks for its rows as it runs.
+    input: Option<Buffer<u8>>,
     cadence: Cadence,
     info: Info,
     pub position: Position,
@@ -73,6 +76,10 @@ impl Allocator {
     }
 }
 
+fn in_arena(bytes: Range<usize>, model: &Model<'_>) -> Result<Buffer<u8>, Fault> {
+    Buffer::new(Place::arena(bytes.start), bytes.len(), model.arena_bytes())
+}
+
 impl<'a> Driver<'a> {
     /// It must be [reset](Self::reset), or given another's position, before it is used.
     #[inline(never)] // Keeps its locals off the stack during inference.
@@ -83,24 +90,21 @@ impl<'a> Driver<'a> {
 
     fn check(head: &Head<'a>, model: &Model<'_>) -> Result<Self, Fault> {
         let arena_bytes = model.arena_bytes();
-        let port = model.input_port(0).map_err(|_| Fault::Shape)?;
         if head.memory > arena_bytes {
             return Err(Fault::Buffer);
         }
-        let Port { offset, dtype, .. } = port;
-        let input = Allocator { next: offset, arena_bytes }.take(port.range().len())?;
         let memory = &mut Allocator { next: head.memory, arena_bytes };
         let detector = head.trigger.map(|it| Detector::new(it, memory)).transpose()?;
-        let (reader, mut info) = match head.source {
-            Source::Samples(samples) if samples.dtype == dtype => {
+        let (reader, mut info, input) = match (head.source, model.input_port(0)) {
+            (Source::Samples(samples), Ok(port)) if samples.dtype == port.dtype => {
+                let input = in_arena(port.range(), model)?;
                 let ring = Ring::new(samples, input.len(), memory)?;
-                (SourceReader::Samples(ring), samples::info(samples, input.len())?)
+                (SourceReader::Samples(ring), samples::info(samples, input.len())?, Some(input))
             }
-            Source::Camera(camera) => {
-                let resizer = Resizer::new(camera, input.len(), memory)?;
-                (SourceReader::Camera(resizer), camera::info(&camera)?)
+            (Source::Camera(camera), Err(_)) => {
+                (SourceReader::Camera(Resizer::new(camera, memory)?), camera::info(&camera)?, None)
             }
-            Source::Samples(_) => return Err(Fault::Shape),
+            _ => return Err(Fault::Shape),
         };
         let cadence @ Cadence { warm_up, between } = head.cadence;
         info.first = info.first.saturating_add(info.every.saturating_mul(warm_up));
@@ -114,7 +118,7 @@ impl<'a> Driver<'a> {
 
     pub fn reset(&mut self, runner: &mut Runner<'_>) -> Result<(), Error> {
         runner.reset();
-        let (unfilled, unanswered) = (Some(self.input), self.cadence.warm_up);
+        let (unfilled, unanswered) = (self.input, self.cadence.warm_up);
         self.position = Position { unfilled, unanswered, ..Position::default() };
         if let SourceReader::Samples(ring) = &self.reader {
             self.position.samples = ring.clear(runner.memory()).map_err(|_| MALFORMED)?;
@@ -136,7 +140,15 @@ impl<'a> Driver<'a> {
             return self.fill(runner, unfilled, work).map_err(|_| MALFORMED);
         }
         runner.want_outputs(self.position.unanswered == 0);
-        if runner.step(work)? == Progress::Done { self.finish(runner) } else { Ok(Poll::Working) }
+        let mut call = None;
+        let progress = runner.advance(work, Some(&mut call))?;
+        if let Some(feed) =
+            call.filter(|call| call.kernel == const { kernel::FEED.id() } && self.input.is_none())
+        {
+            let rows = in_arena(feed.output, runner.model()).map_err(|_| MALFORMED)?;
+            self.position.unfilled = Some(rows);
+        }
+        if progress == Progress::Done { self.finish(runner) } else { Ok(Poll::Working) }
     }
 
     #[inline(never)] // Keeps its locals off the stack during inference.
@@ -159,7 +171,10 @@ impl<'a> Driver<'a> {
     #[inline(never)] // As above.
     fn finish(&mut self, runner: &mut Runner<'_>) -> Result<Poll, Error> {
         let at = &mut self.position;
-        at.unfilled = Some(self.input);
+        at.unfilled = self.input;
+        if let SourceReader::Camera(resizer) = &self.reader {
+            resizer.end_frame(&mut at.camera).map_err(|_| MALFORMED)?;
+        }
         if let Some(fewer) = at.unanswered.checked_sub(1) {
             at.unanswered = fewer;
             return Ok(Poll::Working);

@@ -10,9 +10,15 @@ type Filter = fn(&[u8], Taps<'_>) -> Option<[u32; 3]>;
 pub(super) fn filter(format: PixelFormat) -> Filter {
     match format {
         PixelFormat::Gray => |row, taps| packed(row, taps, |[grey]| [grey.into(); 3]),
-        PixelFormat::Rgb888 => |row, taps| packed(row, taps, |[r, g, b]| [r.into(), g.into(), b.into()]),
-        PixelFormat::Rgb565 => |row, taps| packed(row, taps, |it| rgb565(u16::from_le_bytes(it).into())),
-        PixelFormat::Rgb565Be => |row, taps| packed(row, taps, |it| rgb565(u16::from_be_bytes(it).into())),
+        PixelFormat::Rgb888 => {
+            |row, taps| packed(row, taps, |[r, g, b]| [r.into(), g.into(), b.into()])
+        }
+        PixelFormat::Rgb565 => {
+            |row, taps| packed(row, taps, |it| rgb565(u16::from_le_bytes(it).into()))
+        }
+        PixelFormat::Rgb565Be => {
+            |row, taps| packed(row, taps, |it| rgb565(u16::from_be_bytes(it).into()))
+        }
         PixelFormat::Yuyv => |row, taps| {
             let pixel = |x: usize| {
                 let &[even, u, odd, v] = row.as_chunks().0.get(x / 2)?;

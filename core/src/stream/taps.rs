@@ -23,6 +23,11 @@ impl<'a> Taps<'a> {
         self.weights.len()
     }
 
+    /// The length of its entry.
+    pub(super) fn bytes(self) -> usize {
+        size_of::<u16>() * (2 + self.len())
+    }
+
     #[inline]
     pub(super) fn weights(self) -> impl Iterator<Item = u32> {
         self.weights.iter().map(|&bytes| u16::from_le_bytes(bytes).into())

@@ -12,6 +12,7 @@ use crate::status::Status;
 use crate::tensor::Tensor;
 
 /// A model, its arena and how far it has got.
+#[derive(Clone)]
 pub struct Inference {
     model: Model<'static>,
     /// Null, or the model's `arena_bytes`. Not a reference: between calls, the program and other

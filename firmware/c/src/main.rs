@@ -1,7 +1,7 @@
 //! The functions of `tazzina.h`, which documents them. Each turns pointers into references and
 //! slices, trusting the caller for what the header asks.
 //!
-//! Handles, splits and slots each have their own type of failure and their own `error_text`, so a
+//! Handles, streams, splits and slots each have their own type of failure and their own `error_text`, so a
 //! program links neither the code nor the messages of a part that it does not use.
 
 #![no_std]
@@ -17,6 +17,7 @@ mod signing;
 mod slots;
 mod split;
 mod status;
+mod stream;
 mod tensor;
 mod text;
 mod update;

@@ -238,8 +238,8 @@ impl Build {
         let release = self.release.open()?;
         let board =
             self.board.as_ref().map(|board| release.board(Board::find(board)?)).transpose()?;
-        let mut subject = self.subject()?;
-        let wake_word = subject.as_mut().and_then(|subject| subject.wake_word.take());
+        let subject = self.subject()?;
+        let wake_word = subject.as_ref().and_then(|subject| subject.wake_word.clone());
         let mut compiled = subject.map(|it| self.compile(it, board.as_ref())).transpose()?;
         let classes =
             compiled.as_ref().map(|compiled| compiled.classes.clone()).unwrap_or_default();
@@ -270,14 +270,14 @@ impl Build {
         Ok(Built { image: release.seal(unsigned)?, board, fidelity })
     }
 
-    fn compile(&self, subject: Subject, board: Option<&Board>) -> Result<Compiled> {
-        let Subject { mut graph, path, mut plan, .. } = subject;
-        let input_type = prep::input_type(plan.as_ref(), self.options.input_type)?;
-        let preparation = self.preprocessing.apply(&mut graph, input_type).in_file(&path)?;
+    fn compile(&self, mut subject: Subject, board: Option<&Board>) -> Result<Compiled> {
+        let input_type = prep::input_type(subject.prep.as_ref(), self.options.input_type)?;
+        let preparation =
+            self.preprocessing.apply(&mut subject.graph, input_type).in_file(&subject.path)?;
+        let (plan, Subject { graph, path, .. }) = (self.plan(&mut subject, &preparation)?, subject);
         let mut calibration =
             self.calibrate.as_deref().map(Examples::open_for_calibration).transpose()?;
-        if let Some(plan) = &mut plan {
-            prep::suit_camera(plan, &mut graph, &preparation).in_file(&path)?;
+        if let Some(plan) = &plan {
             calibration =
                 calibration.map(|it| prep::windows(plan, &graph, it, &path)).transpose()?;
         }

@@ -29,7 +29,9 @@ pub(super) struct Subject {
     pub graph: Graph,
     /// The file to name in errors.
     pub path: PathBuf,
-    pub plan: Option<stream::Plan>,
+    pub prep: Option<Prep>,
+    /// Whether the trigger is a manifest's, which leaves its quiet time to the model.
+    pub has_published_trigger: bool,
     /// The name of the one class, if the model came with a manifest.
     pub wake_word: Option<String>,
 }
@@ -80,18 +82,32 @@ impl Build {
             }
             (None, None) => return Ok(None),
         };
-        let plan = |prep: Prep| {
-            let names = self.data.labels.as_deref().map(|path| classes::read(path, None));
-            let names = names.transpose()?.unwrap_or(wake_word.iter().cloned().collect());
-            prep.check()?;
-            stream::Plan::new(prep, &graph, &names)
+        let has_published_trigger = wake_word.is_some() && !has_own_trigger;
+        Ok(Some(Subject { graph, path, prep, has_published_trigger, wake_word }))
+    }
+
+    /// Matches the preparation with the model, once that has its final inputs.
+    pub(super) fn plan(
+        &self,
+        subject: &mut Subject,
+        preparation: &Preparation,
+    ) -> Result<Option<stream::Plan>> {
+        let Subject { graph, path, prep: Some(prep), has_published_trigger, wake_word } = subject
+        else {
+            return Ok(None);
         };
-        let blamed = self.streaming.prep.as_ref().unwrap_or(&path);
-        let mut plan = prep.map(plan).transpose().in_file(blamed)?;
-        if let Some(plan) = plan.as_mut().filter(|_| wake_word.is_some() && !has_own_trigger) {
-            be_quiet_for_a_second(plan);
+        let names = match (&self.data.labels, wake_word) {
+            (Some(labels), _) => classes::read(labels, None)?,
+            (None, Some(name)) => vec![name.clone()],
+            (None, None) => graph.classes.clone(),
+        };
+        let plan = prep.check().and_then(|()| stream::Plan::new(prep.clone(), graph, &names));
+        let mut plan = plan.in_file(self.streaming.prep.as_ref().unwrap_or(path))?;
+        if *has_published_trigger {
+            be_quiet_for_a_second(&mut plan);
         }
-        Ok(Some(Subject { graph, path, plan, wake_word }))
+        suit_camera(&mut plan, graph, preparation).in_file(path)?;
+        Ok(Some(plan))
     }
 }
 
@@ -148,11 +164,8 @@ fn alone(prep: &mut Prep) -> Result<Graph> {
 }
 
 /// The type in which the model takes what the stream prepares.
-pub(super) fn input_type(
-    plan: Option<&stream::Plan>,
-    asked: Option<DType>,
-) -> Result<Option<DType>> {
-    let (prepared, pushed) = match plan.map(|plan| &plan.prep) {
+pub(super) fn input_type(prep: Option<&Prep>, asked: Option<DType>) -> Result<Option<DType>> {
+    let (prepared, pushed) = match prep {
         Some(Prep { audio: Some(_), .. }) => (DType::F32, DType::I16),
         Some(Prep { camera: Some(_), .. }) => (DType::U8, DType::U8),
         _ => return Ok(asked),
@@ -164,7 +177,7 @@ pub(super) fn input_type(
 }
 
 /// Has the model take a camera's pixels as it would take a picture file's.
-pub(super) fn suit_camera(
+fn suit_camera(
     plan: &mut stream::Plan,
     graph: &mut Graph,
     preparation: &Preparation,
@@ -203,7 +216,7 @@ pub(super) fn windows(
         return Ok(examples);
     }
     let is_plain = input.quantisation.is_none() && plan.prep.audio.is_none();
-    let dtype = input_type(Some(plan), None)?.or(is_plain.then_some(input.dtype));
+    let dtype = input_type(Some(&plan.prep), None)?.or(is_plain.then_some(input.dtype));
     let mut alone = plan.clone();
     (alone.prep.trigger, alone.order) = (None, tazzina::tensor::Permutation::identity(&plan.shape));
     let graph = stream::identity(plan.shape, dtype.unwrap_or(DType::F32))?;

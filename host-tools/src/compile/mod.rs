@@ -141,9 +141,10 @@ fn finish(
     passes::specialise(&mut graph, options.calibration.is_some(), options.keep_dead_channels)?;
     let classes = std::mem::take(&mut graph.classes);
     let tuning = options.core.map(Core::tuning).unwrap_or_default();
-    let backend = |graph, amend: &dyn Fn(&mut Schedule)| {
-        emit_with(graph, tuning, Some(&options.budget), amend)
-    };
+    let is_fed = options.stream.as_ref().is_some_and(|stream| stream.prep.camera.is_some());
+    let budget = Budget { is_fed, ..options.budget.clone() };
+    let backend =
+        |graph, amend: &dyn Fn(&mut Schedule)| emit_with(graph, tuning, Some(&budget), amend);
     let Emitted { schedule, plan, sections, .. } = match &options.stream {
         Some(stream) => stream.emit(graph, options.budget.bytes(), &backend),
         None => backend(graph, &|_| ()),

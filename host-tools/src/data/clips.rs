@@ -70,9 +70,7 @@ impl Array {
             _ => self.row(index)?,
         };
         let row = match self.quantisation().filter(|&own| Some(own) != sensor.input.quantisation) {
-            own @ Some(_) if sensor.camera().is_none() => {
-                Tensor::new(row.shape(), &values::reals(&row, own))?
-            }
+            own @ Some(_) => Tensor::new(row.shape(), &values::reals(&row, own))?,
             _ => row,
         };
         // A row has lost its batch axis, from which the axis of time is counted.

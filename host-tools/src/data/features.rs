@@ -54,6 +54,12 @@ impl Examples {
         self.main().recording(index, sensor).in_file(&self.origin)
     }
 
+    /// The same, with silence after sound that is too short for an answer.
+    pub fn padded_recording(&self, index: usize, sensor: &Sensor) -> Result<Tensor> {
+        let recording = self.recording(index, sensor)?;
+        excerpt(&recording, 0, recording.shape()[0].max(sensor.info.first), sensor)
+    }
+
     /// Whether the examples are numbers that an input of this shape takes with no preparation.
     pub fn are_prepared(&self, input: &Shape) -> bool {
         let is_numbers = matches!(self.main(), Array::Numbers(_) | Array::Levels(_));

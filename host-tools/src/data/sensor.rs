@@ -36,7 +36,7 @@ fn is_raw(path: &Path) -> bool {
 #[derive(Clone, Debug)]
 pub struct Sensor {
     pub info: Info,
-    /// The model's input, for its name, type and quantisation.
+    /// One frame, with the name and the quantisation of the model's input.
     pub input: InputSpec,
     notes: Notes,
 }
@@ -54,19 +54,21 @@ struct Notes {
 impl Sensor {
     /// None, if the image has no stream.
     pub fn of(image: &Image, model: &Model) -> Result<Option<Self>> {
-        let (true, Some(input)) = (has_stream(image), model.inputs().next()) else {
+        if !has_stream(image) {
             return Ok(None);
+        }
+        let (info, port) = (Driver::open(image, model)?.info(), model.inputs().next());
+        let input = InputSpec {
+            name: port.map_or("frame", |port| port.name).to_owned(),
+            dtype: info.dtype,
+            shape: Shape::new(&[info.frame_elements])?,
+            quantisation: port.and_then(|port| port.quantisation),
         };
-        let info = Driver::open(image, model)?.info();
         let notes = serde_json::from_slice::<Notes>(image.section(SectionTag::STREAM_NOTES)?).ok();
         let is_sound =
             |notes: &Notes| notes.camera.is_none_or(|it| frame::bytes(&it) == info.frame_elements);
         let malformed = tazzina::Error::Section(SectionTag::STREAM_NOTES);
-        Ok(Some(Self {
-            info,
-            input: input.into(),
-            notes: notes.filter(is_sound).ok_or(malformed)?,
-        }))
+        Ok(Some(Self { info, input, notes: notes.filter(is_sound).ok_or(malformed)? }))
     }
 
     pub fn is_audio(&self) -> bool {

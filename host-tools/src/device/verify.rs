@@ -5,13 +5,15 @@ use std::collections::BTreeMap;
 use rand_mt::Mt;
 use tazzina::dataset::{Dataset, Split};
 use tazzina::image::Crc;
-use tazzina::model::Port;
-use tazzina::tensor::DType;
+use tazzina::stream::Info;
+use tazzina::tensor::{DType, Shape};
 use tazzina::{Image, Model};
 
 use super::Device;
 use crate::Result;
 use crate::base::engine::{Engine, Host};
+use crate::base::image_file::ImageFile;
+use crate::base::listener::{HostListener, Listener};
 use crate::base::tensor::{AlignedBytes, Tensor};
 
 /// Where a device first departs from the host.
@@ -20,6 +22,8 @@ pub enum Difference {
     Layer(usize),
     /// Every layer agrees when traced, yet an ordinary inference gives another output.
     Output(usize),
+    /// The model agrees, yet this answer of its stream does not.
+    Answer(usize),
 }
 
 /// Runs one inference on both, from a reset, and with state enough more to go round its period.
@@ -46,6 +50,18 @@ pub fn compare(
     Ok(None)
 }
 
+/// Pushes a recording to the image's stream on both.
+pub fn compare_streams(
+    file: &ImageFile,
+    device: &mut Device,
+    recording: &Tensor,
+) -> Result<Option<Difference>> {
+    let expected = HostListener::new(file)?.listen(recording.bytes())?;
+    let found = device.listen(recording.bytes())?;
+    let mut steps = 0..expected.len().max(found.len());
+    Ok(steps.find(|&step| expected.get(step) != found.get(step)).map(Difference::Answer))
+}
+
 /// Up to `count` of the image's own examples, if its first split suits the model as it is.
 pub fn stored_inputs(image: &Image, model: &Model, count: usize) -> Option<Vec<Vec<Tensor>>> {
     let [port] = model.inputs().collect::<Vec<_>>()[..] else { return None };
@@ -59,18 +75,26 @@ pub fn stored_inputs(image: &Image, model: &Model, count: usize) -> Option<Vec<V
     (count > 0).then(|| (0..count).map(example).collect())?
 }
 
-/// Noise for each input: floats from -1 to 1, or any integers.
+/// Noise for each input.
 pub fn seeded_inputs(model: &Model, seed: u32) -> Result<Vec<Tensor>> {
-    let mut random = Mt::new(seed);
-    let noise = |port: Port| {
-        if port.dtype.is_float() {
-            let float = |_| random.next_u32().cast_signed() as f32 / i32::MAX as f32;
-            let floats: Vec<_> = (0..port.shape.elements()).map(float).collect();
-            return Tensor::new(&port.shape, &floats)?.cast(port.dtype);
-        }
-        let mask = if port.dtype == DType::Bool { 1 } else { u8::MAX };
-        let bytes: Vec<_> = port.range().map(|_| random.next_u32() as u8 & mask).collect();
-        Tensor::from_bytes(port.dtype, port.shape, &bytes)
-    };
-    model.inputs().map(noise).collect()
+    let random = &mut Mt::new(seed);
+    model.inputs().map(|port| noise(random, port.dtype, port.shape)).collect()
+}
+
+/// Noise for two answers of a stream.
+pub fn seeded_recording(info: Info, seed: u32) -> Result<Tensor> {
+    let shape = Shape::new(&[info.first.saturating_add(info.every), info.frame_elements])?;
+    noise(&mut Mt::new(seed), info.dtype, shape)
+}
+
+/// Floats from -1 to 1, or any integers.
+fn noise(random: &mut Mt, dtype: DType, shape: Shape) -> Result<Tensor> {
+    if dtype.is_float() {
+        let float = |_| random.next_u32().cast_signed() as f32 / i32::MAX as f32;
+        let floats: Vec<_> = (0..shape.elements()).map(float).collect();
+        return Tensor::new(&shape, &floats)?.cast(dtype);
+    }
+    let mask = if dtype == DType::Bool { 1 } else { u8::MAX };
+    let bytes = (0..shape.elements() * dtype.size()).map(|_| random.next_u32() as u8 & mask);
+    Tensor::from_bytes(dtype, shape, &Vec::from_iter(bytes))
 }

@@ -12,6 +12,7 @@ use tazzina::slots::Options;
 use super::status::{self, Snapshot};
 use crate::Result;
 use crate::base::image_file::ImageFile;
+use crate::base::listener::has_stream;
 use crate::base::progress;
 use crate::device::link::{Identity, Link, TIMEOUT, unexpected};
 use crate::device::{expect_runnable, timeout_for};
@@ -120,7 +121,11 @@ fn expect_same_interface(link: &mut Link, image: &ImageFile) -> Result<()> {
             Vec::from_iter(port.shape.iter().copied().filter(|&it| it != 1)),
         )
     };
-    if !running.is_empty() && running.iter().map(essence).ne(offered.iter().map(essence)) {
+    // A stream's own input does not count either. The device compares its preparation instead.
+    let is_stream = has_stream(&image.image());
+    let counts = |port: &&PortType| port.is_output || !is_stream;
+    let [own, new] = [&running, &offered].map(|ports| ports.iter().filter(counts).map(essence));
+    if !running.is_empty() && own.ne(new) {
         refuse!(
             "the model's inputs or outputs differ: it {}, and the running one {}",
             describe(&offered), describe(&running);
