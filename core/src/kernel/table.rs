@@ -13,7 +13,7 @@ use super::gemm::matmul_integer;
 use super::gemm::{self, Form, Kind, packing};
 use super::movement::{concat, copy, resize};
 use super::pool::{self, caffe};
-use super::quantised::{lanes, pairs};
+use super::quantised::{lanes, pairs, root};
 use super::reduce::{arg_max, axes, mean, softmax};
 use super::reduce::{arg_max_i8, cumulative};
 use super::signal::{self, Rowwise};
@@ -347,6 +347,8 @@ kernels! {
     195 LOG_SOFTMAX_I8 = lanes::LogSoftmax;
     /// Running sums in int8.
     198 CUM_SUM_I8 = lanes::CumSum;
+    /// The inverse square root in int16.
+    201 RSQRT_I16 = root::Rsqrt;
 
     // Detection.
 

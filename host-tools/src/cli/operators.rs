@@ -9,16 +9,18 @@ use crate::import::catalogue;
 pub struct Args {}
 
 pub fn run(Args {}: Args) -> Result<()> {
-    say!("| Format | Operator | Runs as | Precision | Tuned for |\n|---|---|---|---|---|");
+    say!("| Format | Operator | Runs as | Precision | Tuned for | In TFLite Micro |");
+    say!("|---|---|---|---|---|---|");
     for entry in catalogue::entries() {
         let names: Vec<_> = entry.layers.iter().map(Op::name).collect();
-        let (layers, precision) = match (&names[..], entry.has_int8) {
-            ([], _) => ("no layer".to_owned(), "any"),
-            (layers, true) => (layers.join(", "), "f32, int8"),
-            (layers, false) => (layers.join(", "), "f32"),
-        };
-        let tuned = entry.tuned_for().unwrap_or_default();
-        say!("| {} | `{}` | {layers} | {precision} | {tuned} |", entry.format, entry.name);
+        let layers = if names.is_empty() { "no layer".to_owned() } else { names.join(", ") };
+        let catalogue::Entry { format, name, precision, .. } = entry;
+        let (tuned, micro) =
+            (entry.tuned_for().unwrap_or_default(), entry.in_micro.unwrap_or_default());
+        say!("| {format} | `{name}` | {layers} | {precision} | {tuned} | {micro} |");
+    }
+    for (name, types) in catalogue::only_in_micro() {
+        say!("| TFLite | `{name}` | refused |  |  | {types} |");
     }
     Ok(())
 }

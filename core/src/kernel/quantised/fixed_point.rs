@@ -25,7 +25,7 @@ pub(super) fn scale_down(x: i64, shift: i32) -> i32 {
 }
 
 /// `1 / sqrt(x)`, by five Newton-Raphson steps. Anything below 2 gives 1.
-pub fn inverse_sqrt(x: i32) -> Multiplier {
+pub(super) fn inverse_sqrt(x: i32) -> Multiplier {
     if x < 2 {
         return Multiplier { mantissa: i32::MAX, exponent: 0 };
     }
@@ -42,6 +42,18 @@ pub fn inverse_sqrt(x: i32) -> Multiplier {
         mantissa: high_product(root, SQRT_HALF) << exponent.max(0),
         exponent: exponent.min(0) as i8,
     }
+}
+
+/// `multiplier / sqrt(x)`, up to the greatest `i16`, which is also what 0 and less give.
+pub fn rsqrt(x: i32, multiplier: Multiplier) -> i32 {
+    const BITS: i8 = 20;
+    let shifted = |it: Multiplier, bits: i8| Multiplier {
+        exponent: it.exponent.saturating_add(bits).clamp(-31, 30),
+        ..it
+    };
+    let root = shifted(inverse_sqrt(x), BITS).apply(1);
+    let steps = if x > 0 { shifted(multiplier, -BITS).apply(root) } else { i32::MAX };
+    steps.min(i16::MAX.into())
 }
 
 /// `ln(x / 2^19)` with 26 bits of fraction. What is below 1 counts as 1.

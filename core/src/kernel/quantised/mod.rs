@@ -4,5 +4,6 @@
 mod fixed_point;
 pub(crate) mod lanes;
 pub(crate) mod pairs;
+pub(crate) mod root;
 
-pub use fixed_point::inverse_sqrt;
+pub use fixed_point::rsqrt;

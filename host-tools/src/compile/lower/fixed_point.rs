@@ -1,7 +1,6 @@
 //! TFLite Micro's fixed-point functions, from which tables are made. Fractions are in 2^-31.
 
 use tazzina::format::requantise::{Multiplier, high_product, rounding_shift};
-use tazzina::kernel::quantised::inverse_sqrt;
 use tazzina::kernel::reduce::reciprocal;
 
 const ONE: i32 = i32::MAX;
@@ -95,14 +94,7 @@ pub fn hard_swish(x: i32, input_scale: f32, output_scale: f32) -> Option<i32> {
     (output_exponent <= 0).then(|| rounding_shift(gated, output_exponent.unsigned_abs()))
 }
 
-/// The inverse square root of `x >= 0`, at the output's scale. That of 0 saturates.
-pub fn rsqrt(x: i32, input_scale: f32, output_scale: f32) -> i32 {
-    const BITS: i8 = 20;
-    if x == 0 {
-        return i16::MAX.into();
-    }
-    let shifted =
-        |it: Multiplier, bits: i8| Multiplier { exponent: (it.exponent + bits).max(-31), ..it };
-    let to_output = Multiplier::new(1.0 / f64::from(input_scale.sqrt() * output_scale));
-    shifted(to_output, -BITS).apply(shifted(inverse_sqrt(x), BITS).apply(1))
+/// What takes the inverse square root of an input's integer to the output's scale.
+pub fn rsqrt_multiplier(input_scale: f32, output_scale: f32) -> Multiplier {
+    Multiplier::new(1.0 / f64::from(input_scale.sqrt() * output_scale))
 }

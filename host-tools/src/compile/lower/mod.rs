@@ -20,6 +20,7 @@ mod signal;
 #[cfg(test)]
 mod tests;
 
+pub use elementwise::unary::function_table;
 pub use lowered::{Lowered, Overlap, feed};
 pub use movement::repeat_bytes;
 pub use movement::walk;
@@ -105,7 +106,7 @@ fn lower_in_one_type(graph: &Graph, node: &Node) -> Result<Lowered> {
         (Op::Unpooling(op), F32) => Lowered::new(kernel::UNPOOLING_F32, &op),
         (Op::Lrn(op), F32) => Lowered::new(kernel::LRN_F32, &op),
         (Op::CumSum(op), F32) => in_place(kernel::CUM_SUM_F32, &op),
-        (Op::MatMul(_), I8 | DType::I16) => quantised::matmul(graph, node),
+        (Op::MatMul(_), I8 | I16) => quantised::matmul(graph, node),
         (Op::MatMul(op), F32) => Lowered::new(kernel::MAT_MUL_F32, &op),
         (op, dtype) => refuse!("no kernel runs {} on {dtype}", op.name()),
     }

@@ -13,6 +13,7 @@ mod recurrent;
 mod rewriter;
 mod rows;
 mod state;
+mod tables;
 mod windows;
 
 pub use outputs::split_outputs;
@@ -61,6 +62,9 @@ pub fn specialise(graph: &mut Graph, is_calibrated: bool, keeps_dead_channels: b
     recurrent::keep_read_steps(graph)?;
     if is_calibrated {
         apply!(graph, conversions::fold_normalisation);
+    } else {
+        // A calibrated model has a float function only where that was asked for.
+        apply!(graph, tables::fold_function);
     }
     apply!(
         graph,

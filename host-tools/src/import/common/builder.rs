@@ -3,7 +3,7 @@ use std::ops::Index;
 use std::path::Path;
 
 use tazzina::op::{ArgMax, Binary, Gather, Op, Quantised, TopK};
-use tazzina::tensor::{DType, Quantisation, Shape};
+use tazzina::tensor::{DType, Shape};
 
 use super::fold::{self, evaluate, numbers, tensor_of, tensor_of_bits};
 use super::loops::Loops;
@@ -317,21 +317,6 @@ impl Builder {
         let constant = self.constant(encoding.dtype, shape, numbers)?;
         self.graph[constant].encoding = encoding;
         Ok(constant)
-    }
-
-    /// The same stored integers, with another quantisation or none.
-    pub fn with_quantisation(
-        &mut self,
-        value: ValueId,
-        quantisation: Option<Quantisation>,
-    ) -> Result<ValueId> {
-        let Value { shape, encoding, .. } = self[value];
-        if encoding.quantisation == quantisation {
-            return Ok(value);
-        }
-        let copy = self.compute(Op::Reshape(shape), &[value], encoding.dtype)?;
-        self.graph[copy].encoding.quantisation = quantisation;
-        Ok(copy)
     }
 
     /// The floats that a constant stands for. It has one scale, or one for each position of `axis`.

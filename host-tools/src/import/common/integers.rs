@@ -6,7 +6,7 @@
 use tazzina::op::{Binary, Clamp, Function, Op, Reduce, Reduction};
 use tazzina::tensor::DType;
 
-use super::{Builder, Comparison};
+use super::{Builder, Comparison, Formula};
 use crate::Result;
 use crate::ir::{Bounds, Encoding, Facts, ValueId};
 
@@ -57,6 +57,21 @@ impl Builder {
             }
             _ => self.apply_in_floats(op, inputs),
         }
+    }
+
+    /// A quantised value's stored integers plus `excess`, as plain ones of `dtype`.
+    pub fn stored_integers(
+        &mut self,
+        value: ValueId,
+        dtype: DType,
+        excess: i32,
+    ) -> Result<ValueId> {
+        let Some(own) = self[value].encoding.quantisation else { return Ok(value) };
+        let real = self.convert(value, Encoding::FLOAT)?;
+        let half_above = (own.zero_point + excess) as f32 + 0.5;
+        let steps = self.formula(Formula::Line(1.0 / own.scale, half_above), real)?;
+        let integers = self.unary(Function::Floor, steps)?;
+        self.retyped(integers, dtype)
     }
 
     /// C's conversion from one integer type to another.

@@ -1,10 +1,9 @@
 //! Quantised values are int8 in the graph, whether the model has them as int8 or as uint8.
 
-use tazzina::op::Function;
 use tazzina::tensor::{DType, Quantisation};
 
 use crate::Result;
-use crate::import::common::{Builder, Formula};
+use crate::import::common::Builder;
 use crate::ir::{Encoding, ValueId};
 
 /// What a type's integers exceed int8's by.
@@ -25,10 +24,6 @@ pub fn in_own_type(builder: &mut Builder, value: ValueId) -> Result<ValueId> {
 
 /// A quantised value's integers, for an operator that computes with them as they are.
 pub fn as_plain_integers(builder: &mut Builder, value: ValueId) -> Result<ValueId> {
-    let Some(own) = builder[value].encoding.quantisation else { return Ok(value) };
-    let (dtype, real) = (builder.dtype(value), builder.convert(value, Encoding::FLOAT)?);
-    let half_above = (own.zero_point + excess(dtype)) as f32 + 0.5;
-    let steps = builder.formula(Formula::Line(1.0 / own.scale, half_above), real)?;
-    let integers = builder.unary(Function::Floor, steps)?;
-    builder.retyped(integers, dtype)
+    let dtype = builder.dtype(value);
+    builder.stored_integers(value, dtype, excess(dtype))
 }

@@ -1,6 +1,7 @@
 //! TFLite models. Those in int8 keep their quantisation, and give TFLite Micro's bytes.
 
 mod arrays;
+mod compressed;
 mod constants;
 mod control;
 mod detection;
@@ -36,6 +37,9 @@ use crate::Result;
 use crate::base::error::Context;
 use crate::base::files;
 use crate::ir::Graph;
+
+/// TFLite Micro's operators, a line each, with the types that its reference kernels take.
+pub const MICRO_OPERATORS: &str = include_str!("micro.txt");
 
 pub fn read(path: &Path, source: &Source) -> Result<Graph> {
     let file = files::read(path)?;

@@ -9,12 +9,13 @@ use super::signal::{buffers, fourier, front_end};
 use super::step::Read::{self, Either, Exact, Float, Parts, Typed};
 use super::step::Step;
 use super::{
-    arrays, constants, control, detection, fixed_point, indexing, layers, recurrent, variables,
+    arrays, compressed, constants, control, detection, fixed_point, indexing, layers, recurrent,
+    variables,
 };
 use crate::Result;
 use crate::import::common::typical::*;
 use crate::import::common::{Builder, Comparison, Formula, Operator, row};
-use crate::ir::{Encoding, ValueId};
+use crate::ir::ValueId;
 
 const INT8: &[DType] = &[DType::I8];
 const BOTH: &[DType] = &[DType::I8, DType::I16];
@@ -116,7 +117,7 @@ pub const OPERATORS: &[Operator<Read>] = &[
     row("REVERSE_V2", &[SLICE], Exact(arrays::reverse)),
     row("RFFT2D", &[FFT], Typed(fourier::rfft_2d)),
     row("ROUND", &[FLOOR, SUB, EQUAL, SELECT], Float(|s| formula(s, Formula::Round))),
-    row("RSQRT", &[POWER], tabled(INT8, |s| formula(s, Formula::Power(-0.5)))),
+    row("RSQRT", &[POWER], tabled(BOTH, |s| formula(s, Formula::Power(-0.5)))),
     row("SELECT", &[SELECT], Float(select_rows)),
     row("SELECT_V2", &[SELECT], Either(BOTH, fixed_point::select, |s| s.inputs().and_then(|inputs| s.broadcast(Op::Select, &inputs)))),
     row("SHAPE", &[], Exact(arrays::shape)),
@@ -151,6 +152,7 @@ pub const OPERATORS: &[Operator<Read>] = &[
     row("SignalStacker (custom)", &[CONCAT, SELECT], Typed(buffers::stacker)),
     row("SignalWindow (custom)", &[TAPER], Typed(front_end::window)),
     row("TANH", &[TANH], Exact(|s| unary(s, Function::Tanh))),
+    row("TFLM_DECODE (custom)", &[], Typed(compressed::decode)),
     row("TFLite_Detection_PostProcess (custom)", &[SUPPRESSION], Typed(detection::post_process)),
     row("TILE", &[SLICE], Exact(arrays::tile)),
     row("TRANSPOSE", &[PERMUTE], Exact(arrays::transpose)),
@@ -238,13 +240,14 @@ fn normalise(step: &mut Step<'_>) -> Result<ValueId> {
 /// It converts the stored integers of a quantised tensor, not what they stand for.
 fn cast(step: &mut Step<'_>) -> Result<ValueId> {
     let (x, declared) = (step.input(0)?, step.declared_output()?.encoding()?);
-    let stored = step.with_quantisation(x, None)?;
+    let stored = step.declared(0)?.dtype;
+    let excess = if stored == step[x].encoding.dtype { 0 } else { 128 };
+    let stored = step.stored_integers(x, stored, excess)?;
     let cast = step.cast(stored, declared.dtype)?;
-    if declared.quantisation.is_none() {
-        return Ok(cast);
-    }
-    let stored = step.convert(cast, Encoding::plain(declared.dtype))?;
-    step.with_quantisation(stored, declared.quantisation)
+    let Some(to) = declared.quantisation else { return Ok(cast) };
+    let real = step.retyped(cast, DType::F32)?;
+    let real = step.formula(Formula::Line(to.scale, to.dequantise(0)), real)?;
+    step.convert(real, declared)
 }
 
 /// It also widens float16 weights.

@@ -173,7 +173,13 @@ impl<'a> Step<'a> {
     }
 
     pub fn declared_output(&self) -> Result<Declared<'a>> {
-        let Some(&index) = self.operation.outputs.first() else { refuse!("it has no output") };
+        self.declared_output_at(0)
+    }
+
+    pub fn declared_output_at(&self, position: usize) -> Result<Declared<'a>> {
+        let Some(&index) = self.operation.outputs.get(position) else {
+            refuse!("it has no output")
+        };
         self.model.tensor(index)
     }
 

@@ -51,6 +51,7 @@ fn signature(operator: &str) -> Option<(&'static str, char)> {
         "BROADCAST_ARGS" => ("ii", 'i'),
         "CUMSUM" => ("Ni", 'N'),
         "DYNAMIC_UPDATE_SLICE" => ("AAi", 'A'),
+        "TFLM_DECODE (custom)" => ("_", '_'),
         "GATHER_ND" => ("Ai", 'A'),
         "TFLite_Detection_PostProcess (custom)" => ("r+", 'f'),
         "EQUAL" | "NOT_EQUAL" => ("AA", 'b'),

@@ -4,13 +4,14 @@ use tazzina::format::int16::{BinaryParams, ReluParams, SigmoidParams, Table};
 use tazzina::format::requantise::Multiplier;
 use tazzina::format::sigmoid::ONE;
 use tazzina::kernel::elementwise::evaluate;
-use tazzina::kernel::{BINARY_I16, RELU_I16, SIGMOID_I16, TABLE_I16};
+use tazzina::kernel::{BINARY_I16, RELU_I16, RSQRT_I16, SIGMOID_I16, TABLE_I16};
 use tazzina::op::{Binary, Clamp, Function};
 use tazzina::tensor::{DType, Quantisation};
 
 use super::binary::arithmetic;
 use crate::Result;
 use crate::compile::lower::Lowered;
+use crate::compile::lower::fixed_point::rsqrt_multiplier;
 use crate::compile::lower::lowered::{in_place, in_place_with};
 use crate::ir::{Graph, Int8Rule, Node};
 
@@ -37,6 +38,12 @@ pub fn unary(graph: &Graph, node: &Node, function: Function) -> Result<Lowered> 
     match function {
         Function::Clamp(clamp) => relu(1.0, clamp),
         Function::LeakyRelu { slope } => relu(slope, Clamp::NONE),
+        Function::Abs => relu(-1.0, Clamp::NONE),
+        Function::Power { power: -0.5, scale: 1.0, shift: 0.0 }
+            if (from.zero_point, to.zero_point) == (0, 0) =>
+        {
+            in_place(RSQRT_I16, &rsqrt_multiplier(from.scale, to.scale))
+        }
         Function::Sigmoid | Function::Tanh if has_usual_output && from.zero_point == 0 => {
             in_place(SIGMOID_I16, &sigmoid(function == Function::Tanh, from.scale))
         }

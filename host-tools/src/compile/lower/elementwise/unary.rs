@@ -4,6 +4,7 @@ use tazzina::format::elementwise::Repeat;
 use tazzina::format::requantise::Multiplier;
 use tazzina::kernel::TABLE_8;
 use tazzina::kernel::elementwise::evaluate;
+use tazzina::kernel::quantised::rsqrt;
 use tazzina::op::{Clamp, Function, Op};
 use tazzina::tensor::Quantisation;
 
@@ -19,9 +20,23 @@ pub fn table(
     rounding: Rounding,
 ) -> Result<Lowered> {
     let (from, to) = (input.encoding.affine(), output.encoding.affine());
+    in_place_with(
+        TABLE_8,
+        &Repeat { entries: 1, run: 1 },
+        &function_table(function, from, to, rounding),
+    )
+}
+
+/// The result for each byte, taken as unsigned.
+pub fn function_table(
+    function: Function,
+    from: Quantisation,
+    to: Quantisation,
+    rounding: Rounding,
+) -> [i8; 256] {
     let clamp = if let Function::Clamp(clamp) = function { clamp } else { Clamp::NONE };
     let output_stage = rounding.output_stage(to, clamp);
-    let table: [i8; 256] = std::array::from_fn(|byte| {
+    std::array::from_fn(|byte| {
         let integer = i32::from(byte as i8);
         let fixed_point = as_tflite(function, integer - from.zero_point, from, to);
         let steps = fixed_point.filter(|_| rounding == Rounding::Double).unwrap_or_else(|| {
@@ -31,8 +46,7 @@ pub fn table(
             rounding.choose(steps.round(), steps.round_ties_even()) as i16 as i32
         });
         output_stage.apply(steps)
-    });
-    in_place_with(TABLE_8, &Repeat { entries: 1, run: 1 }, &table)
+    })
 }
 
 /// What TFLite Micro makes of `x`, if it has the function. Neither has its zero point.
@@ -46,7 +60,7 @@ fn as_tflite(function: Function, x: i32, from: Quantisation, to: Quantisation) -
         Function::Tanh if has_usual_output => Some(fixed_point::tanh(x, from.scale)),
         Function::Abs => Some(Multiplier::new((from.scale / to.scale).into()).apply(x.abs())),
         Function::Power { power: -0.5, scale: 1.0, shift: 0.0 } if x >= 0 => {
-            Some(fixed_point::rsqrt(x, from.scale, to.scale))
+            Some(rsqrt(x, fixed_point::rsqrt_multiplier(from.scale, to.scale)))
         }
         Function::Elu { alpha: 1.0 } => {
             let real = from.scale * x as f32;
