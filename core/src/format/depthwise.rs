@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
+use super::requantise::OutputStage;
 use crate::op::{Convolution, Pair, Sweep};
 
 read_by_field! {
@@ -23,6 +24,28 @@ pub struct Cut {
     pub tile: Pair,
 }
 
+/// For the `DIRECT_DEPTHWISE` kernels. The steps count elements of the input.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct DirectParams {
+    /// Of four channels each.
+    pub groups: usize,
+    /// Of the output.
+    pub rows: usize,
+    pub taps: usize,
+    pub tap_step: usize,
+    pub row_step: usize,
+    pub stage: OutputStage,
+}
+
+impl DirectParams {
+    /// The elements of the input up to the last that is read.
+    pub(crate) fn reach(&self) -> Option<usize> {
+        let last_row = self.rows.checked_sub(1)?.checked_mul(self.row_step)?;
+        let last_tap = self.taps.checked_sub(1)?.checked_mul(self.tap_step)?;
+        last_row.checked_add(last_tap)?.checked_add(self.groups.checked_mul(4)?)
+    }
+}
+
 /// Requantisation of eight channels in the lanes packing.
 #[derive(Clone, Copy, Default, FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
@@ -33,13 +56,13 @@ pub struct LaneHead {
     pub exponents: [i8; 8],
 }
 
-/// Requantisation of one channel in the depthwise3 packing.
+/// Requantisation of one channel in the depthwise3 and direct packings.
 #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
 pub struct Channel {
     /// With the input's zero point folded in.
     pub bias: i32,
-    /// At least 2^30.
+    /// At least 2^30, for depthwise3.
     pub mantissa: i32,
     pub exponent: i32,
 }

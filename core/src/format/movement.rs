@@ -1,6 +1,7 @@
 //! Parameters of the kernels that move elements.
 
 use serde::{Deserialize, Serialize};
+use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::walk::Walk;
 use crate::op::Pair;
@@ -16,6 +17,23 @@ pub struct PadParams<T> {
     pub after: usize,
     /// The bits of the border's elements.
     pub value: T,
+}
+
+/// For `COPY_BLOCKS`.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct BlocksParams {
+    pub output_bytes: usize,
+    pub blocks: usize,
+}
+
+/// `length` bytes of the input, which go to the output `times` over.
+#[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+pub struct Block {
+    pub from: u32,
+    pub to: u32,
+    pub length: u32,
+    pub times: u32,
 }
 
 read_by_field! {

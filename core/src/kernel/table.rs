@@ -2,7 +2,7 @@
 
 use super::chain;
 use super::classical;
-use super::depthwise::{Depthwise, Depthwise3, FloatLanes, Lanes};
+use super::depthwise::{Depthwise, Depthwise3, Direct, FloatLanes, Lanes};
 use super::depthwise::{HybridLanes, Int4Lanes, NarrowTriples};
 use super::detection::Suppressor;
 use super::elementwise::convert::{self, Convert};
@@ -165,6 +165,8 @@ kernels! {
     /// Depthwise convolution in int8, with each channel's weights in threes.
     36 DEPTHWISE_TRIPLES_I8 = Depthwise<Depthwise3<'_>>,
         even 41 DEPTHWISE_TRIPLES_I8_EVEN = Depthwise<Depthwise3<'_, true>>;
+    /// Depthwise convolution in int8 along one axis, for the few rows of a streaming step.
+    109 DIRECT_DEPTHWISE_I8 = Direct<'_>, even 110 DIRECT_DEPTHWISE_I8_EVEN = Direct<'_, true>;
     /// [`DEPTHWISE_LANES_I8`] on weights of four bits.
     175 DEPTHWISE_LANES_I4 = Depthwise<Int4Lanes<'_>>;
     /// [`DEPTHWISE_TRIPLES_I8`] on weights of four bits.
@@ -234,6 +236,8 @@ kernels! {
 
     // Movement.
 
+    /// Fills, moves and copies a model's state.
+    108 COPY_BLOCKS = super::movement::blocks::Blocks<'_>;
     /// Permute, Slice and Reshape of bytes.
     70 MOVE_8 = copy::Move<u8>;
     /// Permute, Slice and Reshape of 16-bit elements.

@@ -23,6 +23,7 @@ macro_rules! helium {
 
 pub(crate) mod add;
 pub(crate) mod depthwise;
+pub(crate) mod direct_depthwise;
 pub(crate) mod dot;
 pub(crate) mod dot_int4;
 pub(crate) mod fft;

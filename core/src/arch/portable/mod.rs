@@ -5,6 +5,7 @@ pub(crate) mod butterflies;
 pub(crate) mod depthwise;
 pub(crate) mod depthwise3;
 pub(crate) mod depthwise_int16;
+pub(crate) mod direct_depthwise;
 pub(crate) mod dot;
 pub(crate) mod dot_int4;
 pub(crate) mod gemm_f32;

@@ -31,6 +31,8 @@ pub(crate) mod depthwise3;
 #[cfg(dsp)]
 pub(crate) mod depthwise_int16;
 #[cfg(dsp)]
+pub(crate) mod direct_depthwise;
+#[cfg(dsp)]
 pub(crate) mod dot;
 #[cfg(dsp)]
 pub(crate) mod dot_int4;

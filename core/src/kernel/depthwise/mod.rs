@@ -5,12 +5,14 @@
 //! overwrite the input. If one tile covers the map, the layer even runs in place.
 
 mod depthwise3;
+mod direct;
 mod int16;
 mod lanes;
 mod narrow;
 mod tiling;
 
 pub use depthwise3::Depthwise3;
+pub(crate) use direct::Direct;
 pub use int16::Int16Lanes;
 pub use lanes::{FloatLanes, Lanes};
 pub(crate) use narrow::{HybridLanes, Int4Lanes, NarrowTriples};

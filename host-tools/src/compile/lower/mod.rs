@@ -22,7 +22,7 @@ mod tests;
 
 pub use elementwise::unary::function_table;
 pub use lowered::{Lowered, Overlap, feed};
-pub use movement::repeat_bytes;
+pub use movement::blocks::{Span, copy_spans};
 pub use movement::walk;
 
 use tazzina::kernel;

@@ -6,6 +6,7 @@ mod conversions;
 mod dead_channels;
 mod embeddings;
 mod loops;
+mod mixed_depthwise;
 mod movement;
 mod outputs;
 mod ranking;
@@ -72,6 +73,7 @@ pub fn specialise(graph: &mut Graph, is_calibrated: bool, keeps_dead_channels: b
         embeddings::narrow_to_int4,
         conversions::merge_preprocessing,
         ranking::rank_bytes,
+        mixed_depthwise::join,
         movement::drop_no_op,
         rows::narrow_to_crop,
     );

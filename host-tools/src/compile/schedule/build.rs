@@ -25,16 +25,12 @@ pub fn build(graph: &Graph, tuning: Tuning) -> Result<(Schedule, HashMap<ValueId
     }
     builder.schedule.outputs = graph.outputs.iter().map(|port| builder.endpoint(port)).collect();
 
-    let values = graph
-        .inputs
-        .iter()
-        .map(|port| port.value)
-        .chain(graph.nodes.iter().flat_map(|node| node.outputs.iter().copied()));
-    let mut operands = values.map(|value| (value, builder.operand(value))).collect();
+    let computed = graph.nodes.iter().flat_map(|node| node.outputs.iter().copied());
+    let values = graph.entries().chain(computed).chain(graph.exits());
+    let mut operands: HashMap<_, _> = values.map(|value| (value, builder.operand(value))).collect();
     super::loops::add(graph, &mut builder.schedule, &mut operands);
-    let places = graph.state.iter().map(|it| [it.before, it.after].map(|it| builder.operand(it)));
-    let places = places.collect();
-    state::keep(&mut builder.schedule, graph, places)?;
+    let places = graph.state.iter().map(|it| [it.before, it.after].map(|it| operands[&it]));
+    state::keep(&mut builder.schedule, graph, places.collect())?;
     Ok((builder.schedule, operands))
 }
 

@@ -1,6 +1,7 @@
 //! TFLite models. Those in int8 keep their quantisation, and give TFLite Micro's bytes.
 
 mod arrays;
+mod circular_buffer;
 mod compressed;
 mod constants;
 mod control;
@@ -84,6 +85,7 @@ pub fn read(path: &Path, source: &Source) -> Result<Graph> {
         };
         builder.output(&name, value, model.tensor(index)?.dtype)?;
     }
+    circular_buffer::apply_gates(&mut builder.graph, &reading.gates)?;
     Ok(builder.graph)
 }
 

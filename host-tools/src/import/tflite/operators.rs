@@ -44,6 +44,7 @@ pub const OPERATORS: &[Operator<Read>] = &[
     row("CAST", &[CONVERT], Typed(|s| cast(s).map(|value| vec![value]))),
     row("CEIL", &[POWER, FLOOR], Float(|s| formula(s, Formula::Ceil))),
     row("COMPLEX_ABS", &[MAGNITUDE], Typed(fourier::magnitude)),
+    row("CIRCULAR_BUFFER (custom)", &[CONCAT], Typed(super::circular_buffer::read)),
     row("CONCATENATION", &[CONCAT], Exact(arrays::concatenation)),
     row("CONV_2D", &[CONVOLUTION], Exact(layers::convolution)),
     row("COS", &[COS], tabled(INT8, |s| unary(s, Function::Cos))),

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::circular_buffer::Gate;
 use super::schema::{Model, Operation};
 use super::step::{Read, Step};
 use super::variables::{Variable, Variables};
@@ -18,6 +19,9 @@ const DEEPEST_CALL: usize = 8;
 /// What lasts from one subgraph to the next while a model is read.
 pub struct Reading {
     pub variables: Variables,
+    /// Where circular buffers may end a run, and how many of them have not said when.
+    pub gates: Vec<Gate>,
+    pub periods_guessed: usize,
     /// How many calls lead to the subgraph at hand.
     pub depth: usize,
     operations: usize,
@@ -25,7 +29,7 @@ pub struct Reading {
 
 impl Reading {
     pub fn new(variables: Variables) -> Self {
-        Self { variables, depth: 0, operations: 0 }
+        Self { variables, gates: Vec::new(), periods_guessed: 0, depth: 0, operations: 0 }
     }
 }
 

@@ -82,6 +82,7 @@ fn signature(operator: &str) -> Option<(&'static str, char)> {
         "WHILE" => ("", '_'),
         "BIDIRECTIONAL_SEQUENCE_LSTM" | "BIDIRECTIONAL_SEQUENCE_RNN" | "SVDF"
         | "UNIDIRECTIONAL_SEQUENCE_LSTM" | "UNIDIRECTIONAL_SEQUENCE_RNN" => ("Rrr", 'R'),
+        "CIRCULAR_BUFFER (custom)" => ("q", '_'),
         "CAST" => ("_", '_'),
         "SHAPE" => ("_", 'i'),
         "QUANTIZE" => ("r", 'q'),

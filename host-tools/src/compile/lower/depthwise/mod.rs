@@ -1,5 +1,6 @@
 //! Chooses a depthwise layer's packing, and lays out its weights.
 
+mod direct;
 mod int16;
 mod narrow;
 mod tiles;
@@ -89,6 +90,13 @@ fn int8(
     if are_int4(graph, values)
         && node.rounding == Rounding::Double
         && let Some(lowered) = narrow::int4(tiler, tuning, values, &channels, quant)
+    {
+        return lowered;
+    }
+    // A model without state keeps to the kernels that all released firmware has.
+    if !graph.state.is_empty()
+        && let Some(lowered) =
+            direct::lower(tiler, values, &channels, (quant.output, node.rounding))
     {
         return lowered;
     }

@@ -53,11 +53,13 @@ impl Operator {
         let (inputs, outputs) = (weights.depth(), weights.rows());
         let (rows, slice) = (input.elements() / inputs, slice_channels(inputs, outputs, tuning));
         let inner_product = Self::InnerProduct { rows, inputs, outputs, slice };
-        let point = Window::square(Sweep::POINT);
         Ok(match node.op {
-            // A 1x1 convolution of one pixel is a GEMV.
+            // One window that covers all of the input is a GEMV.
             Op::Convolution(op)
-                if op.window == point && input.elements() == inputs && !graph.is_piece =>
+                if op.groups == 1
+                    && !op.window.is_padded()
+                    && input.elements() == inputs
+                    && !graph.is_piece =>
             {
                 inner_product
             }

@@ -1,5 +1,6 @@
 //! Operators that only move elements.
 
+pub mod blocks;
 pub mod resize;
 #[cfg(test)]
 mod tests;
@@ -34,11 +35,6 @@ pub fn slice(input: &Value, op: Slice) -> Result<Lowered> {
 
 pub fn reshape(input: &Value) -> Result<Lowered> {
     walk(input.encoding.dtype, 0, Axis::of(&input.shape).collect())
-}
-
-/// So many bytes, so many times over.
-pub fn repeat_bytes(length: usize, times: usize) -> Result<Lowered> {
-    walk(DType::U8, 0, vec![Axis { length: times, stride: 0 }, Axis { length, stride: 1 }])
 }
 
 /// Copies what crosses an edge in one turn. The schedule says from where and to where.

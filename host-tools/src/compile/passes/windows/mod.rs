@@ -9,10 +9,10 @@ mod pieces;
 #[cfg(test)]
 mod tests;
 
-use tazzina::op::{Clamp, Op};
+use tazzina::op::Op;
 
 use crate::Result;
-use crate::ir::{Graph, Node, Rounding, generated_name};
+use crate::ir::{Graph, Node};
 
 /// Kept rows cost RAM and calls, so they must cut the multiply-accumulates to this share.
 const WORTHWHILE: f64 = 0.9;
@@ -33,7 +33,7 @@ pub fn slide(graph: &mut Graph, block: usize, reuses_rows: bool) -> Result<()> {
         return Ok(());
     }
     if reuses_rows {
-        let reusing = slid(unfused(graph.clone())?, block, |_, _| true)?;
+        let reusing = slid(graph.clone(), block, |_, _| true)?;
         if macs(&reusing) < WORTHWHILE * macs(graph) {
             *graph = reusing;
             return graph.verify_after("slide");
@@ -57,32 +57,4 @@ fn takes_no_more_room(graph: &Graph, node: &Node) -> bool {
 
 fn macs(graph: &Graph) -> f64 {
     graph.nodes.iter().map(|node| graph.macs(node) as f64).sum()
-}
-
-/// Parts each convolution from the pooling that was fused with it, so that either has one window.
-fn unfused(mut graph: Graph) -> Result<Graph> {
-    for node in std::mem::take(&mut graph.nodes) {
-        let Op::PooledConvolution(convolution, pooling) = node.op else {
-            graph.nodes.push(node);
-            continue;
-        };
-        let shape = convolution.output_shape(&graph[node.inputs[0]].shape, graph.layout)?;
-        let map = graph.value(shape, graph[node.output()].encoding);
-        let (first, second) = match node.name.rsplit_once('+') {
-            Some((first, second)) => (first.to_owned(), second.to_owned()),
-            None => (node.name.clone(), generated_name(&node.name, "pool")),
-        };
-        let pool = Node {
-            name: second,
-            op: Op::Pooling(pooling),
-            inputs: vec![map],
-            outputs: node.outputs.clone(),
-            weights: None,
-            clamp: Clamp::NONE,
-            rounding: Rounding::Double,
-        };
-        let op = Op::Convolution(convolution);
-        graph.nodes.extend([Node { name: first, op, outputs: vec![map], ..node }, pool]);
-    }
-    Ok(graph)
 }

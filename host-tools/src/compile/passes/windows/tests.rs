@@ -12,6 +12,7 @@ use crate::base::engine::{Engine, Host};
 use crate::base::tensor::Tensor;
 use crate::compile::passes::specialise;
 use crate::compile::testing::{Random, image_as_is, seeded, shape};
+use crate::ir::Rounding::{Double, NearestEven};
 use crate::ir::{Encoding, Graph, ValueId, Weights};
 use crate::target::Core;
 
@@ -52,7 +53,9 @@ impl Net {
             let values = self.random.floats(rows * depth).iter().map(|w| w * gain).collect();
             Weights::Float { values, bias: self.random.floats(rows) }
         };
-        self.graph.add_weighted(op.name(), op, self.top, weights).unwrap()
+        let output = self.graph.add_weighted(op.name(), op, self.top, weights).unwrap();
+        self.graph.last_node().rounding = self.random.pick(&[Double, NearestEven]);
+        output
     }
 
     fn window(&self, sweep: Sweep) -> Window {

@@ -5,24 +5,22 @@
 //! through spare room, and whatever is left is copied.
 
 mod sliding;
+mod start;
 #[cfg(test)]
 mod tests;
 
-use tazzina::format::control::When;
-use tazzina::tensor::{DType, Shape};
+use tazzina::tensor::Shape;
 
 use super::{Buffer, BufferId, Call, Lifetime, Operand, Origin, Region, Repeat, Schedule};
 use crate::Result;
-use crate::base::tensor::Tensor;
-use crate::compile::lower::{self, Lowered, Overlap};
-use crate::ir::{Graph, State, ValueId, generated_name};
-use sliding::Slider;
-
-/// The longest run of equal bytes that is stored to fill state with.
-const FILL_BYTES: usize = 64;
+use crate::compile::lower::{self, Lowered, Overlap, Span};
+use crate::ir::{Graph, ValueId, generated_name};
 
 /// `places` has where each state's `before` and `after` lie.
 pub fn keep(schedule: &mut Schedule, graph: &Graph, places: Vec<[Operand; 2]>) -> Result<()> {
+    if places.is_empty() {
+        return Ok(());
+    }
     for [before, _] in &places {
         schedule.buffers[before.buffer.0].lifetime = Lifetime::Kept;
     }
@@ -35,10 +33,7 @@ pub fn keep(schedule: &mut Schedule, graph: &Graph, places: Vec<[Operand; 2]>) -
     others.iter().try_for_each(|&index| pass.stage(index))?;
     others.iter().try_for_each(|&index| pass.update(index))?;
     sliding::set_in_motion(pass.schedule, sliders.iter_mut().flatten().collect());
-    for (index, slider) in sliders.iter().enumerate().rev() {
-        pass.begin(index, slider.as_ref())?;
-    }
-    Ok(())
+    pass.start(&sliders)
 }
 
 struct Pass<'p> {
@@ -114,39 +109,6 @@ impl Pass<'_> {
         }
     }
 
-    /// Starts the schedule with the state's own layer: it fills the buffer after a reset, and
-    /// moves a sliding one back.
-    fn begin(&mut self, index: usize, slider: Option<&Slider>) -> Result<()> {
-        let (state, [mut first, _]) = (&self.graph.state[index], self.places[index]);
-        if let Some(slider) = slider {
-            let (start, end) = (first, Operand { offset: slider.travel(), ..first });
-            let repeat = Repeat { when: slider.returns(), continues: true, ..Repeat::default() };
-            let call = copy(&state.name, state.before, end, start)?;
-            self.schedule.insert(0, Call { repeat, ..call });
-            first = end;
-        }
-        let call = self.fill(state, first)?;
-        self.schedule.insert(0, call);
-        Ok(())
-    }
-
-    fn fill(&mut self, state: &State, target: Operand) -> Result<Call> {
-        let initial = self.graph.initial(state)?;
-        let bytes = initial.bytes();
-        let stored = match bytes.iter().all(|&byte| byte == bytes[0]) {
-            true => (1 << bytes.len().trailing_zeros()).min(FILL_BYTES),
-            false => bytes.len(),
-        };
-        let tensor = Tensor::new(&[stored], &bytes[..stored])?;
-        let shape = *tensor.shape();
-        let (region, lifetime, contents) = (Region::Constants, Lifetime::Kept, Some(tensor));
-        let buffer = Buffer { region, offset: 0, size: stored, lifetime, contents };
-        let buffer = self.schedule.add_buffer(buffer);
-        let source = Operand { buffer, offset: 0, dtype: DType::U8, shape };
-        let repeat = Repeat { when: When::AfterReset, ..Repeat::default() };
-        Ok(Call { repeat, ..copy(&state.name, state.before, source, target)? })
-    }
-
     fn is_state(&self, buffer: BufferId) -> bool {
         let Buffer { region, lifetime, .. } = self.schedule[buffer];
         (region, lifetime) == (Region::Arena, Lifetime::Kept)
@@ -162,17 +124,25 @@ impl Pass<'_> {
     }
 }
 
-/// A call that fills `target` with the bytes of `source`, as many times over as it takes.
+/// A call that copies `source`, a part of `value`, to `target`.
 fn copy(name: &str, value: ValueId, source: Operand, target: Operand) -> Result<Call> {
-    let bytes = source.bytes().len();
-    let Lowered { kernel, parameters, data, .. } =
-        lower::repeat_bytes(bytes, target.bytes().len() / bytes)?;
+    let whole = Span { from: 0, to: 0, length: source.bytes().len(), times: 1 };
+    copy_blocks(name, value, [source, target], &[whole])
+}
+
+fn copy_blocks(
+    name: &str,
+    value: ValueId,
+    [source, target]: [Operand; 2],
+    spans: &[Span],
+) -> Result<Call> {
+    let Lowered { kernel, parameters, data, .. } = lower::copy_spans(spans, target.bytes().len())?;
     let (name, dtype) = (name.to_owned(), target.dtype);
     Ok(Call {
         kernel,
         parameters,
         data,
-        inputs: vec![(source, Shape::new(&[bytes])?)],
+        inputs: vec![(source, Shape::new(&[source.bytes().len()])?)],
         output: target,
         rows: None,
         scratch: None,
