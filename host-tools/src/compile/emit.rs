@@ -44,7 +44,7 @@ pub fn emit_with(
     if budget.is_some_and(|budget| budget.is_fed) {
         schedule.feed(&graph)?;
     }
-    let Fitted { mut schedule, plan, offers } = match budget.filter(|it| it.ram.is_some()) {
+    let Fitted { mut schedule, plan, offers } = match budget {
         Some(budget) => Fitter { graph: &graph, tuning, budget, amend }.fit(schedule)?,
         None => {
             amend(&mut schedule);

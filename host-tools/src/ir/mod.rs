@@ -78,8 +78,9 @@ pub struct Graph {
     pub stored: Stored,
     /// The names of its classes, if its labels are text.
     pub classes: Vec<String>,
-    /// Whether its node is a few rows of a layer, whose weights must be packed as for any others.
-    pub is_piece: bool,
+    /// If its node is a few rows of a layer: the shapes of that layer's first input and its output.
+    /// The weights must then be packed as for any other rows.
+    pub piece_of: Option<[Shape; 2]>,
     values: Vec<Value>,
     names: UniqueNames,
 }
@@ -96,15 +97,15 @@ impl Graph {
             preprocessing: Preprocessing::default(),
             stored: Stored::default(),
             classes: Vec::new(),
-            is_piece: false,
+            piece_of: None,
             values: Vec::new(),
             names: UniqueNames::default(),
         }
     }
 
-    /// An empty graph for a [piece](Self::is_piece) of a layer.
-    pub fn piece() -> Self {
-        Self { layout: Layout::ChannelLast, is_piece: true, ..Self::new("piece") }
+    /// An empty graph for a [piece](Self::piece_of) of a layer.
+    pub fn piece(whole: [Shape; 2]) -> Self {
+        Self { layout: Layout::ChannelLast, piece_of: Some(whole), ..Self::new("piece") }
     }
 
     /// A value that nothing writes yet.

@@ -5,10 +5,11 @@ use std::collections::HashMap;
 use tazzina::format::model::WORD;
 use tazzina::tensor::DType;
 
-use super::layers::Layers;
+use super::layers::{Layer, Layers, Piece};
 use super::pace::Chain;
 use crate::compile::lower::Overlap;
 use crate::compile::schedule::Call;
+use crate::ir::Weights;
 
 /// To decode and prepare a wrapped call, to carry rows over, and to pass over an idle record.
 const CALL_CYCLES: usize = 2_200;
@@ -27,12 +28,7 @@ pub fn cycles(call: &Call) -> u64 {
     call.layer.macs * per_mac + 14 * call.output.shape.elements() as u64 + CALL_CYCLES as u64
 }
 
-/// What a piece of a layer needs.
-#[derive(Clone, Copy)]
-struct Piece {
-    scratch: usize,
-    overlap: Overlap,
-}
+const MANY_WEIGHTS: usize = 1024;
 
 pub struct Estimator<'l, 'g> {
     layers: &'l Layers<'g>,
@@ -109,8 +105,22 @@ impl<'l, 'g> Estimator<'l, 'g> {
 
     /// A piece from the middle of a layer.
     fn piece(&mut self, index: usize, rate: usize) -> Option<Piece> {
-        let (stage, tuning) = (&self.layers.at(index).stage, self.layers.tuning);
+        let (Layer { stage, whole, inputs, .. }, tuning) =
+            (self.layers.at(index), self.layers.tuning);
         let rate = rate.min(stage.rows.count);
+        // Packing many weights takes long, and such a layer's scratch hardly depends on its rows.
+        let has_many = |it: &Weights| it.count() > MANY_WEIGHTS && stage.node.groups() == 1;
+        if stage.node.weights.as_ref().is_some_and(has_many) && stage.accumulation().is_none() {
+            let growth =
+                (stage.rows.count * stage.rows.bytes).saturating_sub(inputs[0].bytes().len());
+            let overlap = match whole.overlap {
+                Overlap::Lead(lead) => {
+                    Overlap::Lead(lead.saturating_sub(growth - growth * rate / stage.rows.count))
+                }
+                other => other,
+            };
+            return Some(Piece { overlap, ..*whole });
+        }
         *self.pieces.entry((index, rate)).or_insert_with(|| {
             let granule = stage.ratio().1;
             let start = (stage.rows.count - rate) / 2 / granule * granule;

@@ -7,6 +7,7 @@ use std::ops::Range;
 use tazzina::kernel::FEED;
 
 use super::stage::{Mapping, Rows, Stage};
+use crate::compile::lower::Overlap;
 use crate::compile::plan::{Block, Usage};
 use crate::compile::schedule::{BufferId, Call, Operand, Repeat, Schedule};
 use crate::ir::Graph;
@@ -25,12 +26,21 @@ pub struct Layers<'g> {
 pub struct Layer<'g> {
     pub stage: Stage<'g>,
     pub reach: Reach,
+    /// What it needs to run all at once.
+    pub whole: Piece,
     pub output: Operand,
     pub inputs: Vec<Operand>,
     /// For each input, the earlier layer that writes it.
     pub links: Vec<Option<Link>>,
     /// No chain that holds it can start before this layer.
     pub earliest: usize,
+}
+
+/// What a call needs besides its operands.
+#[derive(Clone, Copy)]
+pub struct Piece {
+    pub scratch: usize,
+    pub overlap: Overlap,
 }
 
 #[derive(Clone, Copy)]
@@ -67,13 +77,14 @@ impl<'g> Layers<'g> {
                 }),
                 None => None,
             };
-            let layer = stage.map(|stage| this.linked(stage, call));
+            let scratch = call.scratch.map_or(0, |it| schedule[it].size);
+            let layer = stage.map(|stage| this.linked(stage, call, scratch));
             this.all.push(layer);
         }
         this
     }
 
-    fn linked(&self, stage: Stage<'g>, call: &Call) -> Layer<'g> {
+    fn linked(&self, stage: Stage<'g>, call: &Call, scratch: usize) -> Layer<'g> {
         let inputs: Vec<_> = call.inputs.iter().map(|(input, _)| *input).collect();
         let (own, output) = (self.all.len(), call.output);
         let mut links = vec![None; inputs.len()];
@@ -103,7 +114,8 @@ impl<'g> Layers<'g> {
         }
         let is_cut = !inputs.iter().any(|input| overlap(input, &output));
         let earliest = if is_cut { earliest } else { usize::MAX };
-        Layer { reach: Reach::of(&stage), stage, output, inputs, links, earliest }
+        let whole = Piece { scratch, overlap: call.overlap };
+        Layer { reach: Reach::of(&stage), whole, stage, output, inputs, links, earliest }
     }
 
     /// The layer at a position that a chain holds.

@@ -29,7 +29,7 @@ struct Dependencies<'g> {
 
 /// Keeps the order that the graph has, unless another has a lower peak.
 pub fn order_branches(graph: &mut Graph) {
-    if graph.nodes.len() > MOST_LAYERS {
+    if graph.nodes.len() > MOST_LAYERS || !graph.loops().is_empty() {
         return;
     }
     let dependencies = Dependencies::of(graph);

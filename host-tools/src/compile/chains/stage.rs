@@ -182,7 +182,8 @@ impl<'g> Stage<'g> {
             Mapping::Accumulate(it) => return it.lower(self.node, rows),
             _ => {}
         }
-        let mut piece = Graph::piece();
+        let mut piece =
+            Graph::piece([self.node.inputs[0], self.node.output()].map(|it| graph[it].shape));
         let mut node = Node { op: self.op_for(rows), ..self.node.clone() };
         for (input, own) in node.inputs.iter_mut().zip(&self.inputs) {
             *input = piece.adopt(cut(&graph[*input], *own, &needed)?);

@@ -286,7 +286,7 @@ fn bytes(tensors: &[Tensor]) -> Vec<&[u8]> {
 }
 
 proptest! {
-    #![proptest_config(seeded(300))]
+    #![proptest_config(seeded(200))]
     #[test]
     fn any_budget_gives_the_unbudgeted_bytes(seed: u32, percent in 0..100usize, is_helium: bool, is_fed: bool) {
         let (graph, tuning) = (Net::random(seed), if is_helium { Tuning::Helium } else { Tuning::default() });

@@ -37,7 +37,7 @@ pub fn lower(graph: &Graph, node: &Node, op: &Convolution, tuning: Tuning) -> Re
         op,
         input: map(&input.shape)?,
         output: map(&output.shape)?,
-        is_piece: graph.is_piece,
+        piece_of: graph.piece_of,
     };
     let taps = op.window.taps();
     match node.weights.as_ref().expect("a convolution has weights") {

@@ -5,7 +5,7 @@ use tazzina::format::depthwise::{Cut, DepthwiseParams, Strips};
 use tazzina::kernel::Kernel;
 use tazzina::kernel::depthwise::{Depthwise3, Packing, Tiling};
 use tazzina::op::{Convolution, Pair};
-use tazzina::tensor::Map;
+use tazzina::tensor::{Element, Layout, Map, Shape};
 
 use crate::Result;
 use crate::compile::lower::{Lowered, Overlap};
@@ -17,8 +17,7 @@ pub struct Tiler<'n> {
     pub op: &'n Convolution,
     pub input: Map,
     pub output: Map,
-    /// Whether other rows of the layer share its weights, so that its height must not turn them.
-    pub is_piece: bool,
+    pub piece_of: Option<[Shape; 2]>,
 }
 
 impl Tiler<'_> {
@@ -32,8 +31,16 @@ impl Tiler<'_> {
         // Transposed tiles do not follow the order of memory, so several would need a long lead.
         let better = self.output.width == 1
             || self.is_whole(transposed) && self.cost::<P>(transposed) < self.cost::<P>(upright);
-        let is_column = self.output.width == 1 && self.op.window.columns.size == 1;
-        let is_turned = if self.is_piece { is_column } else { better };
+        let is_turned = match self.piece_of.map(|it| it.map(|it| Map::of(&it, Layout::ChannelLast)))
+        {
+            // Turning a window changes the order of its sum, which floats would show.
+            Some([Ok(input), Ok(output)]) if P::Value::DTYPE.is_float() => {
+                Self { input, output, piece_of: None, ..*self }.cut::<P>().transposed
+            }
+            // All the pieces of a layer share its weights, whatever their heights.
+            Some([_, Ok(output)]) => output.width == 1,
+            _ => better,
+        };
         if is_turned { transposed } else { upright }
     }
 

@@ -59,7 +59,7 @@ impl Operator {
                 if op.groups == 1
                     && !op.window.is_padded()
                     && input.elements() == inputs
-                    && !graph.is_piece =>
+                    && graph.piece_of.is_none() =>
             {
                 inner_product
             }
