@@ -15,6 +15,8 @@ Arrays = dict[str, np.ndarray]
 
 CASES = Path(__file__).parent / "cases"
 RANDOM = np.random.default_rng(1)
+CHAIN = """a = MatMul(x, w1) ra = Relu(a) [second] b = Gemm(ra, w2, b2) [third] c = Gemm(b, w3, b3)
+           rc = Relu(c) [fourth] y = MatMul(rc, w4)"""
 
 
 def write(
@@ -155,13 +157,11 @@ def widening() -> None:
     constants = {f"w{index}": weights(8, 8) for index in range(1, 5)}
     constants["b2"] = floats([1000] * 8)
     constants["b3"] = floats(-1000 * constants["w3"].astype(np.float64).sum(0))
-    chain = """a = MatMul(x, w1) ra = Relu(a) [second] b = Gemm(ra, w2, b2) [third] c = Gemm(b, w3, b3)
-               rc = Relu(c) [fourth] y = MatMul(rc, w4)"""
     examples = floats(RANDOM.uniform(-1, 1, (108, 8)))
     write(
         "widened",
         "One layer reads small differences between large numbers, which int8 cannot hold.",
-        f"(float[1,8] x) => (float[1,8] y) {{ {chain} }}",
+        f"(float[1,8] x) => (float[1,8] y) {{ {CHAIN} }}",
         constants,
         {"x": examples[:8]},
         calibration={"x": examples},
@@ -170,7 +170,24 @@ def widening() -> None:
     write(
         "widened-for-the-second-output",
         "The first output is as good in int8 as in float. The second is not.",
-        f"(float[1,8] x) => (float[1,8] first, float[1,8] y) {{ {chain} first = MatMul(ra, w4) }}",
+        f"(float[1,8] x) => (float[1,8] first, float[1,8] y) {{ {CHAIN} first = MatMul(ra, w4) }}",
+        constants,
+        {"x": examples[:8]},
+        calibration={"x": examples},
+        atol=0.03,
+    )
+
+
+def widening_to_int16() -> None:
+    """As `widening`, with a constant of 50, which leaves the features ten bits of sixteen."""
+    constants = {f"w{index}": weights(8, 8) for index in range(1, 5)}
+    constants["b2"] = floats([50] * 8)
+    constants["b3"] = floats(-50 * constants["w3"].astype(np.float64).sum(0))
+    examples = floats(RANDOM.uniform(-1, 1, (108, 8)))
+    write(
+        "widened-to-int16",
+        "One layer reads differences between large numbers, which int16 holds and int8 does not.",
+        f"(float[1,8] x) => (float[1,8] y) {{ {CHAIN} }}",
         constants,
         {"x": examples[:8]},
         calibration={"x": examples},
@@ -257,3 +274,4 @@ if __name__ == "__main__":
     labels()
     exact_integers()
     exact_in_int8()
+    widening_to_int16()

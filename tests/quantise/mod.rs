@@ -61,10 +61,33 @@ fn a_last_layer_stays_int8_and_gives_floats() {
 fn only_the_layer_at_fault_is_widened() {
     for name in ["widened", "widened-for-the-second-output"] {
         let (summary, report) = built(&case(name), "");
-        assert_eq!(multiplying_in("i16", &report), ["second", "third"], "{summary}");
-        assert_eq!(in_float(&report), [""; 0]);
-        for words in ["widened       third to int16", "in \"y\"", "flash from", "RAM from"] {
+        assert_eq!(in_float(&report), ["third"], "{summary}");
+        assert_eq!(multiplying_in("i16", &report), [""; 0], "{summary}");
+        for words in ["widened       third to float", "in \"y\"", "flash from", "RAM from"] {
             assert!(summary.contains(words), "{summary}");
+        }
+    }
+}
+
+#[test]
+fn int16_is_tried_before_float() {
+    let (summary, report) = built(&case("widened-to-int16"), "");
+    assert!(summary.contains("widened       third to int16: int8 lost"), "{summary}");
+    // The layer before gives it its 16 bits.
+    assert_eq!(multiplying_in("i16", &report), ["second", "third"], "{summary}");
+    assert_eq!(in_float(&report), [""; 0]);
+}
+
+#[test]
+fn precision_int16_leaves_nothing_in_int8() {
+    for case in cases_in(CASES).filter(|case| case.source().contains("--calibrate")) {
+        let (summary, report) = built(&case, "--precision int16");
+        assert!(summary.starts_with("int16 against float"), "{summary}");
+        assert_eq!(multiplying_in("i8", &report), [""; 0], "{summary}");
+        assert_ne!(multiplying_in("i16", &report), [""; 0], "{summary}");
+        // That case is exact only on int8's own grid.
+        if case.facts["atol"] != 0 {
+            case.check_outputs("image.bin");
         }
     }
 }

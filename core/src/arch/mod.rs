@@ -46,8 +46,9 @@ cfg_select! {
 
 pub(crate) use portable::gemm_pairs::next_pair;
 cfg_select! {
-    dsp => { pub(crate) use thumb2::{depthwise_int16, gemm_pairs}; }
-    _ => { pub(crate) use portable::{depthwise_int16, gemm_pairs}; }
+    helium => { pub(crate) use {helium::pool_int16, thumb2::depthwise_int16, thumb2::gemm_pairs}; }
+    dsp => { pub(crate) use thumb2::{depthwise_int16, gemm_pairs, pool_int16}; }
+    _ => { pub(crate) use portable::{depthwise_int16, gemm_pairs, pool_int16}; }
 }
 
 // The recurrent kernels. Their rarer forms run the portable code on every core.

@@ -117,14 +117,12 @@ kernels! {
         "in int16, with 64-bit sums, which suit any weights."
         PAIRS: i16 = PAIRS, PAIRS_GEMV {
             Conv 132 CONVOLUTION_I16,
-            PooledConv 133 POOLED_CONVOLUTION_I16,
             Deconv 134 DECONVOLUTION_I16,
             InnerProduct 135 INNER_PRODUCT_I16,
         }
         "in int16, with 32-bit sums and fused requantisation."
         PAIRS_FUSED: i16 = PAIRS_FUSED, PAIRS_FUSED_GEMV {
             Conv 136 CONVOLUTION_I16_FUSED,
-            PooledConv 137 POOLED_CONVOLUTION_I16_FUSED,
             Deconv 138 DECONVOLUTION_I16_FUSED,
             InnerProduct 139 INNER_PRODUCT_I16_FUSED,
         }

@@ -32,4 +32,5 @@ pub(crate) mod im2col;
 pub(crate) mod lstm;
 pub(crate) mod matmul;
 pub(crate) mod pool;
+pub(crate) mod pool_int16;
 pub(crate) mod projection;

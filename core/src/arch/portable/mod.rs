@@ -18,4 +18,5 @@ pub(crate) mod lanes;
 pub(crate) mod lstm;
 pub(crate) mod matmul;
 pub(crate) mod pool;
+pub(crate) mod pool_int16;
 pub(crate) mod projection;

@@ -47,6 +47,8 @@ pub(crate) mod matmul;
 #[cfg(dsp)]
 pub(crate) mod pool;
 #[cfg(dsp)]
+pub(crate) mod pool_int16;
+#[cfg(dsp)]
 pub(crate) mod projection;
 
 /// Where the last of `count` things that are `step` apart starts. `None` if there are none.

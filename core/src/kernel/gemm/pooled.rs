@@ -8,9 +8,9 @@ use core::ops::Range;
 use super::convolution::open;
 use super::convolver::{Batch, Convolver, Filters};
 use super::packing::Packing;
+use crate::format::Fault;
 use crate::format::gemm::PooledConvParams;
 use crate::format::requantise::{Number, OutputStage, QuantParams};
-use crate::format::{Fault, int16};
 use crate::kernel::pool::{Poolable, Pooler};
 use crate::kernel::{Buffer, LayerReader, Memory, Routine, Work};
 use crate::op::{Clamp, Sweep};
@@ -69,12 +69,6 @@ impl Unclamped for f32 {
 impl Unclamped for i8 {
     fn unclamped(quant: QuantParams) -> OutputStage {
         OutputStage { min: i8::MIN, max: i8::MAX, ..quant.output }
-    }
-}
-
-impl Unclamped for i16 {
-    fn unclamped(quant: int16::QuantParams) -> int16::OutputStage {
-        int16::OutputStage { min: i16::MIN, max: i16::MAX, ..quant.output }
     }
 }
 

@@ -1,6 +1,7 @@
 //! Pooling in int16, which works on the stored integers.
 
 use super::{Poolable, fold};
+use crate::arch::pool_int16;
 use crate::arch::strided::Strided2d;
 use crate::format::Fault;
 use crate::format::int16::OutputStage;
@@ -14,6 +15,9 @@ impl Poolable for i16 {
         bounds: OutputStage,
         target: &mut [i16],
     ) -> Result<(), Fault> {
+        let done = pool_int16::maxima(source, cells, bounds, target);
+        let source = source.get(done..).unwrap_or_default();
+        let target = target.get_mut(done..).unwrap_or_default();
         let (min, max) = (i32::from(bounds.min), i32::from(bounds.max));
         let greater = |best: i32, x: i16| best.max(x.into());
         fold::<4, _, _, _>(source, cells, min, greater, |best| best.min(max) as i16, target)

@@ -15,10 +15,10 @@ pub struct Case {
     pub op: Op,
     pub input: Tensor,
     pub expected: Tensor,
-    weights: Weights,
-    clamp: Clamp,
-    rounding: ir::Rounding,
-    encodings: [Encoding; 2],
+    pub weights: Weights,
+    pub clamp: Clamp,
+    pub rounding: ir::Rounding,
+    pub encodings: [Encoding; 2],
 }
 
 /// A channel-last graph of the cases side by side.
@@ -53,7 +53,7 @@ fn window(random: &mut Random, dilations: &[usize]) -> Window {
 }
 
 /// An operator, the shape of its input, and the number and the length of its filters.
-fn operator(random: &mut Random) -> (Op, Shape, usize, usize) {
+pub fn operator(random: &mut Random) -> (Op, Shape, usize, usize) {
     loop {
         let groups = random.pick(&[1, 1, 1, 2, 3]);
         // One input to each of several groups would be a depthwise convolution.
@@ -182,7 +182,7 @@ impl Case {
     }
 }
 
-fn unpooled(op: Op) -> Op {
+pub fn unpooled(op: Op) -> Op {
     if let Op::PooledConvolution(convolution, _) = op { Op::Convolution(convolution) } else { op }
 }
 

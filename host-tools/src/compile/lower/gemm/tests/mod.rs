@@ -1,6 +1,7 @@
 //! Every GEMM kernel against a naive reference.
 
 mod cases;
+mod int16;
 mod reference;
 
 use std::collections::BTreeSet;
@@ -38,6 +39,7 @@ fn family() -> BTreeSet<KernelId> {
     let is_gemm = |name: String| {
         (name.contains("CONVOLUTION") || name.starts_with("INNER_PRODUCT"))
             && !name.ends_with("_TO_F32")
+            && !name.contains("_I16")
     };
     kernel::ALL.iter().map(|kernel| kernel.id()).filter(|id| is_gemm(id.to_string())).collect()
 }
