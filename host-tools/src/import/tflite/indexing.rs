@@ -24,10 +24,13 @@ pub fn gather_nd(step: &mut Step<'_>) -> Result<ValueId> {
 pub fn computed_slice(step: &mut Step<'_>) -> Result<ValueId> {
     let (mut value, starts, lengths) = (step.input(0)?, step.input(1)?, step.list_input(2)?);
     for (axis, length) in lengths.into_iter().enumerate() {
-        // The rest of an axis has a fixed length only if the file declares it.
-        let length =
-            if length < 0 { step.declared_output()?.shape.length(axis)? } else { count(length)? };
-        let start = step.part(starts, 0, axis, 1)?;
+        let (start, whole) = (step.part(starts, 0, axis, 1)?, step[value].shape.length(axis)?);
+        // The rest of an axis has a fixed length only if its start does not really change.
+        let length = match length {
+            0.. => count(length)?,
+            _ if step.declared_output()?.shape.length(axis)? == whole => whole,
+            _ => whole.saturating_sub(count(step.steady_integer(start)?)?),
+        };
         value = step.computed_part(value, axis, start, length)?;
     }
     Ok(value)

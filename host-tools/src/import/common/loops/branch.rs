@@ -3,7 +3,6 @@
 use std::collections::{HashMap, HashSet};
 use std::ops::DerefMut;
 
-use tazzina::format::control::MAX_DEPTH;
 use tazzina::op::{Edge, Loop, Op};
 
 use crate::Result;
@@ -28,7 +27,7 @@ pub fn branch<Step: DerefMut<Target = Builder>>(
         step.layer.clone_from(&layer);
         results
     };
-    if step.loops.open.len() == MAX_DEPTH {
+    if !step.can_nest() {
         let (then, otherwise) = (read(step, true)?, read(step, false)?);
         step.expect_alike(&then, &otherwise)?;
         return then
@@ -40,7 +39,7 @@ pub fn branch<Step: DerefMut<Target = Builder>>(
 
     let mut results: Option<Vec<_>> = None;
     for (holds, flag) in [(true, condition), (false, step.formula(Formula::Not, condition)?)] {
-        let own = step.open_loop(1)?;
+        let own = step.open_loop(1);
         let first_node = step.guard(own, flag).map(|()| step.graph.nodes.len());
         let given = first_node.and_then(|first_node| Ok((first_node, read(step, holds)?)));
         step.loops.open.pop();

@@ -19,6 +19,9 @@ const MAX_TURNS: usize = u16::MAX as usize;
 /// Larger tensors are data, and no counters or indices.
 const MOST_ELEMENTS: usize = 16;
 
+pub const GIVE_A_BOUND: &str =
+    "give tf.while_loop a constant maximum_iterations, or an ONNX Loop a constant trip count";
+
 /// What some values of a loop hold in each turn.
 pub type Counters = HashMap<ValueId, Vec<Tensor>>;
 
@@ -36,7 +39,7 @@ pub struct Course {
 /// whatever the data.
 pub fn foresee(body: &mut impl Body, variables: &[Variable]) -> Result<Course> {
     let (mark, first_node, layer) = (body.graph.mark(), body.graph.nodes.len(), body.layer.clone());
-    let (own, mut values) = (body.open_loop(1)?, Vec::new());
+    let (own, mut values) = (body.open_loop(1), Vec::new());
     for &Variable { initial, is_invariant } in variables {
         let bounds = Bounds::of_type(body.dtype(initial));
         values.push(if is_invariant { initial } else { body.carry(own, initial, bounds)? });
@@ -87,7 +90,7 @@ pub fn foresee(body: &mut impl Body, variables: &[Variable]) -> Result<Course> {
         known = steps.iter().filter_map(next).collect();
     }
     refuse!("nothing bounds it to {MAX_TURNS} turns or fewer";
-        "give tf.while_loop a constant maximum_iterations, or an ONNX Loop a constant trip count")
+        "{GIVE_A_BOUND}")
 }
 
 fn lookup<'a>(

@@ -11,17 +11,18 @@ use crate::ir::{Bounds, Encoding, ValueId, generated_name};
 
 impl Builder {
     /// Starts a loop inside those that are open.
-    pub(super) fn open_loop(&mut self, turns: usize) -> Result<Loop> {
-        if self.loops.open.len() == MAX_DEPTH {
-            refuse!("loops and branches can lie at most {MAX_DEPTH} deep";
-                "unroll one of them before exporting");
-        }
+    pub(super) fn open_loop(&mut self, turns: usize) -> Loop {
         self.loops.started += 1;
         let outer = self.loops.open.last().map(|open| open.own.id);
         let own = Loop { id: self.loops.started, outer, turns };
         let (first_node, counters) = (self.graph.nodes.len(), Counters::default());
         self.loops.open.push(Open { own, first_node, counters });
-        Ok(own)
+        own
+    }
+
+    /// Whether the runtime has room for one more loop inside those that are open.
+    pub(super) fn can_nest(&self) -> bool {
+        self.loops.open.len() < MAX_DEPTH
     }
 
     /// An edge whose output has the type and the encoding of its first input.

@@ -92,6 +92,15 @@ impl Builder {
         Ok((value, [firsts, lasts]))
     }
 
+    /// An integer that is a constant, or at least the same in every turn.
+    pub fn steady_integer(&mut self, value: ValueId) -> Result<i64> {
+        let all = self.integers_by_turn(value).unwrap_or_default().concat();
+        match all.first().filter(|&first| all.iter().all(|other| other == first)) {
+            Some(&only) => Ok(only),
+            None => Ok(self.number(value)? as i64),
+        }
+    }
+
     /// Notes that `updated` is `list` with whole rows replaced, in case a loop carries it.
     pub(in crate::import::common) fn note_update(&mut self, updated: ValueId, update: Update) {
         if self[update.list].shape[1..] == self[update.item].shape[1..] {

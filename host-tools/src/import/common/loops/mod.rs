@@ -64,16 +64,22 @@ pub fn repeat(
     stacked: &[usize],
 ) -> Result<Vec<ValueId>> {
     let (mark, depth, layer) = (body.graph.mark(), body.loops.open.len(), body.layer.clone());
-    let rolled = rolled::read(body, variables, stacked);
-    body.loops.open.truncate(depth);
-    body.layer.clone_from(&layer);
-    let obstacle = match rolled {
-        Ok(Some(results)) => return Ok(results),
-        Ok(None) => None,
-        Err(error) => Some(error),
+    let course = counters::foresee(body, variables);
+    let bound = course.as_ref().ok().map(|course| course.turns);
+    let obstacle = match course {
+        Ok(course) if course.turns < 2 && !course.is_guarded => None,
+        course => match course.and_then(|course| rolled::read(body, variables, stacked, &course)) {
+            Ok(results) => {
+                body.loops.open.truncate(depth);
+                return Ok(results);
+            }
+            Err(error) => Some(error),
+        },
     };
+    body.loops.open.truncate(depth);
     body.graph.rewind(mark);
-    match (unroll(body, variables, stacked), obstacle) {
+    body.layer.clone_from(&layer);
+    match (unroll(body, variables, stacked, bound), obstacle) {
         (Ok(results), Some(obstacle)) => {
             let obstacle = obstacle.to_string();
             let reason = obstacle.lines().next().unwrap_or_default();
@@ -85,25 +91,42 @@ pub fn repeat(
     }
 }
 
-/// Reads the body once for each turn, so that shapes may differ between them.
-fn unroll(body: &mut impl Body, variables: &[Variable], stacked: &[usize]) -> Result<Vec<ValueId>> {
+/// Reads the body once for each turn, so that shapes may differ between them. `bound` is the most
+/// turns that there are if no shape does.
+fn unroll(
+    body: &mut impl Body,
+    variables: &[Variable],
+    stacked: &[usize],
+    mut bound: Option<usize>,
+) -> Result<Vec<ValueId>> {
     let mut values: Vec<_> = variables.iter().map(|variable| variable.initial).collect();
     let wanted: Vec<_> = (0..values.len()).chain(stacked.iter().copied()).collect();
     let (mut stacks, layer) = (vec![Vec::new(); stacked.len()], body.layer.clone());
-    for _ in 0..=MOST_UNROLLED {
+    for turn in 0.. {
         let condition = body.condition(&values)?;
-        if body.number(condition)? == 0.0 {
-            body.layer = layer;
-            for items in stacks {
-                if items.is_empty() {
-                    refuse!("it has no turns, so what it collects is empty");
-                }
-                values.push(body.stack(&items, 0)?);
-            }
-            return Ok(values);
+        body.layer.clone_from(&layer);
+        if bound == Some(turn) || body.number(condition).is_ok_and(|flag| flag == 0.0) {
+            break;
         }
-        values = body.results(&values, &wanted)?;
-        stacks.iter_mut().zip(values.drain(variables.len()..)).for_each(|(all, one)| all.push(one));
+        let may_end = !body.is_constant(condition);
+        if turn == MOST_UNROLLED || (may_end && (bound.is_none() || !stacked.is_empty())) {
+            refuse!("its turns cannot be counted"; "{}", counters::GIVE_A_BOUND);
+        }
+        let mut results = branch(body, condition, |body, runs| match runs {
+            true => body.results(&values, &wanted),
+            false => Ok(values.clone()),
+        })?;
+        stacks.iter_mut().zip(results.drain(values.len()..)).for_each(|(all, one)| all.push(one));
+        bound.take_if(|_| {
+            values.iter().zip(&results).any(|(&a, &b)| body[a].shape != body[b].shape)
+        });
+        values = results;
     }
-    refuse!("at most {MOST_UNROLLED} turns are unrolled")
+    for items in stacks {
+        if items.is_empty() {
+            refuse!("it has no turns, so what it collects is empty"; "leave the loop out");
+        }
+        values.push(body.stack(&items, 0)?);
+    }
+    Ok(values)
 }

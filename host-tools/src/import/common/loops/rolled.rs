@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use tazzina::format::control::MAX_DEPTH;
 use tazzina::op::{Edge, Loop, TurnRows};
 use tazzina::tensor::Shape;
 
@@ -12,23 +13,24 @@ use crate::Result;
 use crate::import::common::{Builder, fold, needed};
 use crate::ir::{Bounds, ValueId};
 
-/// As [`repeat`](super::repeat). It gives nothing if the loop is too short to be one, and may leave
-/// the loop open.
+/// As [`repeat`](super::repeat). It leaves the loop open.
 pub fn read(
     body: &mut impl Body,
     variables: &[Variable],
     stacked: &[usize],
-) -> Result<Option<Vec<ValueId>>> {
-    let (course, layer) = (counters::foresee(body, variables)?, body.layer.clone());
-    if course.turns < 2 && !course.is_guarded {
-        return Ok(None);
+    course: &Course,
+) -> Result<Vec<ValueId>> {
+    let layer = body.layer.clone();
+    if !body.can_nest() {
+        refuse!("loops and branches can lie at most {MAX_DEPTH} deep";
+            "unroll one of them before exporting");
     }
     if course.is_guarded && !stacked.is_empty() {
         refuse!("how many steps it collects depends on the data, and every shape must be fixed";
             "run all its turns, and return the count of those that matter beside them");
     }
-    let (first_node, own) = (body.graph.nodes.len(), body.open_loop(course.turns)?);
-    let values = body.enter(own, variables, &course)?;
+    let (first_node, own) = (body.graph.nodes.len(), body.open_loop(course.turns));
+    let values = body.enter(own, variables, course)?;
     if course.is_guarded {
         let condition = body.condition(&values)?;
         body.layer.clone_from(&layer);
@@ -58,7 +60,7 @@ pub fn read(
             None => last,
         };
     }
-    Ok(Some([&lasts, &results[changing.len()..]].concat()))
+    Ok([&lasts, &results[changing.len()..]].concat())
 }
 
 impl Builder {
