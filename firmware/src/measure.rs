@@ -8,7 +8,7 @@ use tazzina::{Error, Image, Model, Runner};
 
 use crate::adapter::cpu::{bench_start, bench_stop, stack};
 use crate::adapter::{Adapter, Board};
-use crate::settings::KERNELS;
+use crate::settings::{HAS_CONTROL, KERNELS};
 
 /// Opens the image in `flash` and runs one inference on generated inputs.
 pub fn whole(flash: &[u8], arena: &mut [u8]) -> Result<Measurement, Error> {
@@ -51,8 +51,8 @@ fn inference(model: &Model<'_>, arena: &mut [u8], measured: &mut Measurement) ->
 /// state: the one that moves its sliding buffers back.
 #[inline(always)]
 pub fn warm_up(runner: &mut Runner<'_>) -> Result<(), Error> {
-    // This is known when the program is built, so that other models' programs do not grow.
-    if KERNELS.iter().any(|kernel| kernel.id() == tazzina::kernel::CONTROL.id()) {
+    // Known when the program is built, so that other models' programs do not grow.
+    if HAS_CONTROL {
         for _ in 0..runner.model().period() {
             generate_inputs(runner);
             runner.run()?;

@@ -69,7 +69,8 @@ pub(super) fn steer(call: &mut Call<'_>, steering: Steering<'_, '_>) -> Option<b
     match body.read()? {
         Control::Call(when) => {
             let is_checking = memory.is_none();
-            let Wrapped { layer, data, strides, kernel } = body.read()?;
+            // An idle call needs no more than its first field.
+            let layer: usize = { body }.read()?;
             if is_checking && cursor.layer.checked_sub(layer)? > 1 {
                 return None;
             }
@@ -80,6 +81,7 @@ pub(super) fn steer(call: &mut Call<'_>, steering: Steering<'_, '_>) -> Option<b
                 let Some(repeat) = flow.repeat(when) else { return Some(false) };
                 (repeat, 1)
             };
+            let Wrapped { data, strides, kernel, .. } = body.read()?;
             let (body, strides) = (body.rest(), Reader::new(strides));
             *call = Call { kernel, body, layer, data: Some(data), strides, repeat, times };
             return Some(true);

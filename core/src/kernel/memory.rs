@@ -145,20 +145,26 @@ impl<'m> Memory<'m> {
         target: Buffer<T>,
     ) -> Result<(&[S], &mut [T]), Fault> {
         let (from, to) = (source.bytes(), writable(target)?);
-        let (source, target) = if source.place.is_constant() {
-            (self.constants.get(from), self.bytes_mut(to))
-        } else {
-            self.pair(from, to)
-        };
-        Ok((view(source)?, view_mut(target)?))
+        if source.place.is_constant() || from.end.max(to.end) > self.banks[0].len() {
+            let (source, target) = self.pair(source.place.is_constant(), from, to);
+            return Ok((view(source)?, view_mut(target)?));
+        }
+        let [source, target] =
+            self.banks[0].get_disjoint_mut([from, to]).or(Err(Fault::Overlap))?;
+        Ok((view(Some(source))?, view_mut(Some(target))?))
     }
 
-    #[inline(always)]
+    /// Some bytes to read and some to write, wherever they lie.
+    #[inline(never)]
     fn pair(
         &mut self,
+        is_constant: bool,
         mut source: Range<usize>,
         mut target: Range<usize>,
     ) -> (Option<&[u8]>, Option<&mut [u8]>) {
+        if is_constant {
+            return (self.constants.get(source), self.bytes_mut(target));
+        }
         let mut found = (None, None);
         for bank in &mut self.banks {
             let length = bank.len();

@@ -67,40 +67,34 @@ kernels! {
         "in int8, on unpacked rows, rounded once with ties to even."
         ROWS_EVEN: i8 = ROWS_EVEN, ROWS_EVEN {
             Conv 24 CONVOLUTION_I8_EVEN,
-            PooledConv 25 POOLED_CONVOLUTION_I8_EVEN,
             Deconv 26 DECONVOLUTION_I8_EVEN,
             InnerProduct 27 INNER_PRODUCT_I8_EVEN,
         }
         "in int8, on vectors, rounded once with ties to even."
         VECTORS_EVEN: i8 = VECTORS_EVEN, VECTORS_EVEN {
             Conv 28 CONVOLUTION_I8_VECTORS_EVEN,
-            PooledConv 29 POOLED_CONVOLUTION_I8_VECTORS_EVEN,
             Deconv 30 DECONVOLUTION_I8_VECTORS_EVEN,
             InnerProduct 31 INNER_PRODUCT_I8_VECTORS_EVEN,
         }
         "in int8, on tiles whose multipliers are powers of two, with ties to even."
         SHIFTED: i8 = SHIFTED, SHIFTED {
             Conv 48 CONVOLUTION_I8_SHIFTED,
-            PooledConv 49 POOLED_CONVOLUTION_I8_SHIFTED,
         }
         "in int8, on weights with a zero point."
         ASYMMETRIC: i8 = ASYMMETRIC, ASYMMETRIC {
             Conv 162 CONVOLUTION_I8_ASYMMETRIC,
-            PooledConv 163 POOLED_CONVOLUTION_I8_ASYMMETRIC,
             Deconv 164 DECONVOLUTION_I8_ASYMMETRIC,
             InnerProduct 165 INNER_PRODUCT_I8_ASYMMETRIC,
         }
         "in int8, on weights of four bits."
         INT4: i8 = INT4, INT4 {
             Conv 166 CONVOLUTION_I4,
-            PooledConv 167 POOLED_CONVOLUTION_I4,
             Deconv 168 DECONVOLUTION_I4,
             InnerProduct 169 INNER_PRODUCT_I4,
         }
         "in float, on weights of eight bits."
         HYBRID: f32 = HYBRID, HYBRID {
             Conv 170 CONVOLUTION_HYBRID,
-            PooledConv 171 POOLED_CONVOLUTION_HYBRID,
             Deconv 172 DECONVOLUTION_HYBRID,
             InnerProduct 173 INNER_PRODUCT_HYBRID,
         }

@@ -41,8 +41,6 @@ use crate::tensor::{Layout, Permutation, Shape, ShapeError};
 pub enum Op {
     /// Weights are `[outputs, height, width, inputs / groups]` in either layout.
     Convolution(Convolution),
-    /// A convolution and the pooling of its result, which is never stored whole.
-    PooledConvolution(Convolution, Pooling),
     /// Weights are ordered as a convolution's.
     Deconvolution(Deconvolution),
     /// Weights are `[outputs, inputs]`.
@@ -112,9 +110,6 @@ impl Op {
         let only = || exactly(inputs).map(|[input]| input);
         match self {
             Self::Convolution(op) => op.output_shape(only()?, layout),
-            Self::PooledConvolution(convolution, pooling) => {
-                pooling.output_shape(&convolution.output_shape(only()?, layout)?, layout)
-            }
             Self::Deconvolution(op) => op.output_shape(only()?, layout),
             Self::InnerProduct(op) => op.output_shape(only()?),
             Self::MatMul(op) => exactly(inputs).and_then(|[a, b]| op.output_shape(a, b)),
@@ -168,7 +163,6 @@ impl Op {
     pub fn name(&self) -> &'static str {
         match self {
             Self::Convolution(_) => "Convolution",
-            Self::PooledConvolution(..) => "PooledConvolution",
             Self::Deconvolution(_) => "Deconvolution",
             Self::InnerProduct(_) => "InnerProduct",
             Self::MatMul(_) => "MatMul",

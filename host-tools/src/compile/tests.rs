@@ -104,11 +104,11 @@ fn run(compiled: &Compiled, input: &Tensor) -> Tensor {
 }
 
 fn operators(compiled: &Compiled) -> Vec<&str> {
-    compiled.schedule.calls.iter().map(|call| call.layer.op).collect()
+    compiled.schedule.layers().map(|calls| calls[0].layer.op).collect()
 }
 
 fn macs(compiled: &Compiled) -> u64 {
-    compiled.schedule.calls.iter().map(|call| call.layer.macs).sum()
+    compiled.schedule.layers().map(|calls| calls[0].layer.macs).sum()
 }
 
 fn expect_close(found: &Tensor, expected: &Tensor) {
@@ -244,16 +244,15 @@ proptest! {
 }
 
 #[test]
-fn batch_norm_activation_and_pooling_join_their_convolution() {
+fn batch_norm_and_activation_join_their_convolution_and_pooling_its_chain() {
     let mut net = Net::new(1, &[1, 16, 16, 3]);
     net.convolve(4, 1, 3, 1)
         .by_channel(Binary::Mul, &[1.0, 2.0, 3.0, 4.0])
         .by_channel(Binary::Add, &[0.5; 4]);
     let graph = net.pool(Pool::Max, 2).relu().classify(2);
-    assert_eq!(
-        operators(&compile(graph, &Options::default()).unwrap()),
-        ["PooledConvolution", "InnerProduct"]
-    );
+    let compiled = compile(graph, &Options::default()).unwrap();
+    assert_eq!(operators(&compiled), ["Convolution", "Pooling", "InnerProduct"]);
+    assert_eq!(compiled.schedule.loops.len(), 1);
 }
 
 #[test]

@@ -64,6 +64,15 @@ pub struct Preprocessing {
     pub is_bgr: bool,
 }
 
+/// What lowering must know of a few rows of a layer. All its pieces share one packing of its weights.
+#[derive(Clone, Copy, Debug)]
+pub struct Piece {
+    /// The shapes of the whole layer's first input and its output.
+    pub whole: [Shape; 2],
+    /// What it may take to gather several pixels at once, unless the fewest need more.
+    pub scratch_bytes: usize,
+}
+
 #[derive(Clone, Debug)]
 pub struct Graph {
     pub name: String,
@@ -78,9 +87,8 @@ pub struct Graph {
     pub stored: Stored,
     /// The names of its classes, if its labels are text.
     pub classes: Vec<String>,
-    /// If its node is a few rows of a layer: the shapes of that layer's first input and its output.
-    /// The weights must then be packed as for any other rows.
-    pub piece_of: Option<[Shape; 2]>,
+    /// If its only node is a few rows of a layer.
+    pub piece: Option<Piece>,
     values: Vec<Value>,
     names: UniqueNames,
 }
@@ -97,15 +105,15 @@ impl Graph {
             preprocessing: Preprocessing::default(),
             stored: Stored::default(),
             classes: Vec::new(),
-            piece_of: None,
+            piece: None,
             values: Vec::new(),
             names: UniqueNames::default(),
         }
     }
 
-    /// An empty graph for a [piece](Self::piece_of) of a layer.
-    pub fn piece(whole: [Shape; 2]) -> Self {
-        Self { layout: Layout::ChannelLast, piece_of: Some(whole), ..Self::new("piece") }
+    /// An empty graph for a piece of a layer.
+    pub fn piece(piece: Piece) -> Self {
+        Self { layout: Layout::ChannelLast, piece: Some(piece), ..Self::new("piece") }
     }
 
     /// A value that nothing writes yet.

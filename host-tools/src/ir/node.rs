@@ -13,8 +13,7 @@ pub struct Node {
     pub outputs: Vec<ValueId>,
     /// Present for convolutions, deconvolutions and inner products.
     pub weights: Option<Weights>,
-    /// A fused activation, for the operators that [take one](Facts::takes_clamp). A pooled
-    /// convolution applies it before pooling.
+    /// A fused activation, for the operators that [take one](Facts::takes_clamp).
     pub clamp: Clamp,
     /// How it rounds, if its output is quantised.
     pub rounding: Rounding,
@@ -39,7 +38,7 @@ impl Node {
     /// Into how many independent parts its channels divide.
     pub fn groups(&self) -> usize {
         match self.op {
-            Op::Convolution(op) | Op::PooledConvolution(op, _) => op.groups,
+            Op::Convolution(op) => op.groups,
             Op::Deconvolution(op) => op.groups,
             _ => 1,
         }

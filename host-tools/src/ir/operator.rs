@@ -87,7 +87,7 @@ impl Facts {
             Op::Recurrent(_) => stateful(facts(Never, AsDeclared, Rows::All)),
             Op::Svdf(_) => stateful(clamping(Never, AsDeclared, Rows::All)),
             Op::Convolution(op) => clamping(Free, Spatial, Rows::Window(op.window.rows)),
-            Op::PooledConvolution(..) | Op::Deconvolution(_) => clamping(Free, Spatial, Rows::All),
+            Op::Deconvolution(_) => clamping(Free, Spatial, Rows::All),
             Op::InnerProduct(_) => clamping(Free, LastInnermost, Rows::Same),
             Op::MatMul(_) => facts(Free, AsDeclared, Rows::All),
             Op::Suppression(_) | Op::Signal(_) => facts(Never, AsDeclared, Rows::All),
@@ -210,7 +210,6 @@ pub fn with_axes_moved(op: Op, moved: &Permutation) -> Result<Op> {
         }
         Op::Permute(_) | Op::Reshape(_) => refuse!("{} describes the order itself", op.name()),
         Op::Convolution(_)
-        | Op::PooledConvolution(..)
         | Op::Deconvolution(_)
         | Op::InnerProduct(_)
         | Op::MatMul(_)

@@ -22,9 +22,6 @@ impl Graph {
         let (input, output) = (&self[node.inputs[0]].shape, &self[node.output()].shape);
         let depth = node.weights.as_ref().map_or(0, |weights| weights.depth());
         let (sums, terms) = match node.op {
-            Op::PooledConvolution(op, _) => {
-                (op.output_shape(input, self.layout).map_or(0, |shape| shape.elements()), depth)
-            }
             Op::Deconvolution(op) => (input.elements(), op.window.taps() * op.outputs / op.groups),
             Op::MatMul(_) => (output.elements(), input[2]),
             Op::Recurrent(op) => (input[0] * input[1] * op.rows(), input[2] + op.hidden),

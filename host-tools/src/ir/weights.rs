@@ -85,9 +85,7 @@ impl Weights {
             Map::of(input, layout).map(|map| taps.saturating_mul(map.channels / groups))
         };
         let (rows, depth) = match op {
-            Op::Convolution(op) | Op::PooledConvolution(op, _) => {
-                (op.outputs, filters(op.window.taps(), op.groups)?)
-            }
+            Op::Convolution(op) => (op.outputs, filters(op.window.taps(), op.groups)?),
             Op::Deconvolution(op) => (op.outputs, filters(op.window.taps(), op.groups)?),
             Op::InnerProduct(op) => (op.outputs, input.length(input.rank().saturating_sub(1))?),
             _ => refuse!("{} has no weights", op.name()),

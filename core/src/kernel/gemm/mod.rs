@@ -19,7 +19,6 @@ pub use convolver::Scratch;
 pub use deconvolution::Phase;
 pub use geometry::Geometry;
 pub use packing::Packing;
-pub use pooled::Band;
 pub(crate) use {
     convolution::Conv, deconvolution::Deconv, inner_product::InnerProduct, matmul::MatMulF32,
     pooled::PooledConv,

@@ -68,7 +68,7 @@ impl Writer<'_, '_> {
             let geometry = (stage.op_for(&rows), rows.len(), stage.needs(&rows).len());
             let lowered = match previous.take() {
                 Some((same, lowered)) if same == geometry && !stage.is_positional() => lowered,
-                _ => stage.lower(&rows, layers.tuning)?,
+                _ => stage.lower(&rows, layers.tuning, chain.scratch_bytes)?,
             };
             scratch = scratch.max(lowered.scratch);
             let (output, inputs) = self.operands(index, turn, &whole, further)?;

@@ -5,22 +5,21 @@ use std::collections::HashMap;
 use tazzina::format::model::WORD;
 use tazzina::tensor::DType;
 
-use super::layers::{Layer, Layers, Piece};
+use super::layers::{Layer, Layers, Needs};
 use super::pace::Chain;
 use crate::compile::lower::Overlap;
 use crate::compile::schedule::Call;
-use crate::ir::Weights;
 
 /// To decode and prepare a wrapped call, to carry rows over, and to pass over an idle record.
-const CALL_CYCLES: usize = 2_200;
+const CALL_CYCLES: usize = 2_800;
 const CARRY_CYCLES: usize = 1_100;
 const IDLE_CYCLES: usize = 300;
 
 /// What each call of a layer with weights spends on each of its channels.
-const CHANNEL_CYCLES: usize = 25;
+const CHANNEL_CYCLES: usize = 8;
 
 /// The same for a depthwise layer, which also copies the rows that its window shares.
-const DEPTHWISE_CHANNEL_CYCLES: usize = 130;
+const DEPTHWISE_CHANNEL_CYCLES: usize = 300;
 
 /// Roughly the cycles of a whole layer.
 pub fn cycles(call: &Call) -> u64 {
@@ -28,12 +27,13 @@ pub fn cycles(call: &Call) -> u64 {
     call.layer.macs * per_mac + 14 * call.output.shape.elements() as u64 + CALL_CYCLES as u64
 }
 
-const MANY_WEIGHTS: usize = 1024;
+/// To gather a batch of pixels for a GEMM.
+const BATCH_CYCLES: usize = 700;
 
 pub struct Estimator<'l, 'g> {
     layers: &'l Layers<'g>,
     /// By layer and rows. `None` if no kernel takes that piece.
-    pieces: HashMap<(usize, usize), Option<Piece>>,
+    pieces: HashMap<(usize, usize), Option<Needs>>,
 }
 
 impl<'l, 'g> Estimator<'l, 'g> {
@@ -50,13 +50,21 @@ impl<'l, 'g> Estimator<'l, 'g> {
                 (_, 1) => CHANNEL_CYCLES * channels,
                 _ => DEPTHWISE_CHANNEL_CYCLES * channels,
             };
+            // Pixels go in pairs, and in as many batches as the scratch memory makes them.
+            let gathering = patch_bytes(layer).map_or(0, |patch| {
+                let pixels = self.pixels(index, chain);
+                let batches = |bytes: usize| pixels.div_ceil((bytes / patch).max(2));
+                let more =
+                    batches(chain.scratch_bytes).saturating_sub(batches(layer.whole.scratch));
+                more * BATCH_CYCLES + pixels % 2 * channels * patch / 2
+            });
             let calls = chain.turns_of(self.layers, index).len();
             let copies = if chain.slides(index) { 1 } else { 2 };
             let carry = match self.layers.is_inner(index, &chain.layers) && pace.kept > 0 {
                 true => CARRY_CYCLES + copies * pace.kept * layer.stage.rows.bytes,
                 false => 0,
             };
-            calls * (CALL_CYCLES + set_up) + chain.turns * (carry + 2 * IDLE_CYCLES)
+            calls * (CALL_CYCLES + set_up + gathering) + chain.turns * (carry + 2 * IDLE_CYCLES)
         };
         chain.layers.clone().map(|index| of_layer(index) as u64).sum()
     }
@@ -80,7 +88,7 @@ impl<'l, 'g> Estimator<'l, 'g> {
             };
             lasting += layer.stage.accumulation().map_or(0, |it| it.words() * WORD);
 
-            let Piece { scratch, overlap } = self.piece(index, pace.rate)?;
+            let Needs { scratch, overlap } = self.needs(index, chain)?;
             let (spent, mut saved) = (ending[index - span.start], 0);
             if is_brief {
                 in_use += window;
@@ -103,14 +111,12 @@ impl<'l, 'g> Estimator<'l, 'g> {
         Some(lasting + peak - saved)
     }
 
-    /// A piece from the middle of a layer.
-    fn piece(&mut self, index: usize, rate: usize) -> Option<Piece> {
-        let (Layer { stage, whole, inputs, .. }, tuning) =
-            (self.layers.at(index), self.layers.tuning);
-        let rate = rate.min(stage.rows.count);
-        // Packing many weights takes long, and such a layer's scratch hardly depends on its rows.
-        let has_many = |it: &Weights| it.count() > MANY_WEIGHTS && stage.node.groups() == 1;
-        if stage.node.weights.as_ref().is_some_and(has_many) && stage.accumulation().is_none() {
+    /// Of a piece from the middle of a layer.
+    fn needs(&mut self, index: usize, chain: &Chain) -> Option<Needs> {
+        let Layer { stage, whole, inputs, .. } = self.layers.at(index);
+        let rate = chain.pace(index).rate.min(stage.rows.count);
+        // Packing a convolution's weights for each guess would take long.
+        if let Some(pixel) = patch_bytes(self.layers.at(index)) {
             let growth =
                 (stage.rows.count * stage.rows.bytes).saturating_sub(inputs[0].bytes().len());
             let overlap = match whole.overlap {
@@ -119,13 +125,31 @@ impl<'l, 'g> Estimator<'l, 'g> {
                 }
                 other => other,
             };
-            return Some(Piece { overlap, ..*whole });
+            let pixels = (chain.scratch_bytes / pixel).min(self.pixels(index, chain)) / 2 * 2;
+            return Some(Needs { overlap, scratch: whole.scratch.min(pixels.max(2) * pixel) });
         }
+        let tuning = self.layers.tuning;
         *self.pieces.entry((index, rate)).or_insert_with(|| {
             let granule = stage.ratio().1;
             let start = (stage.rows.count - rate) / 2 / granule * granule;
-            let lowered = stage.lower(&(start..start + rate), tuning).ok()?;
-            Some(Piece { scratch: lowered.scratch, overlap: lowered.overlap })
+            let lowered = stage.lower(&(start..start + rate), tuning, 0).ok()?;
+            Some(Needs { scratch: lowered.scratch, overlap: lowered.overlap })
         })
     }
+
+    /// That a layer makes in a turn.
+    fn pixels(&self, index: usize, chain: &Chain) -> usize {
+        let Layer { stage, output, .. } = self.layers.at(index);
+        let pixel = output.shape.last().copied().unwrap_or(1) * output.dtype.size();
+        (chain.pace(index).rate * stage.rows.bytes).div_ceil(pixel)
+    }
+}
+
+/// The scratch memory for one pixel's window, if the layer is a GEMM.
+fn patch_bytes(Layer { stage, inputs, whole, .. }: &Layer<'_>) -> Option<usize> {
+    let weights = stage.node.weights.as_ref().filter(|_| stage.node.groups() == 1)?;
+    let taps = weights.depth() / stage.ratio().1.pow(2).min(weights.depth());
+    // Bytes are mostly widened to 16 bits, which shows in the whole layer's scratch.
+    let width = inputs.first()?.dtype.size().max(if whole.scratch >= 4 * taps { 2 } else { 1 });
+    stage.accumulation().is_none().then_some(taps.next_multiple_of(4) * width)
 }

@@ -27,7 +27,7 @@ pub struct Layer<'g> {
     pub stage: Stage<'g>,
     pub reach: Reach,
     /// What it needs to run all at once.
-    pub whole: Piece,
+    pub whole: Needs,
     pub output: Operand,
     pub inputs: Vec<Operand>,
     /// For each input, the earlier layer that writes it.
@@ -38,7 +38,7 @@ pub struct Layer<'g> {
 
 /// What a call needs besides its operands.
 #[derive(Clone, Copy)]
-pub struct Piece {
+pub struct Needs {
     pub scratch: usize,
     pub overlap: Overlap,
 }
@@ -114,7 +114,7 @@ impl<'g> Layers<'g> {
         }
         let is_cut = !inputs.iter().any(|input| overlap(input, &output));
         let earliest = if is_cut { earliest } else { usize::MAX };
-        let whole = Piece { scratch, overlap: call.overlap };
+        let whole = Needs { scratch, overlap: call.overlap };
         Layer { reach: Reach::of(&stage), whole, stage, output, inputs, links, earliest }
     }
 

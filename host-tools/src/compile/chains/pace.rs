@@ -7,6 +7,7 @@
 use std::ops::Range;
 
 use super::layers::{Layer, Layers};
+use crate::compile::lower::SCRATCH_BYTES;
 use crate::compile::schedule::BufferId;
 
 #[derive(Clone, Debug)]
@@ -17,6 +18,8 @@ pub struct Chain {
     pub paces: Vec<Pace>,
     /// Whether every layer's kept rows slide within its buffer. Otherwise only long runs do.
     pub always_slides: bool,
+    /// What a convolution may take to gather several pixels at once.
+    pub scratch_bytes: usize,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -45,7 +48,8 @@ impl Chain {
         let turns = (outward.map(last).max()? + 1 - start) as usize;
         paces.iter_mut().for_each(|pace| pace.end += start * pace.rate as isize);
 
-        let chain = Self { layers, turns, paces, always_slides: false };
+        let chain =
+            Self { layers, turns, paces, always_slides: false, scratch_bytes: SCRATCH_BYTES };
         let has_inputs = |index: usize| {
             let (turns, stage) = (chain.turns_of(all, index), &all.at(index).stage);
             let needs = |turn| !stage.needs(&chain.rows(all, index, turn)).is_empty();

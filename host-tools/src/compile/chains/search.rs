@@ -5,10 +5,14 @@ use std::ops::Range;
 use super::cost::{self, Estimator};
 use super::layers::Layers;
 use super::pace::Chain;
+use crate::compile::lower::SCRATCH_BYTES;
 use crate::compile::schedule::Schedule;
 
 /// The multiples of a chain's least rate that are tried.
-const RATES: [usize; 14] = [1, 2, 3, 4, 5, 6, 8, 12, 16, 32, 64, 128, 256, 1024];
+const RATES: [usize; 15] = [1, 2, 3, 4, 5, 6, 7, 8, 12, 16, 32, 64, 128, 256, 1024];
+
+/// The scratch memory for convolutions that is tried.
+const SCRATCHES: [usize; 3] = [SCRATCH_BYTES, 1024, 0];
 
 /// Chains for a whole schedule, with estimates of what they give.
 #[derive(Clone, Debug, Default)]
@@ -64,7 +68,7 @@ impl Search {
                     let Some(least) = Chain::least_rate(layers, &calls) else { break };
                     let found = RATES
                         .iter()
-                        .filter_map(|rate| chain(layers, &mut estimator, &calls, rate * least));
+                        .flat_map(|rate| chains(layers, &mut estimator, &calls, rate * least));
                     ways.extend(found.filter(|way| way.ram < peak));
                 }
             }
@@ -123,24 +127,28 @@ impl Search {
     }
 }
 
-/// The better chain of these calls at this rate: that with the fewest calls, then the least RAM.
-fn chain(
+/// The chains of these calls at this rate, from the fastest to the smallest.
+fn chains(
     layers: &Layers<'_>,
     estimator: &mut Estimator<'_, '_>,
     calls: &Range<usize>,
     rate: usize,
-) -> Option<Way> {
+) -> Vec<Way> {
+    let mut ways = Vec::<Way>::new();
     if rate >= layers.at(calls.end - 1).stage.rows.count {
-        return None;
+        return ways;
     }
-    let firsts = [rate, rate.div_ceil(2), 1];
-    let chains =
-        firsts.into_iter().filter_map(|first| Chain::new(layers, calls.clone(), rate, first));
-    let chain = chains.min_by_key(|chain| estimator.extra_cycles(chain))?;
-    let way = |always_slides| {
-        let chain = Chain { always_slides, ..chain.clone() };
-        let (ram, extra_cycles) = (estimator.ram(&chain)?, estimator.extra_cycles(&chain));
-        Some(Way { calls: calls.clone(), chain: Some(chain), ram, extra_cycles })
-    };
-    [true, false].into_iter().filter_map(way).min_by_key(|way| way.ram)
+    let firsts = [rate, rate.div_ceil(2), 1].into_iter();
+    let chains = firsts.filter_map(|first| Chain::new(layers, calls.clone(), rate, first));
+    let Some(chain) = chains.min_by_key(|chain| estimator.extra_cycles(chain)) else { return ways };
+    for scratch_bytes in SCRATCHES {
+        let way = |always_slides| {
+            let chain = Chain { always_slides, scratch_bytes, ..chain.clone() };
+            let (ram, extra_cycles) = (estimator.ram(&chain)?, estimator.extra_cycles(&chain));
+            Some(Way { calls: calls.clone(), chain: Some(chain), ram, extra_cycles })
+        };
+        let smaller = [true, false].into_iter().filter_map(way).min_by_key(|way| way.ram);
+        ways.extend(smaller.filter(|way| ways.last().is_none_or(|last| way.ram < last.ram)));
+    }
+    ways
 }

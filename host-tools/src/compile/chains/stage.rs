@@ -11,7 +11,7 @@ use super::resize::Tables;
 use crate::Result;
 use crate::base::tensor::Tensor;
 use crate::compile::lower::{Lowered, feed, lower, walk};
-use crate::ir::{Axes, Facts, Graph, Node, Rows as RowRule, Value, ValueId};
+use crate::ir::{Axes, Facts, Graph, Node, Piece, Rows as RowRule, Value, ValueId};
 use crate::target::Tuning;
 
 /// A tensor as rows: the positions of its outermost axis that has several.
@@ -173,7 +173,12 @@ impl<'g> Stage<'g> {
     }
 
     /// The kernel call that computes `rows`. Its inputs start with the first row that it needs.
-    pub fn lower(&self, rows: &Range<usize>, tuning: Tuning) -> Result<Lowered> {
+    pub fn lower(
+        &self,
+        rows: &Range<usize>,
+        tuning: Tuning,
+        scratch_bytes: usize,
+    ) -> Result<Lowered> {
         let (graph, needed) = (self.graph, self.needs(rows));
         match &self.mapping {
             Mapping::Resize(tables) => return tables.lower(rows),
@@ -182,8 +187,8 @@ impl<'g> Stage<'g> {
             Mapping::Accumulate(it) => return it.lower(self.node, rows),
             _ => {}
         }
-        let mut piece =
-            Graph::piece([self.node.inputs[0], self.node.output()].map(|it| graph[it].shape));
+        let whole = [self.node.inputs[0], self.node.output()].map(|it| graph[it].shape);
+        let mut piece = Graph::piece(Piece { whole, scratch_bytes });
         let mut node = Node { op: self.op_for(rows), ..self.node.clone() };
         for (input, own) in node.inputs.iter_mut().zip(&self.inputs) {
             *input = piece.adopt(cut(&graph[*input], *own, &needed)?);

@@ -21,6 +21,7 @@ mod signal;
 mod tests;
 
 pub use elementwise::unary::function_table;
+pub use gemm::SCRATCH_BYTES;
 pub use lowered::{Lowered, Overlap, feed};
 pub use movement::blocks::{Span, copy_spans};
 pub use movement::walk;
@@ -41,10 +42,9 @@ pub fn lower(graph: &Graph, node: &Node, tuning: Tuning) -> Result<Lowered> {
         Op::Convolution(op) if depthwise::suits(graph, node, &op) => {
             depthwise::lower(graph, node, &op, tuning)
         }
-        Op::Convolution(_)
-        | Op::PooledConvolution(..)
-        | Op::Deconvolution(_)
-        | Op::InnerProduct(_) => gemm::lower(graph, node, tuning),
+        Op::Convolution(_) | Op::Deconvolution(_) | Op::InnerProduct(_) => {
+            gemm::lower(graph, node, tuning)
+        }
         Op::Pooling(op) if !graph.dequantises(node) => pool::lower(graph, node, &op),
         Op::Signal(op) => signal::lower(graph, node, op),
         Op::Quantised(op) => quantised::lower(graph, node, op),

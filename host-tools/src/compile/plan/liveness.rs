@@ -143,9 +143,11 @@ fn sharing(call: &Call, position: usize) -> Option<Sharing> {
     match call.overlap {
         _ if stride(0) != 0 || stride(position + 1) != 0 => None,
         Overlap::InPlace => sharers.all(is_alike).then_some(Sharing::InPlace),
-        Overlap::ByPixels(bytes) => {
-            input.offset.abs_diff(output.offset).is_multiple_of(bytes).then_some(Sharing::InPlace)
-        }
+        Overlap::ByPixels(bytes) => input
+            .offset
+            .abs_diff(output.offset)
+            .is_multiple_of(bytes)
+            .then_some(Sharing::Steps(bytes)),
         Overlap::Lead(bytes) if position == 0 && sharers.count() == 1 => {
             Some(Sharing::Lead((bytes + output.offset).saturating_sub(input.offset)))
         }

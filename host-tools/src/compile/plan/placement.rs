@@ -24,6 +24,8 @@ pub struct Block {
 pub enum Sharing {
     /// By starting at the same byte.
     InPlace,
+    /// By starting any multiple of this many bytes apart.
+    Steps(usize),
     /// By starting at least this many bytes earlier.
     Lead(usize),
 }
@@ -50,7 +52,8 @@ struct Neighbour {
     /// The least distance between the two starts, if the neighbour is above, and if it is below.
     above: usize,
     below: usize,
-    may_coincide: bool,
+    /// The two may overlap if they start a multiple of this apart.
+    step: Option<usize>,
 }
 
 /// How many placements of a block the search may try in all, and how many orders at most.
@@ -167,8 +170,12 @@ impl Problem {
             block,
             above: self.clearance(of, block),
             below: self.clearance(block, of),
-            may_coincide: [(of, block), (block, of)].iter().any(|pair| {
-                matches!(self.sharing.get(pair), Some(Sharing::InPlace | Sharing::Lead(0)))
+            step: [(of, block), (block, of)].iter().find_map(|pair| {
+                match self.sharing.get(pair)? {
+                    Sharing::InPlace | Sharing::Lead(0) => Some(usize::MAX),
+                    Sharing::Steps(bytes) => Some(*bytes),
+                    Sharing::Lead(_) => None,
+                }
             }),
         };
         let mut neighbours: Vec<Vec<_>> = self.blocks.iter().map(|_| Vec::new()).collect();
@@ -201,7 +208,7 @@ impl Problem {
         }
         for (&(output, input), sharing) in &self.sharing {
             let lead =
-                if matches!(sharing, Sharing::InPlace) { 0 } else { self.clearance(output, input) };
+                if matches!(sharing, Sharing::Lead(_)) { self.clearance(output, input) } else { 0 };
             let (output, input) = (self.blocks[output], self.blocks[input]);
             let bytes = (padded(output.size) - lead).min(padded(input.size));
             // A loop's overlap lasts throughout it, and adds to those of its calls.
@@ -219,15 +226,14 @@ impl Problem {
         let mut forbidden = Vec::new();
         for &block in order {
             forbidden.clear();
-            forbidden.extend(self.crossing(self.blocks[block].size));
-            for neighbour in &neighbours[block] {
-                let Some(start) = offsets[neighbour.block] else { continue };
-                forbidden.push(((start + ALIGNMENT).saturating_sub(neighbour.above), start));
-                let skip = if neighbour.may_coincide { ALIGNMENT } else { 0 };
-                forbidden.push((start + skip, start + neighbour.below));
+            forbidden.extend(self.crossing(self.blocks[block].size).map(|range| (range, None)));
+            for &Neighbour { block, above, below, step } in &neighbours[block] {
+                let Some(start) = offsets[block] else { continue };
+                let range = ((start + ALIGNMENT).saturating_sub(above), start + below);
+                forbidden.push((range, step.map(|step| (start, step))));
             }
             forbidden.sort_unstable();
-            offsets[block] = Some(forbidden.iter().copied().fold(0, past));
+            offsets[block] = Some(lowest(&forbidden));
         }
         offsets.into_iter().flatten().collect()
     }
@@ -235,6 +241,31 @@ impl Problem {
 
 fn padded(bytes: usize) -> usize {
     bytes.next_multiple_of(ALIGNMENT)
+}
+
+/// Some offsets, but perhaps for those that are a multiple of a step from an origin.
+type Forbidden = ((usize, usize), Option<(usize, usize)>);
+
+/// The lowest aligned offset that is not forbidden.
+fn lowest(forbidden: &[Forbidden]) -> usize {
+    let skip = |offset: usize, &(range, exception): &Forbidden| {
+        let end = past(offset, range);
+        let Some((origin, step)) = exception else { return end };
+        let step =
+            (1..=ALIGNMENT).map(|times| step.saturating_mul(times)).find(|it| it % ALIGNMENT == 0);
+        let step = step.unwrap_or(usize::MAX);
+        end.min(match offset.checked_sub(origin) {
+            Some(above) => origin.saturating_add(above.div_ceil(step).saturating_mul(step)),
+            None => offset + (origin - offset) % step,
+        })
+    };
+    let mut offset = 0;
+    loop {
+        match forbidden.iter().fold(offset, skip) {
+            next if next == offset => return offset,
+            next => offset = next,
+        }
+    }
 }
 
 /// `offset`, or the end of a range that it may not lie in.
@@ -273,7 +304,7 @@ mod tests {
                 let block = problem.blocks.len();
                 problem.blocks.push(Block { size, first: time, last: time + life, traffic: 0 });
                 if block > 0 && problem.blocks[block - 1].last == time {
-                    problem.sharing.insert((block, block - 1), if lead % 3 == 0 { Sharing::InPlace } else { Sharing::Lead(lead) });
+                    problem.sharing.insert((block, block - 1), [Sharing::InPlace, Sharing::Steps(lead / 8 + 1), Sharing::Lead(lead), Sharing::Lead(lead)][lead % 4]);
                 }
             }
             let Solution { offsets, demand, .. } = problem.solve();
@@ -288,6 +319,7 @@ mod tests {
                     prop_assert!(apart || match problem.sharing.get(&(later, earlier)) {
                         Some(Sharing::InPlace) => ours == theirs,
                         Some(Sharing::Lead(lead)) => ours + lead <= theirs,
+                        Some(Sharing::Steps(step)) => ours.abs_diff(theirs) % step == 0,
                         None => false,
                     }, "blocks {earlier} and {later}");
                 }

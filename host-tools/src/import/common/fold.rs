@@ -141,7 +141,6 @@ pub fn evaluate(op: &Op, inputs: &[&Tensor], dtype: DType, shape: Shape) -> Resu
         // No exporter computes sizes or weights with these.
         Op::Concat(_)
         | Op::Convolution(_)
-        | Op::PooledConvolution(..)
         | Op::Deconvolution(_)
         | Op::InnerProduct(_)
         | Op::MatMul(_)

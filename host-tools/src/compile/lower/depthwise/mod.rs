@@ -37,7 +37,7 @@ pub fn lower(graph: &Graph, node: &Node, op: &Convolution, tuning: Tuning) -> Re
         op,
         input: map(&input.shape)?,
         output: map(&output.shape)?,
-        piece_of: graph.piece_of,
+        piece_of: graph.piece.map(|piece| piece.whole),
     };
     let taps = op.window.taps();
     match node.weights.as_ref().expect("a convolution has weights") {

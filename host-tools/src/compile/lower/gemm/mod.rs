@@ -25,6 +25,7 @@ use crate::Result;
 use crate::ir::{Graph, Node, Weights};
 use crate::target::Tuning;
 use operator::Operator;
+pub use operator::SCRATCH_BYTES;
 
 /// A matrix that is packed on its own: some of a layer's filters, and some of their taps.
 struct Piece {
@@ -63,12 +64,16 @@ struct Packed<T: Number> {
 pub fn lower(graph: &Graph, node: &Node, tuning: Tuning) -> Result<Lowered> {
     let Some(weights) = &node.weights else { refuse!("{} needs weights", node.op.name()) };
     let operator = Operator::of(graph, node, weights, tuning)?;
+    let scratch = graph.piece.map_or(SCRATCH_BYTES, |piece| piece.scratch_bytes);
     let pieces = operator.pieces();
     match weights {
         Weights::Float { values, bias } => {
             let narrow =
                 hybrid::pack(graph.stored, values, bias, &pieces, operator.kind(), node.clamp);
-            operator.lower(narrow.unwrap_or_else(|| float::pack(values, bias, &pieces, node.clamp)))
+            operator.lower(
+                narrow.unwrap_or_else(|| float::pack(values, bias, &pieces, node.clamp)),
+                scratch,
+            )
         }
         Weights::Int8 { values, scales, bias }
             if graph[node.inputs[0]].encoding.dtype == DType::I16 =>
@@ -76,37 +81,41 @@ pub fn lower(graph: &Graph, node: &Node, tuning: Tuning) -> Result<Lowered> {
             let quant = graph.int16_quant(node);
             let packer = int16::Packer { values, biases: bias, pieces: &pieces, quant };
             if graph.dequantises(node) {
-                operator.with_outputs_of(2).lower(packer.dequantising(graph, node, scales))
+                operator.with_outputs_of(2).lower(packer.dequantising(graph, node, scales), scratch)
             } else {
-                operator.lower(packer.requantising(graph, node))
+                operator.lower(packer.requantising(graph, node), scratch)
             }
         }
         Weights::Int8 { values, scales, bias } if graph.dequantises(node) => {
             let input = graph[node.inputs[0]].encoding.affine();
             let packed = dequantising::pack(values, scales, bias, &pieces, input, node.clamp);
-            operator.with_outputs_of(size_of::<f32>()).lower(packed)
+            operator.with_outputs_of(size_of::<f32>()).lower(packed, scratch)
         }
         Weights::Int8 { values, bias, .. }
             if narrow::are_int4(graph, values) && weights.depth() <= MAX_INT4_DEPTH =>
         {
             let values = &Vec::from_iter(values.iter().map(|&weight| weight.into()));
-            operator.lower(offset::Packer { graph, node, values, biases: bias }.int4(&pieces))
+            operator
+                .lower(offset::Packer { graph, node, values, biases: bias }.int4(&pieces), scratch)
         }
         Weights::Uint8 { values, quantisation, bias } => {
             let values = &narrow::centred(values, quantisation.zero_point);
-            operator.lower(match narrow::as_int8(values) {
-                Some(values) => int8::Packer::new(graph, node, &values, bias).pack(
-                    &pieces,
-                    operator.kind(),
-                    tuning,
-                ),
-                None => offset::Packer { graph, node, values, biases: bias }
-                    .asymmetric(&pieces, quantisation.zero_point),
-            })
+            operator.lower(
+                match narrow::as_int8(values) {
+                    Some(values) => int8::Packer::new(graph, node, &values, bias).pack(
+                        &pieces,
+                        operator.kind(),
+                        tuning,
+                    ),
+                    None => offset::Packer { graph, node, values, biases: bias }
+                        .asymmetric(&pieces, quantisation.zero_point),
+                },
+                scratch,
+            )
         }
         Weights::Int8 { values, bias, .. } => {
             let packer = int8::Packer::new(graph, node, values, bias);
-            operator.lower(packer.pack(&pieces, operator.kind(), tuning))
+            operator.lower(packer.pack(&pieces, operator.kind(), tuning), scratch)
         }
     }
 }

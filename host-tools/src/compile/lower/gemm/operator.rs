@@ -1,10 +1,10 @@
 //! What each operator adds to its packed filters: parameters, scratch memory and overlap.
 
 use serde::Serialize;
-use tazzina::format::gemm::{ConvParams, DeconvParams, InnerProductParams, PooledConvParams};
+use tazzina::format::gemm::{ConvParams, DeconvParams, InnerProductParams};
 use tazzina::format::requantise::Number;
-use tazzina::kernel::gemm::{Band, Geometry, Kind, PAIR_PIXELS, Packing, Phase, Scratch};
-use tazzina::op::{Convolution, Deconvolution, InnerProduct, Op, Pooling, Sweep, Window};
+use tazzina::kernel::gemm::{Geometry, Kind, PAIR_PIXELS, Packing, Phase, Scratch};
+use tazzina::op::{Convolution, Deconvolution, InnerProduct, Op, Sweep, Window};
 use tazzina::tensor::{DType, Layout, Map};
 
 use super::{Packed, Piece};
@@ -17,33 +17,12 @@ use crate::target::Tuning;
 const UNIT_WORK: usize = 32_768;
 
 /// The scratch memory that a batch may take, unless its least size needs more.
-const SCRATCH_BYTES: usize = 2_560;
+pub const SCRATCH_BYTES: usize = 2_560;
 
 pub enum Operator {
-    Convolution {
-        op: Convolution,
-        from: Map,
-        to: Map,
-    },
-    /// `to` is the convolution's result, and `output` the pooling's.
-    Pooled {
-        op: Convolution,
-        from: Map,
-        to: Map,
-        pooling: Pooling,
-        output: Map,
-    },
-    Deconvolution {
-        op: Deconvolution,
-        from: Map,
-        to: Map,
-    },
-    InnerProduct {
-        rows: usize,
-        inputs: usize,
-        outputs: usize,
-        slice: usize,
-    },
+    Convolution { op: Convolution, from: Map, to: Map },
+    Deconvolution { op: Deconvolution, from: Map, to: Map },
+    InnerProduct { rows: usize, inputs: usize, outputs: usize, slice: usize },
 }
 
 impl Operator {
@@ -59,16 +38,11 @@ impl Operator {
                 if op.groups == 1
                     && !op.window.is_padded()
                     && input.elements() == inputs
-                    && graph.piece_of.is_none() =>
+                    && graph.piece.is_none() =>
             {
                 inner_product
             }
             Op::Convolution(op) => Self::Convolution { op, from: map(input)?, to: map(output)? },
-            Op::PooledConvolution(op, pooling) => {
-                let to =
-                    Map::of(&op.output_shape(input, Layout::ChannelLast)?, Layout::ChannelLast)?;
-                Self::Pooled { op, from: map(input)?, to, pooling, output: map(output)? }
-            }
             Op::Deconvolution(op) => {
                 Self::Deconvolution { op, from: map(input)?, to: map(output)? }
             }
@@ -80,9 +54,7 @@ impl Operator {
     /// The operator whose channels are the parts of outputs that are `width` inputs wide.
     pub fn with_outputs_of(mut self, width: usize) -> Self {
         let counts = match &mut self {
-            Self::Convolution { op, to, .. } | Self::Pooled { op, to, .. } => {
-                [&mut op.outputs, &mut to.channels]
-            }
+            Self::Convolution { op, to, .. } => [&mut op.outputs, &mut to.channels],
             Self::Deconvolution { op, to, .. } => [&mut op.outputs, &mut to.channels],
             Self::InnerProduct { outputs, slice, .. } => [outputs, slice],
         };
@@ -93,7 +65,6 @@ impl Operator {
     pub fn kind(&self) -> Kind {
         match self {
             Self::Convolution { .. } => Kind::Conv,
-            Self::Pooled { .. } => Kind::PooledConv,
             Self::Deconvolution { .. } => Kind::Deconv,
             Self::InnerProduct { .. } => Kind::InnerProduct,
         }
@@ -102,7 +73,7 @@ impl Operator {
     /// The matrices that the kernel reads, in order.
     pub fn pieces(&self) -> Vec<Piece> {
         match *self {
-            Self::Convolution { op, from, to } | Self::Pooled { op, from, to, .. } => {
+            Self::Convolution { op, from, to } => {
                 groups(op.groups, from, to, (0..op.window.taps()).map(Some).collect())
             }
             Self::Deconvolution { op, from, to } => {
@@ -132,40 +103,29 @@ impl Operator {
         }
     }
 
-    pub fn lower<T: Number<Quant: Serialize>>(&self, packed: Packed<T>) -> Result<Lowered> {
+    pub fn lower<T: Number<Quant: Serialize>>(
+        &self,
+        packed: Packed<T>,
+        scratch_bytes: usize,
+    ) -> Result<Lowered> {
         let Packed { form, quant, data } = packed;
         let packing = form.packing(self.kind());
-        let Some(kernel) = form.kernel(self.kind()) else {
-            refuse!("no kernel pools a convolution whose output has another type")
-        };
+        let Some(kernel) = form.kernel(self.kind()) else { refuse!("no kernel has that packing") };
         let (lowered, scratch, lead) = match *self {
             Self::Convolution { op, from, to } => {
                 let geometry = Geometry::new(&op.window, op.groups, &from, &to);
                 let pixels = to.batch * to.height * to.width;
-                let (batch, scratch) = batch(packing, &geometry, geometry.is_padded(), to, pixels)?;
+                let (batch, scratch) =
+                    batch(packing, &geometry, geometry.is_padded(), to, pixels, scratch_bytes)?;
                 let lowered = Lowered::with_id(kernel, &ConvParams { op, quant, batch })?;
                 (lowered, scratch, Some(lead(&geometry, to, batch)))
-            }
-            Self::Pooled { op, from, to, pooling, output } => {
-                let geometry = Geometry::new(&op.window, op.groups, &from, &to);
-                let (batch, scratch) =
-                    batch(packing, &geometry, geometry.is_padded(), to, to.width)?;
-                let band = Band {
-                    sweep: pooling.window.rows,
-                    convolved: to.height,
-                    pooled: output.height,
-                };
-                let lowered =
-                    Lowered::with_id(kernel, &PooledConvParams { op, quant, batch, pooling })?;
-                let scratch = scratch + band.height() * to.width * to.channels;
-                (lowered, scratch, Some(pooled_lead(&geometry, &band, to.width, output)))
             }
             Self::Deconvolution { mut op, from, to } => {
                 op.window =
                     Window { rows: phased(op.window.rows), columns: phased(op.window.columns) };
                 let pixels = to.width.div_ceil(op.window.columns.stride);
                 let (batch, scratch) =
-                    batch(packing, &Phase::largest(&op, &from), true, to, pixels)?;
+                    batch(packing, &Phase::largest(&op, &from), true, to, pixels, scratch_bytes)?;
                 (Lowered::with_id(kernel, &DeconvParams { op, quant, batch })?, scratch, None)
             }
             Self::InnerProduct { rows, inputs, outputs, slice } => {
@@ -228,6 +188,7 @@ fn batch<T: Number>(
     padded: bool,
     to: Map,
     pixels: usize,
+    scratch_bytes: usize,
 ) -> Result<(usize, usize)> {
     let tile = match T::DTYPE {
         DType::I8 => 2,
@@ -238,7 +199,7 @@ fn batch<T: Number>(
     let depth = geometry.rows.size * geometry.columns.size * geometry.group_channels;
     let enough = UNIT_WORK.div_ceil(depth * to.channels).min(pixels).div_ceil(tile);
     let fits = |&tiles: &usize| {
-        scratch(tiles * tile).is_some_and(|all| all * size_of::<T>() <= SCRATCH_BYTES)
+        scratch(tiles * tile).is_some_and(|all| all * size_of::<T>() <= scratch_bytes)
     };
     let most = (1..=enough).take_while(fits).last().unwrap_or(1) * tile;
     // As few batches as that allows, but evenly filled.
@@ -269,14 +230,4 @@ fn lead(geometry: &Geometry, to: Map, batch: usize) -> usize {
             * usize::from(unread < pixels)
     };
     (0..pixels).step_by(batch).map(lead).max().unwrap_or(0)
-}
-
-/// The same for a pooled convolution, which writes only between its rows.
-fn pooled_lead(geometry: &Geometry, band: &Band, width: usize, output: Map) -> usize {
-    let lead = |lines: usize| {
-        let written = lines / band.convolved * band.pooled + band.written(lines % band.convolved);
-        let unread = first_needed(geometry, lines * width);
-        (written * output.width * output.channels).saturating_sub(unread)
-    };
-    (1..output.batch * band.convolved).map(lead).max().unwrap_or(0)
 }

@@ -1,14 +1,11 @@
 //! Seeded random layers, each with an input and the output that it must give.
 
-use tazzina::op::{
-    Clamp, Convolution, Deconvolution, InnerProduct, Op, Pair, Pool, Pooling, Rounding, Sweep,
-    Window,
-};
+use tazzina::op::{Clamp, Convolution, Deconvolution, InnerProduct, Op, Pair, Sweep, Window};
 use tazzina::tensor::{Layout, Quantisation, Shape};
 
 use super::reference;
 use crate::base::tensor::Tensor;
-use crate::compile::testing::{Random, image_as_is, run_in_steps, shape};
+use crate::compile::testing::{Random, shape};
 use crate::ir::{self, Encoding, Graph, Weights};
 
 pub struct Case {
@@ -73,12 +70,6 @@ pub fn operator(random: &mut Random) -> (Op, Shape, usize, usize) {
                 let extra = Pair { height: random.within(0..=1), width: random.within(0..=2) };
                 Op::Deconvolution(Deconvolution { outputs, groups, window: filters, extra })
             }
-            2 => {
-                let pool = random.pick(&[Pool::Max, Pool::Average, Pool::PaddedAverage]);
-                let rounding = random.pick(&[Rounding::Down, Rounding::Up, Rounding::UpInside]);
-                let pooling = Pooling { pool, window: window(random, &[1]), rounding };
-                Op::PooledConvolution(convolution, pooling)
-            }
             _ => Op::Convolution(convolution),
         };
         if op.output_shape(&[map], Layout::ChannelLast).is_ok_and(|shape| shape.elements() < 3000) {
@@ -97,10 +88,9 @@ impl Case {
         let (input, values, bias) =
             (numbers(shape.elements()), numbers(outputs * depth), numbers(outputs));
         let clamp = random.pick(&[Clamp::NONE, Clamp::RELU, Clamp { min: -90.0, max: 70.0 }]);
-        let sums = reference::sums(&unpooled(op), &shape, &input, &values, &bias);
+        let sums = reference::sums(&op, &shape, &input, &values, &bias);
         let results: Vec<_> = sums.iter().map(|sum| sum.clamp(clamp.min, clamp.max)).collect();
-        let expected =
-            pooled(op, &shape, Tensor::new(&[results.len()], &results).unwrap(), Encoding::FLOAT);
+        let expected = shaped(op, &shape, Tensor::new(&[results.len()], &results).unwrap());
         // The average of an empty window is a NaN, whose sign depends on the processor.
         if expected.view().values::<f32>().unwrap().iter().any(|x| x.is_nan()) {
             return Self::float(random);
@@ -157,7 +147,7 @@ impl Case {
         };
         let biases: Vec<_> = bias.iter().map(|&bias| bias.into()).collect();
         let sums = reference::sums(
-            &unpooled(op),
+            &op,
             &shape,
             &widen(&input, from.zero_point),
             &widen(&values, 0),
@@ -172,8 +162,7 @@ impl Case {
         };
         let results: Vec<_> = sums.iter().zip(scales.iter().cycle()).map(result).collect();
         let encodings = [from, to].map(Encoding::int8);
-        let expected =
-            pooled(op, &shape, Tensor::new(&[results.len()], &results).unwrap(), encodings[1]);
+        let expected = shaped(op, &shape, Tensor::new(&[results.len()], &results).unwrap());
         let (input, weights) = (
             Tensor::new(&shape, &input).unwrap(),
             Weights::Int8 { values: values.into(), scales, bias: biases },
@@ -182,19 +171,6 @@ impl Case {
     }
 }
 
-pub fn unpooled(op: Op) -> Op {
-    if let Op::PooledConvolution(convolution, _) = op { Op::Convolution(convolution) } else { op }
-}
-
-/// The results in their shape, after the operator's pooling as a layer of its own, if it has one.
-fn pooled(op: Op, input: &Shape, results: Tensor, encoding: Encoding) -> Tensor {
-    let shape = unpooled(op).output_shape(&[*input], Layout::ChannelLast).unwrap();
-    let results = results.reshaped(shape).unwrap();
-    let Op::PooledConvolution(_, pooling) = op else { return results };
-    let mut graph = Graph::new("pooling");
-    graph.layout = Layout::ChannelLast;
-    let input = graph.input("x", shape, encoding);
-    let output = graph.add("pooling", Op::Pooling(pooling), &[input]).unwrap();
-    graph.output("y", output);
-    run_in_steps(&image_as_is(graph, None), &[results], usize::MAX).remove(0)
+fn shaped(op: Op, input: &Shape, results: Tensor) -> Tensor {
+    results.reshaped(op.output_shape(&[*input], Layout::ChannelLast).unwrap()).unwrap()
 }

@@ -6,7 +6,7 @@ use tazzina::kernel::{self, KernelId};
 use tazzina::op::{Clamp, Convolution, Op};
 use tazzina::tensor::{Layout, Quantisation};
 
-use super::cases::{self, Case, operator, unpooled};
+use super::cases::{self, Case, operator};
 use super::{kernels, reference};
 use crate::base::engine::Engine;
 use crate::base::tensor::Tensor;
@@ -23,8 +23,7 @@ fn rounded_once(sum: i64, real: f64) -> i64 {
 }
 
 fn random_case(random: &mut Random) -> Case {
-    let (op, mut shape, mut outputs, mut depth) = operator(random);
-    let mut op = unpooled(op);
+    let (mut op, mut shape, mut outputs, mut depth) = operator(random);
     if let (Op::Convolution(dense), 0) = (op, random.within(0..=2)) {
         let groups = random.pick(&[2, 3, 4, 5, 8, 11]);
         (outputs, depth) = (groups * random.pick(&[1, 1, 2, 3]), dense.window.taps());
