@@ -1,5 +1,6 @@
 //! End-to-end tests: the `tazzina` command, on the host and under QEMU.
 
+mod audio;
 mod build;
 mod caffe;
 mod data;

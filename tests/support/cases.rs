@@ -118,6 +118,11 @@ impl Case {
     /// Runs `image`, which may go on with a device's flags, and compares with the oracle.
     pub fn check_outputs(&self, image: &str) {
         self.sandbox.run(&format!("run {image} --input input.npz -o out.npz"));
+        self.compare_outputs();
+    }
+
+    /// Compares `out.npz` with the oracle.
+    pub fn compare_outputs(&self) {
         let [mut found, mut expected] =
             ["out.npz", "expected.npz"].map(|name| read_npz(&self.sandbox.path(name)));
         if self.facts["outputs_by_position"] != true {

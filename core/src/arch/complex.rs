@@ -102,6 +102,13 @@ impl Scalar for f32 {
     }
 }
 
+/// The squared magnitude.
+#[inline(always)]
+pub(crate) fn energy([re, im]: [i16; 2]) -> u32 {
+    let (re, im) = (i32::from(re), i32::from(im));
+    (re * re).wrapping_add(im * im) as u32
+}
+
 /// The real part, then the imaginary.
 #[derive(Clone, Copy, Default, FromBytes, IntoBytes, Immutable, KnownLayout)]
 #[repr(transparent)]

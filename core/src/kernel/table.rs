@@ -317,6 +317,8 @@ kernels! {
     224 PCAN_U32 = Rowwise<signal::Pcan>;
     /// The logarithm of bands, in integers.
     225 LOG_U32 = Rowwise<signal::Log>;
+    /// Subtraction, normalisation and the logarithm in one, with float outputs.
+    226 MICRO_FEATURES = Rowwise<signal::MicroTail>;
     /// ArgMax of int8 scores, with float indices.
     196 ARG_MAX_I8 = arg_max_i8::Greatest;
     /// Running sums in float.

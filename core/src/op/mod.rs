@@ -26,7 +26,9 @@ pub use movement::{Concat, Gather, Pad, Slice};
 pub use quantised::Quantised;
 pub use recurrent::{Activation, Cell, Recurrent, Svdf};
 pub use reduction::{ArgMax, InnerProduct, MatMul, Reduce, Reduction, Softmax, Tie, TopK};
-pub use signal::{Fft, Framing, IntegerLog, LogMel, Signal, Smoothing, Subtraction};
+pub use signal::{
+    Fft, Framing, IntegerLog, LogMel, MicroFeatures, Scaling, Signal, Smoothing, Subtraction,
+};
 pub use spatial::{
     Convolution, Deconvolution, Grid, Interpolation, Lrn, LrnRegion, Pool, Pooling, Resize,
     Unpooling,

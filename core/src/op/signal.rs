@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{Clamp, require};
 use crate::tensor::{Shape, ShapeError};
 
-/// A signal operator. All but the first two work on each row, which is a run along the last axis.
+/// A signal operator. All but those that take samples work on each row, which is a run along the last axis.
 ///
 /// Inputs that are called tables must be constants, and come last.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -14,6 +14,9 @@ pub enum Signal {
     /// `i16` samples to `u32` band amplitudes, as TFLite Micro's front end has them before noise
     /// reduction. Tables: an `i16` taper `[frame]`, and `u16` filters `[bands, bins]`.
     MicroBands(Framing),
+    /// The rest of that front end, from its bands and their noise estimates to `f32` features. Its
+    /// table is PCAN's gains.
+    MicroFeatures(MicroFeatures),
     /// `i16` samples to `f32` features. Tables: a taper `[frame]`, filters `[bands, bins]`, and for
     /// MFCC the cosines `[coefficients, bands]`.
     LogMel(LogMel),
@@ -69,7 +72,23 @@ pub struct LogMel {
     pub gain: f32,
     /// How many cosine coefficients take the bands' place.
     pub coefficients: Option<usize>,
-    /// Last of all, `x * scale + offset` within `clip`.
+    pub scaling: Scaling,
+}
+
+/// The last stages of TFLite Micro's front end, in this order.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub struct MicroFeatures {
+    pub subtraction: Subtraction,
+    pub pcan_shift: u8,
+    pub log: IntegerLog,
+    pub scaling: Scaling,
+}
+
+/// `x * scale + offset`, within `clip`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub struct Scaling {
     pub scale: f32,
     pub offset: f32,
     pub clip: Clamp,
@@ -134,6 +153,7 @@ impl Signal {
     pub fn name(&self) -> &'static str {
         match self {
             Self::MicroBands(_) => "MicroBands",
+            Self::MicroFeatures(_) => "MicroFeatures",
             Self::LogMel(LogMel { coefficients: None, .. }) => "LogMel",
             Self::LogMel(_) => "MFCC",
             Self::Fft(Fft { inverse: false, .. }) => "FFT",
@@ -177,6 +197,13 @@ impl LogMel {
     /// The features in a frame.
     pub fn width(&self) -> usize {
         self.coefficients.unwrap_or(self.framing.bands)
+    }
+}
+
+impl Scaling {
+    #[inline(always)]
+    pub(crate) fn apply(self, x: f32) -> f32 {
+        self.clip.apply(x * self.scale + self.offset)
     }
 }
 

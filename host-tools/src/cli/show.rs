@@ -15,12 +15,12 @@ const TILES_IN_TERMINAL: usize = 8;
 const TILES_ON_SHEET: usize = 48;
 const PICTURE_COLUMNS: usize = 32;
 
-/// Draws a dataset's pictures with their labels, and what a model makes of them
+/// Draws a dataset's pictures, sounds or series with their labels, and what a model makes of them
 #[derive(clap::Args)]
 #[command(after_help = concat!("Examples:\n  tazzina show shapes --split train\n  \
     tazzina show test.npz --model model.bin --mistakes -o mistakes.png\n\n", formats_help!()))]
 pub struct Args {
-    /// An .amat, .npy, .npz or ndict file, a flash image, a Shapeset folder, or a folder of pictures
+    /// An .amat, .npy, .npz or ndict file, a flash image, a Shapeset folder, a .wav or .csv file, or a folder of pictures or recordings
     data: PathBuf,
 
     /// The split to draw, where there are several [default: test, or else validation]

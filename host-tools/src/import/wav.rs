@@ -113,3 +113,102 @@ fn resample(samples: &[f64], from: u32, to: u32) -> Result<Vec<f64>> {
     };
     run().map_err(|error| error!("it cannot be resampled from {from} to {to} Hz: {error}"))
 }
+
+#[cfg(test)]
+mod tests {
+    use std::f64::consts::TAU;
+
+    use super::*;
+
+    const SAMPLES: [i16; 5] = [0, 256, -32768, 32512, -1024];
+
+    /// A file with a chunk of odd length before its data.
+    fn wav([format, channels, bits]: [u16; 3], rate: u32, data: &[u8]) -> Vec<u8> {
+        let chunk = |name: &[u8], body: &[u8]| {
+            [name, &(body.len() as u32).to_le_bytes(), body, &[0][..body.len() % 2]].concat()
+        };
+        let frame = channels * bits / 8;
+        let fields = [
+            [format, channels].map(u16::to_le_bytes).concat(),
+            [rate, rate * u32::from(frame)].map(u32::to_le_bytes).concat(),
+            [frame, bits, 0].map(u16::to_le_bytes).concat(),
+        ];
+        let chunks =
+            [chunk(b"fmt ", &fields.concat()), chunk(b"note", b"odd"), chunk(b"data", data)];
+        chunk(b"RIFF", &[&b"WAVE"[..], &chunks.concat()].concat())
+    }
+
+    fn read_bytes(bytes: &[u8]) -> Result<Vec<i16>> {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, bytes).unwrap();
+        read(file.path(), 16_000)
+    }
+
+    fn encoded(encode: impl Fn(i16) -> Vec<u8>) -> Vec<u8> {
+        SAMPLES.into_iter().flat_map(encode).collect()
+    }
+
+    #[test]
+    fn every_sample_type_gives_the_same_samples() {
+        let real = |x: i16| f64::from(x) / 32768.0;
+        for (form, data) in [
+            ([1, 1, 8], encoded(|x| vec![(x >> 8) as u8 ^ 0x80])),
+            ([1, 1, 16], encoded(|x| x.to_le_bytes().into())),
+            ([1, 1, 24], encoded(|x| [&[0x20][..], &x.to_le_bytes()].concat())),
+            ([1, 1, 32], encoded(|x| (i32::from(x) << 16).to_le_bytes().into())),
+            ([3, 1, 32], encoded(|x| (real(x) as f32).to_le_bytes().into())),
+            ([3, 1, 64], encoded(|x| real(x).to_le_bytes().into())),
+            (
+                [3, 2, 64],
+                encoded(|x| [0.5, 1.5].map(|gain| (gain * real(x)).to_le_bytes()).concat()),
+            ),
+            ([1, 6, 16], encoded(|x| x.to_le_bytes().repeat(6))),
+        ] {
+            assert_eq!(read_bytes(&wav(form, 16_000, &data)).unwrap(), SAMPLES, "{form:?}");
+        }
+    }
+
+    #[test]
+    fn a_file_that_was_written_to_a_pipe_has_no_lengths() {
+        let mut bytes = wav([1, 1, 16], 16_000, &encoded(|x| x.to_le_bytes().into()));
+        let data = bytes.len() - size_of_val(&SAMPLES);
+        bytes[4..8].fill(0xff);
+        bytes[data - 4..data].fill(0xff);
+        assert_eq!(read_bytes(&bytes).unwrap(), SAMPLES);
+    }
+
+    #[test]
+    fn resampling_keeps_a_tone_and_drops_what_would_alias() {
+        let tone = |hertz: f64, seconds: f64| 10_000.0 * (TAU * hertz * seconds).sin();
+        let sample =
+            |at| tone(100.0, f64::from(at) / 44_100.0) + tone(11_000.0, f64::from(at) / 44_100.0);
+        let data =
+            Vec::from_iter((0..4410).flat_map(|at| (sample(at).round() as i16).to_le_bytes()));
+        let samples = read_bytes(&wav([1, 1, 16], 44_100, &data)).unwrap();
+        assert_eq!(samples.len(), 1600);
+        for (at, &sample) in samples.iter().enumerate().take(1500).skip(100) {
+            // The tone changes by up to 393 from one sample to the next.
+            assert!((f64::from(sample) - tone(100.0, at as f64 / 16_000.0)).abs() < 393.0, "{at}");
+        }
+    }
+
+    #[test]
+    fn bad_files_are_refused_and_never_crash() {
+        let good = wav([1, 1, 16], 16_000, &[7; 20]);
+        for (bytes, words) in [
+            (&b"ID3 and so on"[..], "cannot be read as a WAV"),
+            (&good[..good.len() - 4], "ends before"),
+            (&wav([1, 1, 16], 16_000, &[]), "no samples"),
+            (&wav([1, 1, 16], 16, &[7; 20]), "too far from 16000"),
+            (&wav([3, 1, 32], 16_000, &900_f32.to_le_bytes()), "from -1 to 1"),
+        ] {
+            let message = read_bytes(bytes).unwrap_err().to_string();
+            assert!(message.contains(words), "{message}");
+        }
+        for (at, byte) in (0..good.len() - 20).flat_map(|at| [0, 3, 0xff].map(|byte| (at, byte))) {
+            let mut damaged = good.clone();
+            damaged[at] = byte;
+            assert!(!read_bytes(&damaged).is_ok_and(|samples| samples.is_empty()));
+        }
+    }
+}

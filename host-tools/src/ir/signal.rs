@@ -12,6 +12,7 @@ pub fn signal_types(op: Signal, first: DType) -> (&'static [DType], DType) {
     use DType::{F32, I16, I32, U32, U64};
     match op {
         Signal::MicroBands(_) | Signal::Energy { .. } => (&[I16], U32),
+        Signal::MicroFeatures(_) => (&[U32; 2], F32),
         Signal::LogMel(_) => (&[I16], F32),
         Signal::Fft(_) if first == I16 => (&[I16], I16),
         Signal::Fft(_) if first == I32 => (&[I32], I32),

@@ -1,4 +1,4 @@
-//! The 16-bit FFT, four butterflies at a time. The rounding multiplies round as KISS FFT does, and
+//! The 16-bit front end, four complex numbers at a time. The rounding multiplies round as KISS FFT does, and
 //! cannot saturate on numbers that have been divided by four.
 
 use crate::arch::complex::Complex;
@@ -122,4 +122,77 @@ fn across_groups(points: &mut [Complex<i16>], twiddles: &[Complex<i16>; 3]) {
             in("r3") third,
         );
     }
+}
+
+/// See [`portable::fft::taper`](crate::arch::portable::fft::taper).
+#[inline(never)]
+pub(crate) fn taper(
+    points: &mut [u32],
+    positions: &[u16],
+    samples: &[[i16; 2]],
+    weights: &[[i16; 2]],
+) -> Option<u32> {
+    let (mask, whole) = (points.len().checked_sub(1)?, positions.len() / 4 * 4);
+    let (samples, weights) = (samples.split_at_checked(whole)?, weights.split_at_checked(whole)?);
+    let mut peaks = [0_u32; 4];
+    // SAFETY: it reads four pairs of samples and of weights for each four positions, and the mask
+    // keeps every store among the points. Halfword vectors need only their elements' alignment.
+    unsafe {
+        helium!(
+            "vdup.32 q6, {mask}",
+            "vmov.i32 q7, #0",
+            "wls lr, {steps}, 3f",
+            "2:",
+            "vldrh.16 q0, [r0], #16",
+            "vldrh.16 q1, [r1], #16",
+            "vmullb.s16 q2, q0, q1",
+            "vmullt.s16 q3, q0, q1",
+            "vldrh.u32 q1, [r2], #8",
+            "vshrnb.i32 q0, q2, #12",
+            "vshrnt.i32 q0, q3, #12",
+            "vand q1, q1, q6",
+            "vabs.s16 q2, q0",
+            "vstrw.32 q0, [{points}, q1, uxtw #2]",
+            "vorr q7, q7, q2",
+            "le lr, 2b",
+            "3:",
+            "vstrw.32 q7, [{peaks}]",
+            steps = in(reg) whole / 4,
+            mask = in(reg) mask,
+            points = in(reg) points.as_mut_ptr(),
+            peaks = in(reg) peaks.as_mut_ptr(),
+            inout("r0") samples.0.as_ptr() => _,
+            inout("r1") weights.0.as_ptr() => _,
+            inout("r2") positions.as_ptr() => _,
+        );
+    }
+    let rest = thumb2::fft::taper(points, positions.get(whole..)?, samples.1, weights.1)?;
+    Some(peaks.into_iter().fold(rest, |all, lane| all | lane))
+}
+
+/// The weighted sum of the bins' squared magnitudes.
+#[inline(never)]
+pub(crate) fn weighted_energy(weights: &[u16], bins: &[u32]) -> u64 {
+    let (mut low, mut high) = (0_u32, 0_u32);
+    // SAFETY: The loop is predicated, so it reads just as many weights and bins as both slices have.
+    unsafe {
+        helium!(
+            "wlstp.32 lr, {count}, 3f",
+            "2:",
+            "vldrw.32 q0, [r0], #16",
+            "vmullb.s16 q1, q0, q0",
+            "vmullt.s16 q2, q0, q0",
+            "vldrh.u32 q3, [r1], #8",
+            "vadd.i32 q1, q1, q2",
+            "vmlaldava.u32 r2, r3, q1, q3",
+            "letp lr, 2b",
+            "3:",
+            count = in(reg) weights.len().min(bins.len()),
+            inout("r0") bins.as_ptr() => _,
+            inout("r1") weights.as_ptr() => _,
+            inout("r2") low,
+            inout("r3") high,
+        );
+    }
+    u64::from(high) << 32 | u64::from(low)
 }

@@ -8,6 +8,7 @@ pub(crate) mod depthwise_int16;
 pub(crate) mod direct_depthwise;
 pub(crate) mod dot;
 pub(crate) mod dot_int4;
+pub(crate) mod fft;
 pub(crate) mod gemm_f32;
 pub(crate) mod gemm_hybrid;
 pub(crate) mod gemm_pairs;

@@ -4,11 +4,12 @@
 
 use core::ops::Range;
 
-use super::fft::{Plan, Sample, as_points};
-use super::filters::{Filters, weighted_sum};
-use super::stages::{energy, nearest_root};
+use super::fft::{Plan, Sample, as_points, place};
+use super::filters::Filters;
+use super::stages::nearest_root;
 use super::{Rows, table};
 use crate::arch::complex::Complex;
+use crate::arch::fft::{taper, weighted_energy};
 use crate::format::Fault;
 use crate::kernel::slices::rows;
 use crate::kernel::{Buffer, LayerReader, Memory, Routine, Work};
@@ -112,17 +113,26 @@ impl Ends<u32> for MicroFrames<'_> {
     /// Leaves the frame's shift in the first band.
     #[inline(never)]
     fn load(&self, samples: &[i16], spectrum: &mut [u32], bands: &mut [u32]) -> Option<()> {
-        let (taper, mut peaks) = (self.0.taper.get(..samples.len())?, 0);
-        self.0.plan.load(as_points(spectrum)?, samples.len(), |at| {
-            let tapered =
-                ((i32::from(*samples.get(at)?) * i32::from(*taper.get(at)?)) >> 12) as i16;
-            peaks |= i32::from(tapered).unsigned_abs();
-            Some(tapered)
-        })?;
+        let (points, positions) = (spectrum.split_last_mut()?.1, self.0.plan.positions);
+        let ((pairs, odd), (weights, odd_weight)) = (samples.as_chunks(), self.0.taper.as_chunks());
+        let (filled, padding) = positions.split_at_checked(pairs.len())?;
+        let mut peaks = taper(points, filled, pairs, weights)?;
+        padding.iter().for_each(|&position| place(points, position, 0));
+        if let (&[sample], &[weight]) = (odd, odd_weight) {
+            peaks |= taper(points, padding.get(..1)?, &[[sample, 0]], &[[weight, 0]])?;
+        }
         // TFLite Micro overlooks a peak of -32768, which then wraps.
-        let shift = (peaks & 0x7fff).leading_zeros() - 17;
+        let shift = ((peaks | peaks >> 16) & 0x7fff).leading_zeros() - 17;
         let halves = (0xffff << shift & 0xffff) * 0x1_0001;
-        spectrum.iter_mut().for_each(|pair| *pair = *pair << shift & halves);
+        let shifted = |pair: &mut u32| *pair = *pair << shift & halves;
+        let (fours, rest) = points.as_chunks_mut();
+        for [a, b, c, d] in fours {
+            shifted(a);
+            shifted(b);
+            shifted(c);
+            shifted(d);
+        }
+        rest.iter_mut().for_each(shifted);
         *bands.first_mut()? = shift;
         Some(())
     }
@@ -130,9 +140,8 @@ impl Ends<u32> for MicroFrames<'_> {
     #[inline(never)]
     fn finish(&self, spectrum: &mut [u32], bands: &mut [u32]) -> Option<()> {
         let shift = *bands.first()?;
-        spectrum.iter_mut().for_each(|bin| *bin = energy([*bin as i16, (*bin >> 16) as i16]));
-        self.0.filters.apply(spectrum, bands, |weights, energies| {
-            nearest_root(weighted_sum(weights, energies)).wrapping_shr(shift)
+        self.0.filters.apply(spectrum, bands, |weights, bins| {
+            nearest_root(weighted_energy(weights, bins)).wrapping_shr(shift)
         })
     }
 }
@@ -182,7 +191,7 @@ impl Ends<f32> for LogMelFrames<'_> {
 
     #[inline(never)]
     fn finish(&self, spectrum: &mut [f32], extra: &mut [f32]) -> Option<()> {
-        let LogMel { takes_root, epsilon, floor, gain, scale, offset, clip, .. } = self.op;
+        let LogMel { takes_root, epsilon, floor, gain, scaling, .. } = self.op;
         let bins = spectrum.as_chunks_mut().0;
         for [re, im] in &mut *bins {
             let power = *re * *re + *im * *im;
@@ -199,7 +208,7 @@ impl Ends<f32> for LogMelFrames<'_> {
             *coefficient = products.fold(0.0, |sum, (w, x)| sum + w * x);
         }
         let features = if coefficients.is_empty() { bands } else { coefficients };
-        features.iter_mut().for_each(|x| *x = clip.apply(*x * scale + offset));
+        features.iter_mut().for_each(|x| *x = scaling.apply(*x));
         Some(())
     }
 }

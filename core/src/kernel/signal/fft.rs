@@ -52,7 +52,7 @@ pub(super) struct Plan<'a, T, const ANY_LENGTH: bool> {
     /// For the radices 3 and 5.
     roots: &'a [Complex<T>; 3],
     /// Where each pair of samples goes before the first pass.
-    positions: &'a [u16],
+    pub(super) positions: &'a [u16],
     pub(super) passes: usize,
 }
 
@@ -157,7 +157,7 @@ impl<'a, T: Sample, const ANY_LENGTH: bool> Plan<'a, T, ANY_LENGTH> {
 
 /// A forged position is ignored, so that opening need not check each.
 #[inline(always)]
-fn place<T>(points: &mut [Complex<T>], position: u16, point: Complex<T>) {
+pub(super) fn place<P>(points: &mut [P], position: u16, point: P) {
     if let Some(target) = points.get_mut(usize::from(position)) {
         *target = point;
     }

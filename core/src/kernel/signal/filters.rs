@@ -47,12 +47,6 @@ impl<'a, W: FromBytes + Immutable> Filters<'a, W> {
     }
 }
 
-#[inline(always)]
-pub(super) fn weighted_sum(weights: &[u16], energies: &[u32]) -> u64 {
-    let products = weights.iter().zip(energies).map(|(&w, &x)| u64::from(w) * u64::from(x));
-    products.fold(0, u64::wrapping_add)
-}
-
 impl<'a> Stage<'a> for Filters<'a, u16> {
     type Input = u32;
     type Second = u8;
@@ -64,6 +58,9 @@ impl<'a> Stage<'a> for Filters<'a, u16> {
     }
 
     fn row(&self, energies: &[u32], _: &[u8], bands: &mut [u64]) {
-        self.apply(energies, bands, weighted_sum);
+        self.apply(energies, bands, |weights, bins| {
+            let products = weights.iter().zip(bins).map(|(&w, &x)| u64::from(w) * u64::from(x));
+            products.fold(0, u64::wrapping_add)
+        });
     }
 }

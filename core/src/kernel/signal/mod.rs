@@ -9,7 +9,7 @@ mod stages;
 
 pub(super) use features::{LogMelFrames, MicroFrames};
 pub(super) use fft::Transform;
-pub(super) use noise::{NoiseEstimate, Pcan};
+pub(super) use noise::{MicroTail, NoiseEstimate, Pcan};
 pub(super) use rowwise::Rowwise;
 pub(super) use stages::{Energy, Headroom, Log, Magnitude, ShiftLeft, SquareRoot, Taper};
 pub(super) type FilterBank<'a> = filters::Filters<'a, u16>;

@@ -3,14 +3,14 @@
 use core::ops::Range;
 
 use super::rowwise::{Second, Stage};
+use super::stages::Log;
 use super::{Rows, table};
 use crate::format::Fault;
 use crate::format::signal::PCAN_GAINS;
-use crate::kernel::slices::copy;
 use crate::kernel::{Buffer, LayerReader, Memory, Routine, Work};
-use crate::op::{Smoothing, Subtraction};
+use crate::op::{MicroFeatures, Scaling, Smoothing, Subtraction};
 
-/// The estimate after each frame. A unit is one frame.
+/// The estimate after each frame. A unit is one frame. The output may be where `initial` is.
 pub(crate) struct NoiseEstimate {
     frames: Rows<u32>,
     initial: Buffer<u32>,
@@ -28,7 +28,7 @@ impl NoiseEstimate {
         if initial.len() != frames.width {
             return Err(Fault::Shape);
         }
-        for input in [frames.buffer, initial, skipped.unwrap_or(initial)] {
+        for input in [frames.buffer, skipped.unwrap_or(frames.buffer)] {
             input.expect_apart(output.buffer)?;
         }
         Ok(Self { frames, initial, skipped, output, op })
@@ -41,27 +41,33 @@ impl Routine for NoiseEstimate {
     }
 
     fn run(&self, memory: &mut Memory<'_>, units: Range<usize>) -> Result<(), Fault> {
-        let Smoothing { weights: [even, odd], input_shift, bits, clamps } = self.op;
         let skipped = self.skipped.map_or(Ok(&[][..]), |skipped| memory.read(skipped))?;
         let skipped = skipped.first().map_or(0, |&frames| frames as usize);
         for row in units {
-            let (others, estimates) = memory.around(self.output.row(row)?)?;
             let last = row.checked_sub(1).map_or(Ok(self.initial), |last| self.output.row(last))?;
-            let (last, frame) = (others.read(last)?, others.read(self.frames.row(row)?)?);
-            if row < skipped {
-                copy(last, estimates);
-                continue;
+            let output = self.output.row(row)?;
+            if !last.overlaps(output) || last.bytes() != output.bytes() {
+                memory.copy(last, output)?;
             }
-            for (band, (estimate, (&last, x))) in
-                estimates.iter_mut().zip(last.iter().zip(frame)).enumerate()
-            {
-                let [new, old] = if band % 2 == 0 { even } else { odd };
-                let x = x.wrapping_shl(input_shift.into());
-                let mean = shifted(product(x, new).wrapping_add(product(last, old)), bits);
-                *estimate = if clamps { mean.min(x) } else { mean };
+            if row >= skipped {
+                let (frame, estimates) = memory.split(self.frames.row(row)?, output)?;
+                smooth(&self.op, frame, estimates);
             }
         }
         Ok(())
+    }
+}
+
+#[inline(never)]
+fn smooth(op: &Smoothing, frame: &[u32], estimates: &mut [u32]) {
+    let Smoothing { weights, input_shift, bits, clamps } = *op;
+    let unbounded = if clamps { 0 } else { u32::MAX };
+    for (mut band, [new, old]) in weights.into_iter().enumerate() {
+        while let (Some(x), Some(estimate)) = (frame.get(band), estimates.get_mut(band)) {
+            let x = x.wrapping_shl(input_shift.into());
+            let mean = shifted(product(x, new).wrapping_add(product(*estimate, old)), bits);
+            (*estimate, band) = (mean.min(x | unbounded), band + 2);
+        }
     }
 }
 
@@ -87,23 +93,37 @@ impl Stage<'_> for Subtraction {
     }
 
     fn row(&self, frame: &[u32], noise: &[u32], output: &mut [u32]) {
-        let Self { remaining, input_shift, bits } = *self;
         for (output, (&x, &noise)) in output.iter_mut().zip(frame.iter().zip(noise)) {
-            let excess = x.wrapping_shl(input_shift.into()).saturating_sub(noise);
-            let floor = shifted(product(x, remaining), bits);
-            *output = excess.wrapping_shr(input_shift.into()).max(floor);
+            *output = subtract(*self, x, noise);
         }
     }
+}
+
+#[inline(always)]
+fn subtract(Subtraction { remaining, input_shift, bits }: Subtraction, x: u32, noise: u32) -> u32 {
+    let excess = x.wrapping_shl(input_shift.into()).saturating_sub(noise);
+    excess.wrapping_shr(input_shift.into()).max(shifted(product(x, remaining), bits))
 }
 
 pub(crate) struct Pcan<'a> {
     /// The gains of 0 and 1, then four entries for each power of two from 2 up: a parabola's value,
     /// slope and curvature, and one that is unused.
-    gains: &'a [i16],
+    gains: &'a [i16; PCAN_GAINS],
     shift: u8,
 }
 
-impl Pcan<'_> {
+impl<'a> Pcan<'a> {
+    fn new(shift: u8, layer: &mut LayerReader<'a>) -> Result<Self, Fault> {
+        Ok(Self { shift, gains: table(layer, PCAN_GAINS)?.first_chunk().ok_or(Fault::Data)? })
+    }
+
+    #[inline(always)]
+    fn apply(&self, x: u32, noise: u32) -> u32 {
+        let ratio = shifted(product(x, self.gain(noise).unwrap_or(0) as u32), self.shift);
+        // x^2 / 4 below 2, and x - 1 from there on, from 12 bits of fraction to 6.
+        if ratio < 2 << 12 { (ratio * ratio) >> 20 } else { (ratio >> 6) - 64 }
+    }
+
     #[inline(always)]
     fn gain(&self, noise: u32) -> Option<i16> {
         if noise <= 2 {
@@ -125,14 +145,41 @@ impl<'a> Stage<'a> for Pcan<'a> {
     const SECOND: Second = Second::OnePerElement;
 
     fn prepare(layer: &mut LayerReader<'a>, width: usize) -> Result<(Self, usize), Fault> {
-        Ok((Self { shift: layer.parameters()?, gains: table(layer, PCAN_GAINS)? }, width))
+        Ok((Self::new(layer.parameters()?, layer)?, width))
     }
 
     fn row(&self, frame: &[u32], noise: &[u32], output: &mut [u32]) {
         for (output, (&x, &noise)) in output.iter_mut().zip(frame.iter().zip(noise)) {
-            let ratio = shifted(product(x, self.gain(noise).unwrap_or(0) as u32), self.shift);
-            // x^2 / 4 below 2, and x - 1 from there on, from 12 bits of fraction to 6.
-            *output = if ratio < 2 << 12 { (ratio * ratio) >> 20 } else { (ratio >> 6) - 64 };
+            *output = self.apply(x, noise);
+        }
+    }
+}
+
+/// The stages after the estimate as one layer, since each has less work than it takes to start one.
+pub(crate) struct MicroTail<'a> {
+    subtraction: Subtraction,
+    pcan: Pcan<'a>,
+    log: Log<'a>,
+    scaling: Scaling,
+}
+
+impl<'a> Stage<'a> for MicroTail<'a> {
+    type Input = u32;
+    type Second = u32;
+    type Output = f32;
+    const SECOND: Second = Second::OnePerElement;
+
+    fn prepare(layer: &mut LayerReader<'a>, width: usize) -> Result<(Self, usize), Fault> {
+        let MicroFeatures { subtraction, pcan_shift, log, scaling } = layer.parameters()?;
+        let (pcan, log) = (Pcan::new(pcan_shift, layer)?, Log::new(log, layer)?);
+        Ok((Self { subtraction, pcan, log, scaling }, width))
+    }
+
+    #[inline(never)]
+    fn row(&self, frame: &[u32], noise: &[u32], output: &mut [f32]) {
+        for (output, (&x, &noise)) in output.iter_mut().zip(frame.iter().zip(noise)) {
+            let normalised = self.pcan.apply(subtract(self.subtraction, x, noise), noise);
+            *output = self.scaling.apply(self.log.apply(normalised).into());
         }
     }
 }

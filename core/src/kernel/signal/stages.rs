@@ -2,6 +2,7 @@
 
 use super::rowwise::{Second, Stage};
 use super::table;
+use crate::arch::complex::energy;
 use crate::format::Fault;
 use crate::format::signal::LOG_SEGMENTS;
 use crate::kernel::LayerReader;
@@ -90,12 +91,6 @@ impl Stage<'_> for Energy {
     }
 }
 
-#[inline(always)]
-pub(super) fn energy([re, im]: [i16; 2]) -> u32 {
-    let (re, im) = (i32::from(re), i32::from(im));
-    (re * re).wrapping_add(im * im) as u32
-}
-
 pub(crate) struct Magnitude;
 
 impl Stage<'_> for Magnitude {
@@ -136,18 +131,44 @@ impl Stage<'_> for SquareRoot {
 
 /// The integer nearest the square root. The root of 32 bits stays within 16, and that of 64 in 32.
 pub(super) fn nearest_root(square: u64) -> u32 {
-    let root = square.isqrt() as u32;
+    let root = floor_root(square);
     let remainder = square - u64::from(root) * u64::from(root);
     root + u32::from(remainder > root.into() && root != u16::MAX.into() && root != u32::MAX)
+}
+
+/// `u64::isqrt` without its 64-bit division: one step of Zimmermann's Karatsuba square root.
+fn floor_root(square: u64) -> u32 {
+    let zeros = square.leading_zeros() & 62;
+    let (high, low) = ((square << zeros >> 32) as u32, (square << zeros) as u32);
+    let top = high.isqrt();
+    let Some(rest) = ((high - top * top) << 15 | low >> 17).checked_div(top) else { return 0 };
+    // This is the root, or one more.
+    let root = (top << 16).saturating_add(rest) >> (zeros / 2);
+    root - u32::from(u64::from(root) * u64::from(root) > square)
 }
 
 pub(crate) struct Log<'a> {
     op: IntegerLog,
     /// `log2(1 + x) - x` at the ends of equal segments from 0 to 1, with 16 bits of fraction.
-    corrections: &'a [u16],
+    corrections: &'a [u16; LOG_SEGMENTS + 1],
 }
 
-impl Log<'_> {
+impl<'a> Log<'a> {
+    pub(super) fn new(op: IntegerLog, layer: &mut LayerReader<'a>) -> Result<Self, Fault> {
+        Ok(Self {
+            op,
+            corrections: table(layer, LOG_SEGMENTS + 1)?.first_chunk().ok_or(Fault::Data)?,
+        })
+    }
+
+    #[inline(always)]
+    pub(super) fn apply(&self, x: u32) -> i16 {
+        let IntegerLog { input_shift, scale } = self.op;
+        let (left, right) = (input_shift.max(0) as u32, input_shift.min(0).unsigned_abs().into());
+        let ln = self.ln(x.wrapping_shl(left).wrapping_shr(right)).unwrap_or(0);
+        (ln.wrapping_mul(scale).wrapping_add(0x8000) >> 16).min(0x7fff) as i16
+    }
+
     /// The natural logarithm of `x`, with 16 bits of fraction.
     #[inline(always)]
     fn ln(&self, x: u32) -> Option<u32> {
@@ -168,15 +189,27 @@ impl<'a> Stage<'a> for Log<'a> {
     type Output = i16;
 
     fn prepare(layer: &mut LayerReader<'a>, width: usize) -> Result<(Self, usize), Fault> {
-        Ok((Self { op: layer.parameters()?, corrections: table(layer, LOG_SEGMENTS + 1)? }, width))
+        Ok((Self::new(layer.parameters()?, layer)?, width))
     }
 
     fn row(&self, input: &[u32], _: &[u8], output: &mut [i16]) {
-        let IntegerLog { input_shift, scale } = self.op;
-        let (left, right) = (input_shift.max(0) as u32, input_shift.min(0).unsigned_abs().into());
-        for (output, x) in output.iter_mut().zip(input) {
-            let ln = self.ln(x.wrapping_shl(left).wrapping_shr(right)).unwrap_or(0);
-            *output = (ln.wrapping_mul(scale).wrapping_add(0x8000) >> 16).min(0x7fff) as i16;
+        output.iter_mut().zip(input).for_each(|(y, &x)| *y = self.apply(x));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::floor_root;
+
+    proptest! {
+        #[test]
+        fn the_root_is_that_of_the_standard_library(bits: u64, shift in 0..64) {
+            let root = bits >> shift >> 32;
+            for square in [bits >> shift, root * root, root * root + 2 * root, u64::MAX >> shift] {
+                prop_assert_eq!(u64::from(floor_root(square)), square.isqrt());
+            }
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Examples as pictures with captions, for a terminal or a PNG sheet.
 
+mod plot;
 mod sheet;
 mod terminal;
 
@@ -10,7 +11,7 @@ use tazzina::tensor::{DType, Layout};
 pub use sheet::sheet;
 pub use terminal::terminal;
 
-use super::{Array, Examples, InputSpec, main_array, picture};
+use super::{Array, Examples, InputSpec, main_array, picture, values};
 use crate::Result;
 use crate::base::error::Context;
 use crate::base::progress::printable;
@@ -58,6 +59,20 @@ impl Examples {
         let array = &self.arrays[main_array(&self.arrays).unwrap_or_default()].1;
         if let Array::Pictures(paths) = array {
             return picture::thumbnail(&paths[index], THUMBNAIL_SIDE);
+        }
+        if let Array::Recordings(paths) = array
+            && let Some(picture) = plot::file(&paths[index])?
+        {
+            return Ok(picture);
+        }
+        if let Array::Clips(clips) = array
+            && clips.sensor.camera().is_none()
+        {
+            let (info, values) = (clips.sensor.info, values::reals(&clips.get(index)?, None));
+            return Ok(match info.rate.filter(|_| clips.sensor.is_audio()) {
+                Some(rate) => plot::spectrogram(&values, rate),
+                None => plot::series(&values, info.frame_elements),
+            });
         }
         let (dtype, shape) = array.natural()?;
         let Some((map, layout)) = picture::geometry(&shape).or_else(|| picture::square(&shape))

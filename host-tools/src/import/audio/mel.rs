@@ -48,7 +48,7 @@ pub struct Mel {
 
 impl Mel {
     pub fn features(&self, audio: &Audio, graph: &mut Graph, samples: ValueId) -> Result<ValueId> {
-        let Audio { framing, scale, offset, clip, .. } = *audio;
+        let Audio { framing, scaling, .. } = *audio;
         let (Framing { frame, fft, bands, .. }, coefficients) = (framing, audio.keys.coefficients);
         let mut inputs = vec![samples];
         let mut table = |lengths: &[usize], values: Vec<f64>| {
@@ -72,9 +72,7 @@ impl Mel {
             floor,
             gain: if self.log == Logarithm::Db { (10.0 / LN_10) as f32 } else { 1.0 },
             coefficients,
-            scale,
-            offset,
-            clip,
+            scaling,
         };
         graph.signal("audio_features", Signal::LogMel(op), &inputs)
     }

@@ -6,9 +6,7 @@
 use std::f32::consts::PI;
 
 use tazzina::format::signal::PCAN_GAINS;
-use tazzina::op::{
-    Clamp, Framing, Function, IntegerLog, Op, Signal, Slice, Smoothing, Subtraction,
-};
+use tazzina::op::{Framing, IntegerLog, MicroFeatures, Op, Signal, Slice, Smoothing, Subtraction};
 use tazzina::tensor::{DType, Shape};
 
 use super::Audio;
@@ -53,15 +51,14 @@ pub fn features(
     let noise = noise(graph, x, skipped)?;
     let (input_shift, bits) = (ESTIMATE_BITS, SMOOTHING_BITS);
     let subtraction = Subtraction { remaining: share(REMAINING), input_shift, bits };
-    let x = graph.signal("audio_denoise", Signal::SpectralSubtraction(subtraction), &[x, noise])?;
-
+    let op = MicroFeatures {
+        subtraction,
+        pcan_shift: (GAIN_BITS - lost_bits - RATIO_BITS) as u8,
+        log: IntegerLog { input_shift: lost_bits as i8, scale: LOG_SCALE },
+        scaling: audio.scaling,
+    };
     let gains = graph.constant(Tensor::new(&[PCAN_GAINS], &gains(lost_bits))?);
-    let pcan = Signal::Pcan { shift: (GAIN_BITS - lost_bits - RATIO_BITS) as u8 };
-    let x = graph.signal("audio_gain", pcan, &[x, noise, gains])?;
-
-    let log = IntegerLog { input_shift: lost_bits as i8, scale: LOG_SCALE };
-    let x = graph.signal("audio_log", Signal::IntegerLog(log), &[x])?;
-    as_reals(audio, graph, x)
+    graph.signal("audio_features", Signal::MicroFeatures(op), &[x, noise, gains])
 }
 
 /// The noise estimate after each frame of `bands`.
@@ -79,27 +76,13 @@ fn noise(graph: &mut Graph, bands: ValueId, skipped: usize) -> Result<ValueId> {
     let op = Smoothing { weights, input_shift: ESTIMATE_BITS, bits: SMOOTHING_BITS, clamps: false };
     let noise = graph.signal("audio_noise", Signal::NoiseEstimate(op), &inputs)?;
     let last = Slice { axis: 0, start: shape[0] - 1, step: 1, count: 1 };
-    let after = graph.add("audio_last_noise", Op::Slice(last), &[noise])?;
+    let after = if shape[0] == 1 {
+        noise
+    } else {
+        graph.add("audio_last_noise", Op::Slice(last), &[noise])?
+    };
     graph.update(before, after);
     Ok(noise)
-}
-
-/// Scales with a conversion, which the compiler joins with one to int8 that follows it.
-fn as_reals(audio: &Audio, graph: &mut Graph, logs: ValueId) -> Result<ValueId> {
-    let mut inputs = vec![logs];
-    for number in [0.0, audio.scale] {
-        inputs.push(graph.constant(Tensor::new(&[1, 1], &[number])?));
-    }
-    let mut x = graph.add("audio_features", Op::Convert, &inputs)?;
-    graph[x].encoding = Encoding::FLOAT;
-    if audio.offset != 0.0 {
-        let offset = Function::Power { power: 1.0, scale: 1.0, shift: audio.offset };
-        x = graph.add("audio_offset", Op::Unary(offset), &[x])?;
-    }
-    if audio.clip != Clamp::NONE {
-        x = graph.add("audio_clip", Op::Unary(Function::Clamp(audio.clip)), &[x])?;
-    }
-    Ok(x)
 }
 
 fn share(fraction: f32) -> u32 {

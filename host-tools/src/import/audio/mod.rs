@@ -5,7 +5,7 @@ mod micro;
 
 use serde::{Deserialize, Serialize};
 use tazzina::format::signal::{MAX_FFT, is_fft_length};
-use tazzina::op::{Clamp, Framing};
+use tazzina::op::{Clamp, Framing, Scaling};
 
 use self::mel::{Like, Logarithm, Mel, Taper};
 use crate::ir::{Graph, ValueId};
@@ -57,9 +57,7 @@ pub struct Audio {
     framing: Framing,
     /// The outer edges of the mel filters.
     hertz: [f64; 2],
-    scale: f32,
-    offset: f32,
-    clip: Clamp,
+    scaling: Scaling,
     /// `None` for `micro`.
     mel: Option<Mel>,
 }
@@ -156,7 +154,13 @@ impl TryFrom<Keys> for Audio {
         let fft = keys.fft.unwrap_or(window.next_power_of_two());
         let frame = if keys.like == Some(Like::Librosa) { fft } else { window };
         let framing = Framing { frame, hop, fft, bands };
-        let audio = Self { keys, framing, hertz: [low, high], scale, offset, clip, mel };
+        let audio = Self {
+            keys,
+            framing,
+            hertz: [low, high],
+            scaling: Scaling { scale, offset, clip },
+            mel,
+        };
         if is_micro {
             micro::filters(&audio)?;
         }

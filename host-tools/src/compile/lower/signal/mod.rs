@@ -8,6 +8,7 @@ use tazzina::op::{Fft, Framing, Signal};
 use tazzina::tensor::{DType, Element};
 
 use super::Lowered;
+use super::lowered::in_place;
 use crate::Result;
 use crate::ir::{Encoding, Graph, Node, signal_types};
 use tables::Tables;
@@ -27,6 +28,11 @@ pub fn lower(graph: &Graph, node: &Node, op: Signal) -> Result<Lowered> {
             layer.front_end::<i16, u16>(&framing, &mut data)?;
             scratch_words = framing.fft / 2 + 1 + framing.bands;
             Lowered::new(kernel::MICRO_BANDS, &framing)
+        }
+        Signal::MicroFeatures(op) => {
+            data.push(layer.table::<i16>(2, PCAN_GAINS)?);
+            data.log_corrections();
+            Lowered::new(kernel::MICRO_FEATURES, &op)
         }
         Signal::LogMel(op) => {
             let (Framing { fft, bands, .. }, coefficients) = (op.framing, op.coefficients);
@@ -55,6 +61,10 @@ pub fn lower(graph: &Graph, node: &Node, op: Signal) -> Result<Lowered> {
             Lowered::new(kernel::FILTER_BANK_U32, &bands)
         }
         Signal::SquareRoot => bare(kernel::SQUARE_ROOT_U64),
+        // The estimate of one frame may replace the last one, but not the frame.
+        Signal::NoiseEstimate(op) if layer.has_one_row() && layer.is_input_read_later() => {
+            in_place(kernel::NOISE_ESTIMATE_U32, &op)
+        }
         Signal::NoiseEstimate(op) => Lowered::new(kernel::NOISE_ESTIMATE_U32, &op),
         Signal::SpectralSubtraction(op) => Lowered::new(kernel::SPECTRAL_SUBTRACTION_U32, &op),
         Signal::Pcan { shift } => {
@@ -90,6 +100,16 @@ struct Layer<'g> {
 }
 
 impl Layer<'_> {
+    fn has_one_row(&self) -> bool {
+        let input = &self.graph[self.node.inputs[0]];
+        input.shape.elements() == input.channels()
+    }
+
+    fn is_input_read_later(&self) -> bool {
+        let later = self.graph.nodes.iter().skip_while(|node| node.name != self.node.name).skip(1);
+        later.flat_map(|node| &node.inputs).any(|input| *input == self.node.inputs[0])
+    }
+
     /// An input that is a constant of this many elements.
     fn table<T: Element>(&self, input: usize, elements: usize) -> Result<&[T]> {
         let value = self.node.inputs.get(input).map(|&value| &self.graph[value]);
