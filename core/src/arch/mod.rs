@@ -61,7 +61,7 @@ cfg_select! {
 pub(crate) use portable::{lstm as portable_lstm, projection as portable_projection};
 cfg_select! {
     helium => { pub(crate) use helium::{lstm, projection}; }
-    dsp => { pub(crate) use {portable::lstm, thumb2::projection}; }
+    dsp => { pub(crate) use thumb2::{lstm, projection}; }
     _ => { pub(crate) use portable::{lstm, projection}; }
 }
 

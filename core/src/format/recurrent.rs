@@ -120,29 +120,42 @@ pub struct SvdfScales {
 }
 
 /// The lengths of the parts of an RNN kernel's scratch memory, in their order.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct RnnScratch {
-    /// The cell state and then the hidden vector, each padded to whole quads.
+    /// Each of the cell state and the hidden vector, padded to whole quads.
     pub state: usize,
     /// The hidden vector of the step before.
     pub previous: usize,
     /// That times the reset gate, in a GRU that resets first.
     pub reset: usize,
+    /// In integers: the staged input, the staged reset vector, and a block's sums for each matrix.
+    pub staged_input: usize,
+    pub staged_reset: usize,
+    pub sums: usize,
 }
 
 impl RnnScratch {
     /// `op.hidden` must be the length of a tensor.
-    pub fn of(op: &Recurrent) -> Self {
+    #[inline]
+    pub fn of_floats(op: &Recurrent) -> Self {
         let previous = Projection { tiles: 0, depth: op.hidden }.staged();
         let reset = if op.cell.resets_first() { previous } else { 0 };
-        Self { state: 2 * op.hidden.next_multiple_of(QUAD), previous, reset }
+        Self { state: op.hidden.next_multiple_of(QUAD), previous, reset, ..Self::default() }
     }
 
-    /// The halfwords that integer kernels add: the staged input, the staged reset vector, and a
-    /// block's sums for each matrix.
-    pub fn of_integers(op: &Recurrent, features: usize) -> [usize; 3] {
-        let quads = op.hidden.div_ceil(QUAD).min(BLOCK_QUADS);
-        let input = Projection { tiles: 0, depth: features }.staged();
-        [input, Self::of(op).reset, 2 * quads * op.cell.gates() * QUAD]
+    #[inline]
+    pub fn of_integers(op: &Recurrent, features: usize) -> Self {
+        let shared = Self::of_floats(op);
+        Self {
+            staged_input: Projection { tiles: 0, depth: features }.staged(),
+            staged_reset: shared.reset,
+            sums: shared.state.min(BLOCK_QUADS * QUAD) * op.cell.gates(),
+            ..shared
+        }
+    }
+
+    #[inline]
+    pub fn total(&self) -> usize {
+        2 * (self.state + self.sums) + self.previous + self.reset + self.staged_input + self.staged_reset
     }
 }

@@ -6,9 +6,9 @@
 pub const ONE: i32 = 3 << 12;
 
 /// `65536 * sigmoid(i / 24)`. The values are TFLite's, which lie a little above the curve so that
-/// the chords between them straddle it.
+/// the chords between them straddle it. The last is there twice, for loops that saturate an index.
 #[rustfmt::skip]
-pub(crate) static TABLE: [u16; 256] = [
+pub(crate) static TABLE: [u16; 257] = [
     32768, 33451, 34133, 34813, 35493, 36169, 36843, 37513, 38180, 38841, 39498, 40149, 40794,
     41432, 42064, 42688, 43304, 43912, 44511, 45102, 45683, 46255, 46817, 47369, 47911, 48443,
     48964, 49475, 49975, 50464, 50942, 51409, 51865, 52311, 52745, 53169, 53581, 53983, 54374,
@@ -28,28 +28,29 @@ pub(crate) static TABLE: [u16; 256] = [
     65525, 65525, 65526, 65526, 65526, 65527, 65527, 65528, 65528, 65528, 65529, 65529, 65529,
     65529, 65530, 65530, 65530, 65530, 65531, 65531, 65531, 65531, 65531, 65532, 65532, 65532,
     65532, 65532, 65532, 65533, 65533, 65533, 65533, 65533, 65533, 65533, 65533, 65534, 65534,
-    65534, 65534, 65534, 65534, 65534, 65534, 65534, 65534, 65535,
+    65534, 65534, 65534, 65534, 65534, 65534, 65534, 65534, 65535, 65535,
 ];
 
-/// The table at `position / 2^BITS`, times `2^BITS`. `None` from its last entry on.
+/// The table at `position / 2^BITS`, times `2^BITS`. Both functions level out before its end.
 #[inline(always)]
-fn interpolate<const BITS: u32>(position: u32) -> Option<i32> {
-    let index = (position >> BITS) as usize;
-    let (above, below) = (i32::from(*TABLE.get(index + 1)?), i32::from(*TABLE.get(index)?));
-    Some((below << BITS) + (position % (1 << BITS)) as i32 * (above - below))
+fn interpolate<const BITS: u32>(position: u32) -> i32 {
+    let position = position.min((255 << BITS) - 1);
+    let entry = |index: u32| TABLE.get(index as usize).copied().map_or(0, i32::from);
+    let (below, above) = (entry(position >> BITS), entry((position >> BITS) + 1));
+    (below << BITS) + (position % (1 << BITS)) as i32 * (above - below)
 }
 
 /// From 1 to 32767.
 #[inline(always)]
 pub fn sigmoid(x: i32) -> i32 {
-    let upper = (interpolate::<9>(x.unsigned_abs()).unwrap_or(0x7fff << 10) + (1 << 9)) >> 10;
+    let upper = (interpolate::<9>(x.unsigned_abs()) + (1 << 9)) >> 10;
     if x < 0 { (1 << 15) - upper } else { upper }
 }
 
 /// `2 * sigmoid(2 * x) - 1`, from -32767 to 32767.
 #[inline(always)]
 pub fn tanh(x: i32) -> i32 {
-    let doubled = interpolate::<8>(x.unsigned_abs()).unwrap_or(0xffff << 8);
+    let doubled = interpolate::<8>(x.unsigned_abs());
     let size = (doubled - (1 << 23) + (1 << 7)) >> 8;
     if x < 0 { -size } else { size }
 }

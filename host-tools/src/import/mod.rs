@@ -15,6 +15,7 @@ pub mod wav;
 
 use std::path::{Path, PathBuf};
 
+use tazzina::op::Op;
 use tazzina::tensor::Shape;
 
 use crate::Result;
@@ -79,7 +80,11 @@ pub fn read_model(path: &Path, source: &Source) -> Result<Graph> {
     };
     let paired =
         read(path, source).and_then(|graph| state_pairs::apply(graph, &source.state_pairs));
-    paired.and_then(finish).in_file(path)
+    let graph = paired.and_then(finish).in_file(path)?;
+    if source.state.is_some() && !graph.nodes.iter().any(|it| matches!(it.op, Op::Recurrent(_))) {
+        log::warn!("--state changes nothing, since the model has no fused LSTM, GRU or RNN");
+    }
+    Ok(graph)
 }
 
 /// What every reader's graph goes through. One that has inputs and outputs is a model, even if an

@@ -3,6 +3,7 @@
 //! No match here has a wildcard, so a new operator does not compile until it answers each question.
 
 use tazzina::op::{
+    Activation, Recurrent,
     ArgMax, Binary, Concat, Convolution, CumSum, Edge, Function, Gather, Op, Pad, Pooling,
     Quantised, Reduce, Reduction, Rounding, Slice, Softmax, Sweep, TopK, Window,
 };
@@ -84,7 +85,7 @@ impl Facts {
         let clamping = |int8, axes, rows| Self { takes_clamp: true, ..facts(int8, axes, rows) };
         let stateful = |facts| Self { outputs: 2, updates_state: true, ..facts };
         match *op {
-            Op::Recurrent(_) => stateful(facts(Never, AsDeclared, Rows::All)),
+            Op::Recurrent(op) => stateful(facts(recurrent_in_int8(&op), AsDeclared, Rows::All)),
             Op::Svdf(_) => stateful(clamping(Never, AsDeclared, Rows::All)),
             Op::Convolution(op) => clamping(Free, Spatial, Rows::Window(op.window.rows)),
             Op::Deconvolution(_) => clamping(Free, Spatial, Rows::All),
@@ -180,6 +181,15 @@ fn function_in_int8(function: Function) -> Int8Rule {
         | Function::Sin
         | Function::Cos
         | Function::Floor => Int8Rule::Free,
+    }
+}
+
+/// Only a plain RNN's ReLU takes the hidden vector beyond 1.
+fn recurrent_in_int8(op: &Recurrent) -> Int8Rule {
+    match op.activation {
+        _ if !op.has_integer_form() => Int8Rule::Never,
+        Activation::Clamp(_) => Int8Rule::Free,
+        Activation::Tanh | Activation::Sigmoid => Int8Rule::Fixed(SIGNED_UNIT),
     }
 }
 

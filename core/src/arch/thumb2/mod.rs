@@ -43,6 +43,8 @@ pub(crate) mod gemm_pairs;
 pub(crate) mod gemm_tiles;
 pub(crate) mod im2col;
 #[cfg(dsp)]
+pub(crate) mod lstm;
+#[cfg(dsp)]
 pub(crate) mod matmul;
 #[cfg(dsp)]
 pub(crate) mod pool;

@@ -2,7 +2,7 @@
 
 use core::ops::Range;
 
-use super::expect_length;
+use super::{buffer, expect_length};
 use super::float_cells::{Affine, Gates, Quad, quad_of};
 use crate::format::Fault;
 use crate::format::recurrent::QUAD;
@@ -28,7 +28,7 @@ impl AllStates {
     pub(crate) fn prepare(layer: &mut LayerReader<'_>) -> Result<Self, Fault> {
         let sequence = layer.input()?;
         let [steps, batch, features] = sequence.shape.around(1)?;
-        let mut next = || layer.input().map(|input| input.buffer);
+        let mut next = || buffer(layer);
         let inputs = [sequence.buffer, next()?, next()?, next()?, next()?];
         let (cell, hidden) = layer.parameters()?;
         let op = Recurrent::new(cell, hidden, steps);

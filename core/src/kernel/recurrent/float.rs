@@ -4,8 +4,10 @@ use core::ops::Range;
 
 use super::float_cells::{Affine, Gates};
 use super::sequences::{Pass, Sequences, Start};
-use super::{expect_length, next_state};
+use super::{buffer, expect_length, next_state};
 use crate::format::Fault;
+use crate::format::recurrent::RnnScratch;
+use crate::kernel::slices::{copy, part};
 use crate::kernel::{Buffer, LayerReader, Memory, Others, Routine, Work};
 use crate::tensor::{DType, Element};
 
@@ -21,56 +23,54 @@ pub(crate) struct FloatRnn<W> {
 impl<W: Element + Into<f32>> FloatRnn<W> {
     pub(crate) fn prepare(layer: &mut LayerReader<'_>) -> Result<Self, Fault> {
         let start = Start::read(layer)?;
-        let weights = [layer.input()?.buffer, layer.input()?.buffer];
-        let bias = layer.input()?.buffer;
-        let scales = if W::DTYPE == DType::F32 { None } else { Some(layer.input()?.buffer) };
+        let weights = [buffer(layer)?, buffer(layer)?];
+        let bias = buffer(layer)?;
+        let scales = if W::DTYPE == DType::F32 { None } else { Some(buffer(layer)?) };
         let last_cell = next_state(layer)?;
         let op = layer.parameters()?;
-        let sequences = Sequences::new(layer, op, start, last_cell)?;
-        for (weights, depth) in weights.into_iter().zip([sequences.features(), op.hidden]) {
+        let sequences = Sequences::new(layer, op, start, last_cell, || RnnScratch::of_floats(&op))?;
+        for (weights, depth) in weights.into_iter().zip([start.features, op.hidden]) {
             expect_length(weights, [op.rows(), depth])?;
         }
         scales.into_iter().chain([bias]).try_for_each(|it| expect_length(it, [2, op.rows()]))?;
-        for written in [sequences.state, sequences.reset] {
-            weights.iter().try_for_each(|it| it.expect_apart(written))?;
-            scales.iter().chain([&bias]).try_for_each(|it| it.expect_apart(written))?;
-        }
+        weights.iter().try_for_each(|it| it.expect_apart(sequences.scratch))?;
+        scales.iter().chain([&bias]).try_for_each(|it| it.expect_apart(sequences.scratch))?;
         Ok(Self { sequences, weights, bias, scales })
     }
 
-    fn gates<'m>(&'m self, others: Others<'m>, input: Buffer<f32>) -> Result<Gates<'m, W>, Fault> {
-        let Sequences { op, previous, .. } = &self.sequences;
-        let affine = |weights, side: usize| {
-            let own = |both: Buffer<f32>| others.read(both.part(side * op.rows(), op.rows())?);
-            let scales = self.scales.map_or(Ok(&[][..]), own)?;
-            Ok::<_, Fault>(Affine { weights: others.read(weights)?, bias: own(self.bias)?, scales })
-        };
-        Ok(Gates {
-            op,
-            input: others.read(input)?,
-            hidden: others.read(previous.part(0, op.hidden)?)?,
-            of_input: affine(self.weights[0], 0)?,
-            of_hidden: affine(self.weights[1], 1)?,
-        })
+    /// The matrix and the bias of the input, or of the hidden vector.
+    fn affine<'m>(&self, others: &Others<'m>, side: usize) -> Result<Affine<'m, W>, Fault> {
+        let rows = self.sequences.op.rows();
+        let own = |both: Buffer<f32>| others.read(both.part(side * rows, rows)?);
+        let weights = others.read(*self.weights.get(side).ok_or(Fault::Buffer)?)?;
+        Ok(Affine { weights, bias: own(self.bias)?, scales: self.scales.map_or(Ok(&[][..]), own)? })
     }
 
     fn advance(&self, memory: &mut Memory<'_>, pass: Pass<f32>) -> Result<(), Fault> {
-        let Sequences { op, state, previous, reset, .. } = &self.sequences;
+        let (op, lengths) = (&self.sequences.op, RnnScratch::of_floats(&self.sequences.op));
+        let (others, mut scratch) = memory.around(self.sequences.scratch)?;
+        let mut take = |length| scratch.split_off_mut(..length).ok_or(Fault::Buffer);
+        let (cells, hidden) = (take(lengths.state)?, take(lengths.state)?);
+        let (previous, reset) = (take(lengths.previous)?, take(lengths.reset)?);
         if pass.is_first {
-            memory.copy(self.sequences.hidden()?, previous.part(0, op.hidden)?)?;
+            copy(hidden, previous);
         }
-        let (others, target) = memory.around(if pass.is_resetting { *reset } else { *state })?;
-        let (gates, target) = (self.gates(others, pass.input)?, target.as_chunks_mut().0);
+        let gates = Gates {
+            op,
+            input: others.read(pass.input)?,
+            hidden: part(previous, 0, op.hidden)?,
+            of_input: self.affine(&others, 0)?,
+            of_hidden: self.affine(&others, 1)?,
+        };
+        let Range { start, end } = pass.quads;
         if pass.is_resetting {
-            for (quad, reset) in pass.quads.clone().zip(target.iter_mut().skip(pass.quads.start)) {
+            for (quad, reset) in (start..end).zip(reset.as_chunks_mut().0.iter_mut().skip(start)) {
                 *reset = gates.reset(quad).ok_or(Fault::Buffer)?;
             }
             return Ok(());
         }
-        let (reset, (cells, hidden)) =
-            (others.read(*reset)?, target.split_at_mut(target.len() / 2));
-        let states = cells.iter_mut().zip(hidden).skip(pass.quads.start);
-        for (quad, (cell, hidden)) in pass.quads.zip(states) {
+        let states = cells.as_chunks_mut().0.iter_mut().zip(hidden.as_chunks_mut().0);
+        for (quad, (cell, hidden)) in (start..end).zip(states.skip(start)) {
             *hidden = gates.advance(quad, cell, reset).ok_or(Fault::Buffer)?;
         }
         Ok(())

@@ -1,7 +1,7 @@
 //! The equations of the cells in integers, from the sums of their gates.
 
 use crate::arch::lstm;
-use crate::arch::portable_lstm::{gate, sum, to_hidden, update_with};
+use crate::arch::portable_lstm::{Gates, gate, sum, to_hidden, update_with};
 use crate::format::recurrent::{CellScales, QUAD};
 use crate::format::sigmoid::{sigmoid, tanh};
 use crate::op::{Activation, Cell, Recurrent};
@@ -22,7 +22,7 @@ pub(super) fn advance(
             let sums = [of_input.as_chunks().0, of_hidden.as_chunks().0];
             match op.activation {
                 Activation::Tanh => lstm::update(scales, sums, cells, hidden),
-                _ => update_with(shared_sigmoid, scales, sums, cells, hidden),
+                _ => lstm_with_sigmoid(scales, sums, cells, hidden),
             }
         }
         Cell::Gru { linear_before_reset } => {
@@ -46,6 +46,11 @@ pub(super) fn advance(
             }
         }
     }
+}
+
+#[inline(never)]
+fn lstm_with_sigmoid(scales: &CellScales, sums: [&[Gates]; 2], cells: &mut [Quad], hidden: &mut [Quad]) {
+    update_with(shared_sigmoid, scales, sums, cells, hidden);
 }
 
 /// The cell state is the hidden vector in Q0.15, since eight bits would lose its small changes.

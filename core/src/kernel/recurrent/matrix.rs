@@ -3,8 +3,7 @@
 use crate::arch::{portable_projection, projection};
 use crate::format::Fault;
 use crate::format::recurrent::{Projection, QUAD};
-use crate::kernel::{Buffer, LayerReader, Memory};
-use crate::tensor::Element;
+use crate::kernel::LayerReader;
 
 /// Its inputs have `BITS` bits.
 pub(super) struct Matrix<'a, const BITS: u32> {
@@ -30,18 +29,12 @@ impl<'a, const BITS: u32> Matrix<'a, BITS> {
     }
 
     /// Copies a vector into the form that [`project`](Self::project) reads.
-    pub(super) fn stage<T: Element + Into<i16>>(
-        &self,
-        memory: &mut Memory<'_>,
-        vector: Buffer<T>,
-        staged: Buffer<i16>,
-    ) -> Result<(), Fault> {
-        let (vector, staged) = memory.split(vector, staged)?;
+    #[inline(always)]
+    pub(super) fn stage<T: Copy + Into<i16>>(&self, vector: &[T], staged: &mut [i16]) {
         match self.has_long_sums() {
             true => portable_projection::stage::<BITS, T>(vector, staged),
             false => projection::stage::<BITS, T>(vector, staged),
         }
-        Ok(())
     }
 
     /// The results of the tiles from `first` on.
@@ -50,14 +43,11 @@ impl<'a, const BITS: u32> Matrix<'a, BITS> {
         first: usize,
         staged: &[i16],
         results: &mut [[i16; QUAD]],
-    ) -> Result<(), Fault> {
-        let tiles = self.tiles.get(first * self.size.tile_words()..).ok_or(Fault::Data)?;
-        let done = match self.high_words.get(first..).filter(|_| self.has_long_sums()) {
-            Some(high) => {
-                portable_projection::project_long(tiles, high, self.size.depth, staged, results)
-            }
-            None => projection::project::<BITS>(tiles, self.size.depth, staged, results),
-        };
-        done.ok_or(Fault::Buffer)
+    ) -> Option<()> {
+        let (tiles, depth) = (self.tiles.get(first * self.size.tile_words()..)?, self.size.depth);
+        match self.high_words.get(first..).filter(|_| self.has_long_sums()) {
+            Some(high) => portable_projection::project_long(tiles, high, depth, staged, results),
+            None => projection::project::<BITS>(tiles, depth, staged, results),
+        }
     }
 }

@@ -17,9 +17,15 @@ pub(super) use svdf::{FloatFilters, IntegerFilters, SvdfStep};
 use super::{Buffer, LayerReader};
 use crate::format::Fault;
 
+/// The layer's next input, without its shape.
+#[inline(never)]
+fn buffer<T>(layer: &mut LayerReader<'_>) -> Result<Buffer<T>, Fault> {
+    Ok(layer.input()?.buffer)
+}
+
 /// The layer's next input, which it writes the next state to.
 fn next_state<T>(layer: &mut LayerReader<'_>) -> Result<Buffer<T>, Fault> {
-    let state = layer.input()?.buffer;
+    let state = buffer(layer)?;
     // Only a buffer of the arena overlaps itself.
     if state.overlaps(state) { Ok(state) } else { Err(Fault::Buffer) }
 }

@@ -2,7 +2,7 @@
 
 use core::ops::Range;
 
-use super::expect_length;
+use super::{buffer, expect_length};
 use crate::format::Fault;
 use crate::format::recurrent::{QUAD, RnnScratch};
 use crate::kernel::slices::rows;
@@ -43,19 +43,25 @@ impl Value for i8 {
 }
 
 /// The first three inputs of a layer.
+#[derive(Clone, Copy)]
 pub(super) struct Start<T: Value> {
     sequences: Buffer<T>,
     cell: Buffer<T::State>,
     hidden: Buffer<T>,
-    /// Batch, steps and features.
-    lengths: [usize; 3],
+    steps: usize,
+    pub(super) features: usize,
 }
 
 impl<T: Value> Start<T> {
+    #[inline(never)] // Shapes are large, and this frame is gone when the layer runs.
     pub(super) fn read(layer: &mut LayerReader<'_>) -> Result<Self, Fault> {
         let input = layer.input()?;
-        let (sequences, lengths) = (input.buffer, input.shape.around(1)?);
-        Ok(Self { sequences, cell: layer.input()?.buffer, hidden: layer.input()?.buffer, lengths })
+        let (sequences, [_, steps, features]) = (input.buffer, input.shape.around(1)?);
+        Ok(Self { sequences, cell: buffer(layer)?, hidden: buffer(layer)?, steps, features })
+    }
+
+    fn batch(&self) -> usize {
+        self.sequences.len() / (self.steps * self.features).max(1)
     }
 }
 
@@ -73,52 +79,35 @@ pub(super) struct Pass<T> {
 /// cell state may take the first one's place.
 pub(super) struct Sequences<T: Value> {
     pub(super) op: Recurrent,
-    start: Start<T>,
+    pub(super) start: Start<T>,
     last_cell: Buffer<T::State>,
     output: Buffer<T>,
-    /// The parts of [`RnnScratch`].
-    pub(super) state: Buffer<T::State>,
-    pub(super) previous: Buffer<T::State>,
-    pub(super) reset: Buffer<T::State>,
+    /// It starts with the cell state and the hidden vector.
+    pub(super) scratch: Buffer<T::State>,
 }
 
 impl<T: Value> Sequences<T> {
+    /// `scratch` gives its length, once `op.hidden` is known to be sound.
+    #[inline(always)]
     pub(super) fn new(
         layer: &mut LayerReader<'_>,
         op: Recurrent,
         start: Start<T>,
         last_cell: Buffer<T::State>,
+        scratch: impl FnOnce() -> RnnScratch,
     ) -> Result<Self, Fault> {
-        let [batch, steps, _] = start.lengths;
-        expect_length(start.hidden, [batch, op.hidden])?;
-        expect_length(start.cell, [batch, op.hidden])?;
-        expect_length(last_cell, [batch, op.hidden])?;
-        // This keeps the count of units within 32 bits.
-        if op.kept > steps || start.hidden.len().checked_mul(2 * steps).is_none() {
+        let size = start.hidden.len();
+        expect_length(start.hidden, [start.batch(), op.hidden])?;
+        // The last condition keeps the count of units within 32 bits.
+        if [start.cell.len(), last_cell.len()] != [size; 2]
+            || op.kept > start.steps
+            || size.checked_mul(2 * start.steps).is_none()
+        {
             return Err(Fault::Shape);
         }
-        let output = layer.output_of(start.hidden.len() * op.kept)?;
-        let RnnScratch { state, previous, reset } = RnnScratch::of(&op);
-        let (state, previous) = (layer.scratch(state)?, layer.scratch(previous)?);
-        let this =
-            Self { op, start, last_cell, output, state, previous, reset: layer.scratch(reset)? };
-        [this.state, this.previous, this.reset]
-            .into_iter()
-            .try_for_each(|it| this.expect_apart(it))?;
-        this.start.sequences.expect_apart(output)?;
-        Ok(this)
-    }
-
-    /// Fails if a part of the scratch memory overlaps an operand.
-    #[inline(never)]
-    pub(super) fn expect_apart(&self, scratch: Buffer<T::State>) -> Result<(), Fault> {
-        scratch.expect_apart(self.start.sequences)?;
-        scratch.expect_apart(self.start.hidden)?;
-        scratch.expect_apart(self.output)
-    }
-
-    pub(super) fn features(&self) -> usize {
-        self.start.lengths[2]
+        let (output, scratch) = (layer.output_of(size * op.kept)?, layer.scratch(scratch().total())?);
+        [start.sequences, start.hidden, output].iter().try_for_each(|it| it.expect_apart(scratch))?;
+        Ok(Self { op, start, last_cell, output, scratch })
     }
 
     pub(super) fn quads(&self) -> usize {
@@ -130,14 +119,14 @@ impl<T: Value> Sequences<T> {
     }
 
     pub(super) fn hidden(&self) -> Result<Buffer<T::State>, Fault> {
-        self.state.part(self.state.len() / 2, self.op.hidden)
+        self.scratch.part(self.quads() * QUAD, self.op.hidden)
     }
 
     pub(super) fn work(&self) -> Work {
-        let [batch, steps, features] = self.start.lengths;
+        let Start { steps, features, .. } = self.start;
         let products = QUAD * self.op.cell.gates() / self.passes();
         let per_unit = products.saturating_mul(features + self.op.hidden + 16);
-        Work { units: batch * steps * self.passes() * self.quads(), per_unit }
+        Work { units: self.start.batch() * steps * self.passes() * self.quads(), per_unit }
     }
 
     /// Has `advance` do the units, and moves the state in and the results out.
@@ -147,8 +136,8 @@ impl<T: Value> Sequences<T> {
         units: Range<usize>,
         advance: impl Fn(&mut Memory<'_>, Pass<T>) -> Result<(), Fault>,
     ) -> Result<(), Fault> {
-        let ([_, steps, features], size) = (self.start.lengths, self.op.hidden);
-        let (cell, hidden) = (self.state.part(0, size)?, self.hidden()?);
+        let (Start { steps, features, .. }, size) = (self.start, self.op.hidden);
+        let (cell, hidden) = (self.scratch.part(0, size)?, self.hidden()?);
         for (pass, quads) in rows(units, self.quads()) {
             let (vector, pass) = (pass / self.passes(), pass % self.passes());
             let (sequence, step) = (vector / steps.max(1), vector % steps.max(1));
@@ -180,6 +169,7 @@ impl<T: Value> Sequences<T> {
     }
 }
 
+#[inline(never)]
 fn convert<S: Element, T: Element>(
     memory: &mut Memory<'_>,
     source: Buffer<S>,

@@ -5,7 +5,7 @@ use core::ops::Range;
 use zerocopy::{FromBytes, IntoBytes};
 
 use super::matrix::Matrix;
-use super::next_state;
+use super::{buffer, next_state};
 use super::sequences::Value;
 use crate::format::Fault;
 use crate::format::recurrent::{Projection, QUAD, SvdfScales};
@@ -60,7 +60,7 @@ impl<'a, F: Filters<'a>> SvdfStep<'a, F> {
     pub(crate) fn prepare(layer: &mut LayerReader<'a>) -> Result<Self, Fault> {
         let input = layer.input()?;
         let (input, [_, batch, depth]) = (input.buffer, input.shape.around(0)?);
-        let states = [layer.input()?.buffer, next_state(layer)?];
+        let states = [buffer(layer)?, next_state(layer)?];
         let op: Svdf = layer.parameters()?;
         if op.rank == 0 || op.memory == 0 || states.iter().any(|it| it.len() != op.state(batch)) {
             return Err(Fault::Shape);
@@ -219,10 +219,11 @@ impl<'a, S: Value<State = i16> + Into<i32>> Filters<'a> for IntegerFilters<'a, S
         features: Buffer<i16>,
     ) -> Result<(), Fault> {
         if first == 0 {
-            self.matrix.stage(memory, input, self.staged)?;
+            let (input, staged) = memory.split(input, self.staged)?;
+            self.matrix.stage(input, staged);
         }
         let (staged, features) = memory.split(self.staged, features)?;
-        self.matrix.project(first / QUAD, staged, features.as_chunks_mut().0)
+        self.matrix.project(first / QUAD, staged, features.as_chunks_mut().0).ok_or(Fault::Buffer)
     }
 
     /// TensorFlow Lite Micro saturates before it adds the zero point, and lets that sum wrap.

@@ -8,7 +8,7 @@ use tazzina::tensor::{DType, Quantisation};
 use super::calibration::Observations;
 use super::histogram::Range;
 use super::precision::{Constraints, Precision, choose};
-use super::{Activations, Recipe, state, weights, width};
+use super::{Activations, Recipe, recurrent, state, weights, width};
 use crate::Result;
 use crate::base::tensor::Tensor;
 use crate::compile::regions::Groups;
@@ -39,13 +39,19 @@ pub fn quantised(
         let (operands, is_shared) =
             (node.operands().len(), Int8Rule::of(&node.op) == Int8Rule::Shared);
         let original = node.inputs[0];
+        let cell = match node.op {
+            Op::Recurrent(op) if is_quantised => {
+                Some((op, recurrent::cell_encoding(float, &node, &op, seen)))
+            }
+            _ => None,
+        };
         for (index, input) in node.inputs.iter_mut().enumerate() {
             let found = pass.graph[*input].encoding;
             let wanted = match is_quantised && index < operands {
                 true if found.dtype == width.dtype() && !is_shared => found,
                 true => scales.of(*input, width),
-                // A conversion takes whatever it finds.
-                false if node.op == Op::Convert => found,
+                // A conversion takes whatever it finds, and a cell's state is converted below.
+                false if node.op == Op::Convert || cell.is_some() => found,
                 false => float[*input].encoding,
             };
             *input = pass.copy(&node.name, *input, wanted)?;
@@ -56,6 +62,13 @@ pub fn quantised(
                 Int8Rule::Fixed(fixed) => Encoding { quantisation: Some(fixed), ..own },
                 _ => own,
             };
+        }
+        if let Some((op, cell)) = cell {
+            let hidden = pass.graph[node.output()].encoding;
+            node.inputs[1] = pass.copy(&node.name, node.inputs[1], cell)?;
+            node.inputs[2] = pass.copy(&node.name, node.inputs[2], hidden)?;
+            pass.graph[node.outputs[1]].encoding = cell;
+            recurrent::quantise_weights(&mut pass.graph, &mut node, &op)?;
         }
         if is_quantised {
             // The recipe was chosen in int8, where rounded inputs can hide what rounded weights do.

@@ -12,6 +12,7 @@ mod histogram;
 mod meaning;
 mod precision;
 mod probe;
+mod recurrent;
 mod state;
 mod trace;
 mod weights;
@@ -74,7 +75,10 @@ pub struct Calibrated {
 /// Quantises a channel-last graph, unless it is quantised already.
 pub fn quantise(graph: &mut Graph, request: &Request<'_>) -> Result<Option<Calibrated>> {
     let is_quantised = |node: &Node| graph[node.output()].encoding.quantisation.is_some();
-    let has_float_weights = |node: &Node| matches!(node.weights, Some(Weights::Float { .. }));
+    let has_float_weights = |node: &Node| match node.op {
+        Op::Recurrent(_) => !is_quantised(node),
+        _ => matches!(node.weights, Some(Weights::Float { .. })),
+    };
     if graph.nodes.iter().any(is_quantised) && !graph.nodes.iter().any(has_float_weights) {
         log::warn!(
             "the model is quantised already and keeps its own scales, so it is not calibrated"

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use tazzina::op::{Edge, Op};
 
-use super::{Activations, state};
+use super::{Activations, recurrent, state};
 use crate::ir::{Encoding, Graph, Int8Rule, Node, State, ValueId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -109,6 +109,7 @@ pub fn variable_operands(graph: &Graph, node: &Node) -> impl Iterator<Item = Val
 /// A gain for each channel is no filter.
 pub fn has_filters(node: &Node) -> bool {
     node.weights.as_ref().is_some_and(|weights| weights.depth() > 1)
+        || matches!(node.op, Op::Recurrent(_))
 }
 
 /// For each node, the narrowest precision that its readers allow. Needs pass from the outputs
@@ -150,6 +151,7 @@ fn narrowest_allowed(
         let may_be_int8 = rule != Int8Rule::Never
             && graph[node.output()].encoding == Encoding::FLOAT
             && !constraints.kept.contains(&node.name)
+            && !recurrent::has_computed_weights(graph, node)
             && !is_widened;
         // Floats in front of a node that shrinks a large map could set the peak of RAM.
         let spares_ram = need == Need::Unsaturated
@@ -157,6 +159,8 @@ fn narrowest_allowed(
         *allowed = match need {
             _ if !may_be_int8 => Precision::Unchanged,
             Need::Approximate => Precision::Quantised,
+            // It feeds its output back, so that is rounded whoever else reads it.
+            _ if matches!(node.op, Op::Recurrent(_)) => Precision::Quantised,
             _ if has_filters(node) => Precision::Dequantising,
             // It has its input's range, so it saturates no further.
             _ if spares_ram && rule == Int8Rule::Shared => Precision::Quantised,

@@ -11,7 +11,7 @@ use crate::base::tensor::{AlignedBytes, Tensor};
 use crate::compile::emit::{Emitted, emit};
 use crate::compile::passes;
 use crate::compile::schedule::Operand;
-use crate::ir::{Graph, Value, ValueId};
+use crate::ir::{Facts, Graph, Value, ValueId};
 use crate::target::Tuning;
 
 pub struct Probe {
@@ -84,6 +84,8 @@ impl Session<'_> {
             let start = schedule.offset(&operands[&value]);
             start..start + graph[value].bytes()
         };
+        let stateful = graph.nodes.iter().filter(|node| Facts::of(&node.op).updates_state);
+        let stateful: Vec<_> = stateful.map(|node| node.output()).collect();
         let mut trace = Trace::default();
         let mut show = |trace: &mut Trace| {
             trace
@@ -111,6 +113,13 @@ impl Session<'_> {
             };
             if let Some((buffer, start)) = buffers.filter_map(start_in).next() {
                 trace.record(tenants, buffer, start, runner.bytes(output)?);
+            }
+            // A recurrent kernel writes its state to its last input.
+            let call = &layers[layer][0];
+            if let Some((state, _)) = call.inputs.last().filter(|_| stateful.contains(&call.layer.output)) {
+                let start = schedule.offset(state);
+                let bytes = runner.bytes(start..start + state.bytes().len())?;
+                trace.record(tenants, state.buffer, state.offset, bytes);
             }
             // A value of a loop is shown once, with all its turns.
             if schedule.loops.is_empty() {

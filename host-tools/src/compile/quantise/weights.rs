@@ -23,10 +23,9 @@ pub fn quantise(
 ) -> Weights {
     let (mut integers, mut scales, mut sums) = (Vec::new(), Vec::new(), Vec::new());
     let input_scale = input.affine().scale;
-    let max_bias = if input.dtype == DType::I16 { MAX_WIDE_BIAS } else { MAX_BIAS };
     let least_scale = (peak(values) / 127.0 / 65536.0).max(1e-20);
     for (index, (row, &bias)) in values.chunks(values.len() / bias.len()).zip(bias).enumerate() {
-        let needed = (peak(row) / 127.0).max(bias.abs() / input_scale / max_bias);
+        let needed = (peak(row) / 127.0).max(bias.abs() / greatest_bias(input));
         let scale = if needed.is_normal() { needed } else { least_scale };
         let mut bias = f64::from(bias);
         for (tap, &weight) in row.iter().enumerate() {
@@ -38,6 +37,11 @@ pub fn quantise(
         sums.push((bias / f64::from(input_scale) / f64::from(scale)).round() as i64);
     }
     Weights::Int8 { values: integers.into(), scales, bias: sums }
+}
+
+/// The largest real bias that goes with these inputs, for weights whose scale is 1.
+pub fn greatest_bias(input: Encoding) -> f32 {
+    input.affine().scale * if input.dtype == DType::I16 { MAX_WIDE_BIAS } else { MAX_BIAS }
 }
 
 /// The greatest magnitude.

@@ -46,10 +46,7 @@ pub fn read(path: &Path, source: &Source) -> Result<Graph> {
     let file = files::read(path)?;
     let model = Model::parse(&file)?;
     let outputs = outputs(&model, source)?;
-    let unsupported = subgraph::unsupported(&model, &outputs)?.into_iter();
-    common::refuse_unsupported(
-        unsupported.map(|(operator, name)| (with_way_out(&operator), name)),
-    )?;
+    common::refuse_unsupported(subgraph::unsupported(&model, &outputs)?)?;
 
     let (mut builder, mut values) = (Builder::new(path, file.len()), HashMap::new());
     builder.state_mode = source.state;
@@ -87,16 +84,6 @@ pub fn read(path: &Path, source: &Source) -> Result<Graph> {
     }
     circular_buffer::apply_gates(&mut builder.graph, &reading.gates)?;
     Ok(builder.graph)
-}
-
-/// An unsupported operator's name, with advice if it is what Keras makes of a recurrent layer.
-fn with_way_out(operator: &str) -> String {
-    match operator {
-        "UNIDIRECTIONAL_SEQUENCE_LSTM" => {
-            format!("{operator} (in Keras, give recurrent layers unroll=True)")
-        }
-        _ => operator.to_owned(),
-    }
 }
 
 fn outputs(model: &Model<'_>, source: &Source) -> Result<Vec<i64>> {

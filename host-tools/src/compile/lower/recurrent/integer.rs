@@ -1,6 +1,6 @@
 //! Recurrent layers in int8 and int16.
 
-use tazzina::format::recurrent::{CellScales, IntegerRnn, ProductScale, QUAD, RnnScratch};
+use tazzina::format::recurrent::{CellScales, IntegerRnn, ProductScale, RnnScratch};
 use tazzina::format::sigmoid;
 use tazzina::kernel;
 use tazzina::op::{Activation, Cell, Clamp, Recurrent};
@@ -16,8 +16,7 @@ use crate::ir::{Encoding, Graph, Node};
 /// The scale of a gate after its activation.
 const GATE: f64 = 1.0 / 32768.0;
 
-/// `shared_scratch` is the elements that the float kernels have too.
-pub fn lower(graph: &Graph, node: &Node, op: Recurrent, shared_scratch: usize) -> Result<Lowered> {
+pub fn lower(graph: &Graph, node: &Node, op: Recurrent) -> Result<Lowered> {
     if !op.has_integer_form() {
         refuse!("its activations are supported in float only");
     }
@@ -68,11 +67,10 @@ pub fn lower(graph: &Graph, node: &Node, op: Recurrent, shared_scratch: usize) -
         data.extend(high_words.into_iter().filter(|_| has_long_sums));
     }
     let kernel = if input.encoding.dtype == DType::I8 { kernel::RNN_I8 } else { kernel::RNN_I16 };
-    let own_scratch: usize = RnnScratch::of_integers(&op, input.channels()).iter().sum();
     Ok(Lowered {
         input_shapes: Some(vec![input.shape, cell.shape, hidden.shape]),
         data,
-        scratch: (shared_scratch + own_scratch).next_multiple_of(QUAD) * size_of::<i16>(),
+        scratch: RnnScratch::of_integers(&op, input.channels()).total() * size_of::<i16>(),
         ..Lowered::new(kernel, &IntegerRnn { op, has_long_sums })?
     })
 }

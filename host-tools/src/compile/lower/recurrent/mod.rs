@@ -16,13 +16,12 @@ use crate::ir::{Graph, Node};
 pub fn lower(graph: &Graph, node: &Node, op: Recurrent) -> Result<Lowered> {
     use DType::{F32, I8, I16};
     let types: Vec<_> = node.inputs.iter().map(|&input| graph[input].encoding.dtype).collect();
-    let RnnScratch { state, previous, reset } = RnnScratch::of(&op);
-    let elements = state + previous + reset;
+    let elements = RnnScratch::of_floats(&op).total();
     match types[..] {
         [F32, F32, F32, F32, F32, F32] => with_scratch(kernel::RNN_F32, &op, elements),
         [F32, F32, F32, I8, I8, F32, F32] => with_scratch(kernel::RNN_HYBRID, &op, elements),
         [I8, I16, I8, I8, I8, _, F32] | [I16, I16, I16, I8, I8, _, F32] => {
-            integer::lower(graph, node, op, elements)
+            integer::lower(graph, node, op)
         }
         _ => refuse!(
             "no kernel takes a sequence of {}, a state of {} and {}, and weights of {}",
