@@ -4,6 +4,7 @@
 //! more into the graph.
 
 mod branch;
+mod cells;
 mod counters;
 mod edges;
 mod lists;

@@ -60,7 +60,8 @@ pub fn read(
             None => last,
         };
     }
-    Ok([&lasts, &results[changing.len()..]].concat())
+    lasts.extend(&results[changing.len()..]);
+    Ok(body.fuse_cell(own, first_node, &lasts)?.unwrap_or(lasts))
 }
 
 impl Builder {
