@@ -106,10 +106,13 @@ class Net:
             operator.builtinOptions = getattr(schema, f"{kind}OptionsT")()
             vars(operator.builtinOptions).update(options)
 
-    def case(self) -> Case:
+    def file(self) -> bytes:
         builder = flatbuffers.Builder()
         builder.Finish(self.model.Pack(builder), b"TFL3")
-        file = bytes(builder.Output())
+        return bytes(builder.Output())
+
+    def case(self) -> Case:
+        file = self.file()
         micro = runtime.Interpreter.from_bytes(file, arena_size=1 << 22)
         for position, values in enumerate(self.inputs.values()):
             micro.set_input(values, position)
