@@ -2,10 +2,13 @@
 
 use std::ops::Range;
 
-use tazzina::Model;
+use tazzina::image::SectionTag;
+use tazzina::{Image, Model, Stream};
 use tazzina::dataset::Label;
 use tazzina::model::{Bookmark, Progress};
 
+use super::image_file::ImageFile;
+use super::stream::{self, Heard};
 use super::tensor::{AlignedBytes, Tensor};
 use crate::Result;
 
@@ -18,6 +21,9 @@ pub trait Engine {
     /// Makes the next inference start from the model's initial state.
     fn reset(&mut self);
 
+    /// Resets the image's stream, pushes all of a recording to it, and gives every answer.
+    fn listen(&mut self, recording: &[u8]) -> Result<Vec<Heard>>;
+
     /// The classes of examples in the image's own split, if the engine scores them by itself.
     /// `split` counts the split sections.
     fn classify(&mut self, _split: usize, _examples: Range<usize>) -> Result<Option<Vec<Label>>> {
@@ -28,6 +34,8 @@ pub trait Engine {
 /// Runs a model on the host, with the same `core` as a device.
 pub struct Host<'a> {
     model: Model<'a>,
+    /// The model's image, which a stream needs too.
+    image: Option<Image<'a>>,
     arena: AlignedBytes,
     /// Whether the arena holds the state of an earlier inference.
     goes_on: bool,
@@ -35,7 +43,11 @@ pub struct Host<'a> {
 
 impl<'a> Host<'a> {
     pub fn new(model: Model<'a>) -> Self {
-        Self { model, arena: AlignedBytes::default(), goes_on: false }
+        Self { model, image: None, arena: AlignedBytes::default(), goes_on: false }
+    }
+
+    pub fn of(file: &'a ImageFile) -> Result<Self> {
+        Ok(Self { image: Some(file.image()), ..Self::new(file.model()?) })
     }
 
     pub fn model(&self) -> &Model<'a> {
@@ -78,5 +90,11 @@ impl Engine for Host<'_> {
 
     fn reset(&mut self) {
         self.goes_on = false;
+    }
+
+    fn listen(&mut self, recording: &[u8]) -> Result<Vec<Heard>> {
+        let image = self.image.ok_or(tazzina::Error::Missing(SectionTag::STREAM))?;
+        let mut arena = AlignedBytes::arena(&self.model)?;
+        stream::listen(Stream::open(&image, self.model.runner(&mut arena)?)?, recording)
     }
 }

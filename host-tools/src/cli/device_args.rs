@@ -3,11 +3,10 @@
 use std::path::PathBuf;
 
 use crate::Result;
-use crate::base::engine::Engine;
+use crate::base::engine::{Engine, Host};
 use crate::base::error::Context;
 use crate::base::files;
 use crate::base::image_file::ImageFile;
-use crate::base::listener::{self, ByClip, HostListener, Listener, has_stream};
 use crate::device::bench::{self, Benchmark};
 use crate::device::link::Link;
 use crate::device::{self, Device, Unit, flash_file};
@@ -35,17 +34,8 @@ impl DeviceArgs {
     /// The image's model, open on the device, or on the host if no device is named.
     pub fn engine<'a>(&self, image: &'a ImageFile) -> Result<Box<dyn Engine + 'a>> {
         Ok(match self.device(image)? {
-            Some(device) if has_stream(&image.image()) => Box::new(ByClip(device)),
             Some(device) => Box::new(device),
-            None => listener::on_host(image)?,
-        })
-    }
-
-    /// The same for the image's stream.
-    pub fn listener<'a>(&self, image: &'a ImageFile) -> Result<Box<dyn Listener + 'a>> {
-        Ok(match self.device(image)? {
-            Some(device) => Box::new(device),
-            None => Box::new(HostListener::new(image)?),
+            None => Box::new(Host::of(image)?),
         })
     }
 

@@ -4,7 +4,7 @@ use serde::Serialize;
 use tazzina::model::Port;
 
 use super::run::{listed, ranking};
-use crate::base::listener::Heard;
+use crate::base::stream::Heard;
 use crate::base::progress::{count, printable};
 use crate::data::Sensor;
 

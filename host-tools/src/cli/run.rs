@@ -56,7 +56,7 @@ pub fn run(args: Args) -> Result<()> {
         Some(sensor) => {
             let recording = sensor.read(&args.input)?;
             sensor.expect_answer(&recording).in_file(&args.input)?;
-            let heard = args.device.listener(&file)?.listen(recording.bytes())?;
+            let heard = args.device.engine(&file)?.listen(recording.bytes())?;
             events = listen::events(&heard, &sensor, &classes);
             if sensor.has_trigger() && !args.json {
                 listen::print_events(&events, heard.len(), &sensor);

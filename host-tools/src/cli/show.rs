@@ -7,7 +7,7 @@ use crate::Result;
 use crate::base::error::Context;
 use crate::base::files;
 use crate::base::image_file::ImageFile;
-use crate::base::listener;
+use crate::base::engine::Host;
 use crate::base::progress::count;
 use crate::data::{Dataset, Examples, Purpose, gallery, stored};
 
@@ -115,8 +115,8 @@ fn predict(
     let labels = only_mistakes.then(|| examples.codes()).transpose()?;
     let count = if only_mistakes { examples.len() } else { examples.len().min(limit) };
     let model = file.model()?;
-    let mut host = listener::on_host(file)?;
-    let mut scorer = super::scorer(&mut *host, &file.image(), &model, examples)?;
+    let mut host = Host::of(file)?;
+    let mut scorer = super::scorer(&mut host, &file.image(), &model, examples)?;
     if !only_mistakes && !scorer.could_classify(count) {
         return Ok((0..count).map(|index| (index, None)).collect());
     }

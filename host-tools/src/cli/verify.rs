@@ -40,7 +40,7 @@ pub fn run(args: Args) -> Result<()> {
     let (layers, limit) = (schedule::stored::calls(&image), args.limit.get() as usize);
     let sensor = Sensor::of(&image, &model).in_file(&args.image)?;
     let stored = examples(&args, &file, sensor.as_ref())?;
-    let (mut host, mut device) = (Host::new(model), args.device.required_device(&file)?);
+    let (mut host, mut device) = (Host::of(&file)?, args.device.required_device(&file)?);
     let (kind, count) =
         stored.as_ref().map_or(("seeded input", limit), |all| ("example", all.len()));
 
@@ -55,7 +55,7 @@ pub fn run(args: Args) -> Result<()> {
                 Some(all) => all[index][0].clone(),
                 None => verify::seeded_recording(sensor.info, index as u32)?,
             };
-            difference = verify::compare_streams(&file, &mut device, &recording)?;
+            difference = verify::compare_streams(&mut host, &mut device, &recording)?;
         }
         let place = match difference {
             None => continue,

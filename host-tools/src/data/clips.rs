@@ -2,10 +2,12 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
+use tazzina::stream::Info;
 use tazzina::tensor::Shape;
 
 use super::{Array, Examples, Sensor, Targets, main_array, values};
 use crate::Result;
+use crate::base::engine::Engine;
 use crate::base::error::Context;
 use crate::base::progress;
 use crate::base::tensor::{AlignedBytes, Tensor};
@@ -14,8 +16,8 @@ use crate::base::tensor::{AlignedBytes, Tensor};
 pub(super) struct Clips {
     pub sensor: Sensor,
     recordings: Array,
-    /// Each clip's recording, and its first frame there.
-    starts: Vec<(usize, usize)>,
+    /// Each clip's recording, and the answer whose window it is, unless it is the whole recording.
+    places: Vec<(usize, Option<usize>)>,
     frames: usize,
     /// The recording that was read last, since its other clips come next.
     last: Mutex<Option<(usize, Tensor)>>,
@@ -28,18 +30,41 @@ impl Clips {
 
     /// A clip. Silence follows a recording that is too short.
     pub fn get(&self, index: usize) -> Result<Tensor> {
-        let (number, start) = self.starts[index];
+        let (number, step) = self.places[index];
+        let start = step.unwrap_or(0) * self.sensor.info.every;
+        excerpt(&self.recording(number)?, start, self.frames, &self.sensor)
+    }
+
+    /// The outputs for this clip and the later ones of its recording, which is streamed from its
+    /// start. A whole recording has those of its first event, or else its last answer.
+    pub fn outputs_from(&self, index: usize, engine: &mut dyn Engine) -> Result<Vec<Vec<Tensor>>> {
+        let (number, _) = self.places[index];
+        let heard = engine.listen(padded(&self.recording(number)?, 0, &self.sensor)?.bytes())?;
+        let outputs = |&(_, step): &(_, Option<usize>)| {
+            let decisive = || heard.iter().find(|it| it.answer.event.is_some()).or(heard.last());
+            let answer = step.map_or_else(decisive, |step| heard.get(step));
+            answer.map(|it| it.outputs.clone()).ok_or_else(|| error!("the stream has missed an answer"))
+        };
+        self.places[index..].iter().take_while(|place| place.0 == number).map(outputs).collect()
+    }
+
+    fn recording(&self, number: usize) -> Result<Tensor> {
         let mut last = self.last.lock().unwrap_or_else(PoisonError::into_inner);
         let recording = match last.take().filter(|(held, _)| *held == number) {
             Some((_, recording)) => recording,
             None => self.recordings.recording(number, &self.sensor)?,
         };
-        excerpt(&last.insert((number, recording)).1, start, self.frames, &self.sensor)
+        Ok(last.insert((number, recording)).1.clone())
     }
 }
 
+/// A recording, which silence lengthens to `frames` and to what an answer needs.
+pub(super) fn padded(whole: &Tensor, frames: usize, sensor: &Sensor) -> Result<Tensor> {
+    excerpt(whole, 0, whole.shape()[0].max(frames).max(sensor.info.first), sensor)
+}
+
 /// `frames` of a recording from `start` on, with zeros where it has ended.
-pub(super) fn excerpt(
+fn excerpt(
     whole: &Tensor,
     start: usize,
     frames: usize,
@@ -88,8 +113,8 @@ impl Examples {
 
     /// The same examples as clips for a stream.
     ///
-    /// A file is cut into as many whole windows as it holds. But a model with state needs all that
-    /// came before, so for that each file is one clip, as each row of an array always is.
+    /// A file gives as many windows as it holds without overlap, round its middle. For a model with
+    /// state it is one clip, as a row of an array always is.
     pub(super) fn into_clips(self, sensor: Sensor) -> Result<Self> {
         let recordings = self.main().clone();
         let length = |index| Ok(recordings.recording(index, &sensor)?.shape()[0]);
@@ -98,17 +123,19 @@ impl Examples {
             true => progress::bar("Reading", self.len).wrap_iter(0..self.len).map(length).collect(),
             false => length(0).map(|frames| vec![frames; self.len]),
         };
-        let (lengths, first) = (lengths.in_file(&self.origin)?, sensor.info.first);
-        let is_cut = is_cut && (!sensor.is_stateful() || sensor.camera().is_some());
+        let (lengths, Info { first, every, .. }) = (lengths.in_file(&self.origin)?, sensor.info);
+        let is_cut = is_cut && !sensor.is_stateful();
         let frames = if is_cut { first } else { lengths.iter().fold(first, |a, &b| a.max(b)) };
-        let clips = |(number, &length): (usize, &usize)| {
-            let margin = if length < frames { 0 } else { length % frames / 2 };
-            (0..(length / frames).max(1)).map(move |clip| (number, margin + clip * frames))
+        let clips = |(number, length): (usize, &usize)| {
+            let last = if is_cut { length.saturating_sub(first) / every } else { 0 };
+            let stride = first.div_ceil(every);
+            let steps = (last % stride / 2..=last).step_by(stride);
+            steps.map(move |step| (number, is_cut.then_some(step)))
         };
-        let starts = Vec::from_iter(lengths.iter().enumerate().flat_map(clips));
-        let targets = self.targets_of(starts.iter().map(|&(number, _)| number));
-        let (len, name) = (starts.len(), sensor.input.name.clone());
-        let clips = Clips { sensor, recordings, starts, frames, last: Mutex::default() };
+        let places = Vec::from_iter(lengths.iter().enumerate().flat_map(clips));
+        let targets = self.targets_of(places.iter().map(|&(number, _)| number));
+        let (len, name) = (places.len(), sensor.input.name.clone());
+        let clips = Clips { sensor, recordings, places, frames, last: Mutex::default() };
         Ok(Self { len, arrays: vec![(name, Array::Clips(Arc::new(clips)))], targets, ..self })
     }
 

@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use tazzina::tensor::{Permutation, Shape};
 
-use super::clips::excerpt;
+use super::clips::padded;
 use super::{Array, Examples, Sensor};
 use crate::Result;
 use crate::base::error::Context;
 use crate::base::image_file::ImageFile;
-use crate::base::listener::{HostListener, Listener};
+use crate::base::engine::{Engine, Host};
 use crate::base::progress;
 use crate::base::tensor::Tensor;
 use crate::import::tensors::Rows;
@@ -22,7 +22,7 @@ pub struct Extractor<'a> {
     pub sensor: Sensor,
     /// Whether an answer is a whole example, and not just one frame of features.
     pub has_windows: bool,
-    listener: HostListener<'a>,
+    host: Host<'a>,
 }
 
 impl<'a> Extractor<'a> {
@@ -30,13 +30,12 @@ impl<'a> Extractor<'a> {
         let model = file.model()?;
         let sensor = Sensor::of(&file.image(), &model)?.expect("it was built with a stream");
         let has_windows = model.outputs().any(|port| port.shape.rank() > 2);
-        Ok(Self { sensor, has_windows, listener: HostListener::new(file)? })
+        Ok(Self { sensor, has_windows, host: Host::of(file)? })
     }
 
     /// The features of each answer. Silence lengthens a recording to at least `frames`.
     pub fn answers(&mut self, recording: &Tensor, frames: usize) -> Result<Vec<Tensor>> {
-        let frames = recording.shape()[0].max(frames).max(self.sensor.info.first);
-        let heard = self.listener.listen(excerpt(recording, 0, frames, &self.sensor)?.bytes())?;
+        let heard = self.host.listen(padded(recording, frames, &self.sensor)?.bytes())?;
         Ok(heard.into_iter().flat_map(|heard| heard.outputs).collect())
     }
 }
@@ -56,8 +55,7 @@ impl Examples {
 
     /// The same, with silence after sound that is too short for an answer.
     pub fn padded_recording(&self, index: usize, sensor: &Sensor) -> Result<Tensor> {
-        let recording = self.recording(index, sensor)?;
-        excerpt(&recording, 0, recording.shape()[0].max(sensor.info.first), sensor)
+        padded(&self.recording(index, sensor)?, 0, sensor)
     }
 
     /// Whether the examples are numbers that an input of this shape takes with no preparation.

@@ -13,7 +13,7 @@ use super::{InputSpec, frame, main_array, picture, units, values};
 use crate::Result;
 use crate::base::error::Context;
 use crate::base::files;
-use crate::base::listener::has_stream;
+use crate::base::stream::has_stream;
 use crate::base::progress::count;
 use crate::base::tensor::Tensor;
 use crate::import::csv::{self, Columns};

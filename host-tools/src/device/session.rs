@@ -14,6 +14,7 @@ use super::{Unit, emulate, expect_fit, expect_runnable};
 use crate::Result;
 use crate::base::engine::Engine;
 use crate::base::image_file::ImageFile;
+use crate::base::stream::Heard;
 use crate::base::tensor::Tensor;
 use crate::target::board::Board;
 use crate::toolchain::firmware;
@@ -53,7 +54,7 @@ pub struct Device {
     pub identity: Identity,
     unit: Unit,
     checksum: u32,
-    pub(super) outputs: Vec<(DType, Shape)>,
+    outputs: Vec<(DType, Shape)>,
     layers: usize,
     has_state: bool,
     /// Whether the next inference needs the state that the last one left on the device.
@@ -119,7 +120,7 @@ impl Device {
         Ok(layers)
     }
 
-    pub(super) fn attempt<T>(&mut self, work: impl FnMut(&mut Link) -> Result<T>) -> Result<T> {
+    fn attempt<T>(&mut self, work: impl FnMut(&mut Link) -> Result<T>) -> Result<T> {
         let check = |identity: &Identity| match self.goes_on {
             true => refuse!(
                 "the {} was reset, and has lost the model's state", identity.board;
@@ -148,6 +149,12 @@ impl Engine for Device {
 
     fn reset(&mut self) {
         self.goes_on = false;
+    }
+
+    fn listen(&mut self, recording: &[u8]) -> Result<Vec<Heard>> {
+        self.reset();
+        let outputs = self.outputs.clone();
+        self.attempt(|link| super::stream::listen(link, recording, &outputs))
     }
 
     fn classify(&mut self, split: usize, examples: Range<usize>) -> Result<Option<Vec<Label>>> {

@@ -12,8 +12,6 @@ use tazzina::{Image, Model};
 use super::Device;
 use crate::Result;
 use crate::base::engine::{Engine, Host};
-use crate::base::image_file::ImageFile;
-use crate::base::listener::{HostListener, Listener};
 use crate::base::tensor::{AlignedBytes, Tensor};
 
 /// Where a device first departs from the host.
@@ -52,11 +50,11 @@ pub fn compare(
 
 /// Pushes a recording to the image's stream on both.
 pub fn compare_streams(
-    file: &ImageFile,
+    host: &mut Host,
     device: &mut Device,
     recording: &Tensor,
 ) -> Result<Option<Difference>> {
-    let expected = HostListener::new(file)?.listen(recording.bytes())?;
+    let expected = host.listen(recording.bytes())?;
     let found = device.listen(recording.bytes())?;
     let mut steps = 0..expected.len().max(found.len());
     Ok(steps.find(|&step| expected.get(step) != found.get(step)).map(Difference::Answer))

@@ -8,7 +8,7 @@ use tazzina::kernel::{self, Kernel};
 use super::cargo::{Job, Target};
 use crate::Result;
 use crate::base::image_file::ImageFile;
-use crate::base::listener::has_stream;
+use crate::base::stream::has_stream;
 use crate::target::board::Board;
 use crate::target::embedded_sources;
 

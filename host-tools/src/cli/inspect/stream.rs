@@ -8,7 +8,7 @@ use tazzina::tensor::DType;
 
 use crate::Result;
 use crate::base::image_file::ImageFile;
-use crate::base::listener::has_stream;
+use crate::base::stream::has_stream;
 use crate::base::progress::{count, printable};
 use crate::data::Sensor;
 

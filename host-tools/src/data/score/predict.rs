@@ -131,11 +131,7 @@ impl<'a> Scorer<'a> {
 
     /// The rows of one or more examples from the start of `range`.
     fn some_rows(&mut self, output: usize, range: Range<usize>) -> Result<Vec<Tensor>> {
-        self.engine.reset();
-        let mut outputs = Vec::new();
-        for inputs in self.steps.read(self.examples, range.start)? {
-            outputs = self.engine.infer(&inputs)?;
-        }
+        let runs = self.runs_from(range.start)?;
         let (Port { name, dtype, .. }, shape) =
             (self.outputs[output], Shape::new(&[self.width(output)])?);
         let row = |(bytes, index)| {
@@ -148,12 +144,21 @@ impl<'a> Scorer<'a> {
             }
             Ok(row)
         };
-        outputs[output]
-            .bytes()
-            .chunks(shape.elements() * dtype.size())
-            .zip(range)
-            .map(row)
-            .collect()
+        let size = shape.elements() * dtype.size();
+        runs.iter().flat_map(|outputs| outputs[output].bytes().chunks(size)).zip(range).map(row).collect()
+    }
+
+    /// The outputs for an example or its batch, and for any that follow it in one recording.
+    fn runs_from(&mut self, example: usize) -> Result<Vec<Vec<Tensor>>> {
+        if let Array::Clips(clips) = self.examples.main() {
+            return clips.outputs_from(example, self.engine);
+        }
+        self.engine.reset();
+        let mut outputs = Vec::new();
+        for inputs in self.steps.read(self.examples, example)? {
+            outputs = self.engine.infer(&inputs)?;
+        }
+        Ok(vec![outputs])
     }
 }
 
