@@ -19,3 +19,4 @@ mod structure;
 mod support;
 mod tensors;
 mod tflite;
+mod weights;

@@ -39,12 +39,6 @@ fn every_unsupported_operator_is_named_with_its_nodes() {
 }
 
 #[test]
-fn dynamic_quantisation_is_refused_with_the_way_out() {
-    let nodes = [node("DynamicQuantizeLinear", "x", "y")];
-    refuses(model(&[input("x", "1 2")], &[], &nodes), &["makes_y", "--calibrate"]);
-}
-
-#[test]
 fn an_unknown_attribute_is_not_passed_over() {
     let relu = node("Relu", "x", "y").integer_attribute("ceiling", 6);
     refuses(model(&[input("x", "1 2")], &[], &[relu]), &["makes_y", "ceiling"]);

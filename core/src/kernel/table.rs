@@ -100,6 +100,7 @@ kernels! {
         }
         "in float, on weights of four bits."
         HYBRID_INT4: f32 = HYBRID_INT4, HYBRID_INT4 {
+            Conv 183 CONVOLUTION_HYBRID_I4,
             InnerProduct 174 INNER_PRODUCT_HYBRID_I4,
         }
         "in int8, with float outputs from the accumulators."

@@ -35,8 +35,13 @@ impl Grid {
         values.chunks(length).map(|row| Self::of(row, greatest)).collect()
     }
 
+    /// How far a value on the grid is from 0.
+    pub fn steps(self, value: f32) -> i16 {
+        (value / self.scale).round() as i16
+    }
+
     pub fn stored(self, value: f32) -> u8 {
-        ((value / self.scale).round() + f32::from(self.zero_point)) as u8
+        (self.steps(value) + i16::from(self.zero_point)) as u8
     }
 }
 

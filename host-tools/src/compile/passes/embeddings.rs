@@ -64,8 +64,7 @@ pub fn narrow_to_int8(rewriter: &mut Rewriter<'_>, node: &mut Node) -> Result<Ve
         return Ok(Verdict::Keep);
     };
     let grid = |index: usize| grids[index / lookup.columns % grids.len()];
-    let steps = |(index, &x)| i16::from(grid(index).stored(x)) - i16::from(grid(index).zero_point);
-    let steps: Vec<_> = values.iter().enumerate().map(steps).collect();
+    let steps: Vec<_> = values.iter().enumerate().map(|(index, &x)| grid(index).steps(x)).collect();
     let is_symmetric = steps.iter().all(|&step| i8::try_from(step).is_ok());
     let zero_point = |grid: Grid| if is_symmetric { 0 } else { i16::from(grid.zero_point) - 128 };
     let byte = |(index, step)| (step + zero_point(grid(index))) as i8;

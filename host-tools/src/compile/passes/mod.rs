@@ -1,6 +1,7 @@
 //! Rewrites of a channel-last graph that leave its function as it is.
 
 mod activation;
+mod narrow_recurrent;
 mod affine;
 mod conversions;
 mod dead_channels;
@@ -71,6 +72,7 @@ pub fn specialise(graph: &mut Graph, is_calibrated: bool, keeps_dead_channels: b
         graph,
         embeddings::narrow_to_int8,
         embeddings::narrow_to_int4,
+        narrow_recurrent::to_int8,
         conversions::merge_preprocessing,
         ranking::rank_bytes,
         mixed_depthwise::join,

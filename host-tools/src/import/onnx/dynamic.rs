@@ -3,9 +3,9 @@
 //! Such a layer is replaced by a float one on its dequantised weights. That leaves out the input's
 //! rounding, and the weights are still stored as bytes.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use super::proto::{Attribute, Kind, Node};
+use super::proto::{Attribute, Graph, Kind, Node};
 use crate::import::common::typical::*;
 use crate::import::common::{Operator, row};
 
@@ -27,16 +27,20 @@ pub const DYNAMIC_OPERATORS: &[Operator<Rewrite>] = &[
 
 /// Replaces such layers among a graph's nodes, and says whether there were any. What they leave
 /// unread is dropped later, as any other node that no output needs.
-pub fn expand(nodes: &mut Vec<Node>) -> bool {
+pub fn expand(Graph { nodes, initialisers, .. }: &mut Graph) -> bool {
+    let scalars = initialisers.iter().filter(|it| it.lengths.iter().all(|&length| length == 1));
+    let scalars = scalars.map(|tensor| &*tensor.name).collect();
     let old = std::mem::take(nodes);
     let producers =
         old.iter().flat_map(|node| node.outputs.iter().map(move |name| (&**name, node)));
     let (producers, mut replacements) = (producers.collect(), Vec::new());
+    let is_dynamic = old.iter().any(|node| node.operator.starts_with("DynamicQuantize"));
     for node in &old {
-        let mut writer = Writer { producers: &producers, node, nodes: Vec::new() };
+        let mut writer = Writer { producers: &producers, scalars: &scalars, node, nodes: Vec::new() };
         match DYNAMIC_OPERATORS.iter().find(|known| known.name == node.full_operator()) {
             Some(known) => (known.read)(&mut writer, node),
-            None => _ = writer.scaled_product(),
+            None if is_dynamic => _ = writer.scaled_product().or_else(|| writer.embedding()),
+            None => {}
         }
         if let Some(last) = writer.nodes.last_mut() {
             last.outputs.clone_from(&node.outputs);
@@ -56,6 +60,8 @@ fn input(node: &Node, position: usize) -> &str {
 
 pub struct Writer<'n> {
     producers: &'n HashMap<&'n str, &'n Node>,
+    /// The initialisers of one element.
+    scalars: &'n HashSet<&'n str>,
     /// The node that is being replaced.
     node: &'n Node,
     nodes: Vec<Node>,
@@ -92,6 +98,18 @@ impl<'n> Writer<'n> {
         self.node = layer;
         let weights = self.dequantised([input(layer, 1), weight_scale, input(layer, 3)], axis);
         self.add(operator, &[x, &weights], layer.attributes.clone());
+        Some(())
+    }
+
+    /// Replaces the DequantizeLinear of rows that are gathered from a stored table with one scale.
+    fn embedding(&mut self) -> Option<()> {
+        let (node, scale) = (self.node, input(self.node, 1));
+        (node.full_operator() == "DequantizeLinear" && self.scalars.contains(scale)).then_some(())?;
+        let gather = self.producer(input(node, 0), "Gather")?;
+        (!self.producers.contains_key(input(gather, 0))).then_some(())?;
+        self.node = gather;
+        let table = self.dequantised([input(gather, 0), scale, input(node, 2)], 0);
+        self.add("Gather", &[&table, input(gather, 1)], gather.attributes.clone());
         Some(())
     }
 

@@ -60,7 +60,7 @@ pub fn read(path: &Path, source: &Source) -> Result<Graph> {
     drop(file);
     builder.graph.classes = classical::number_labels(&mut graph);
     builder.graph.stored =
-        Stored { hybrid: dynamic::expand(&mut graph.nodes), int4: int4::widen(&mut graph) };
+        Stored { hybrid: dynamic::expand(&mut graph), int4: int4::widen(&mut graph) };
     let mut constants = tensors::take_initialisers(&mut graph);
     let outputs = outputs(&graph, source)?;
     let unsupported = operators::unsupported(&graph.nodes, &outputs);

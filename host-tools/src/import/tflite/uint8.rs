@@ -6,7 +6,7 @@ use tazzina::tensor::{DType, Quantisation};
 use super::step::Step;
 use crate::Result;
 use crate::import::common::Builder;
-use crate::ir::{Encoding, Graph, Node, Rounding, ValueId, Weights};
+use crate::ir::{Encoding, Graph, Rounding, ValueId, Weights};
 
 /// The same numbers in int8, if these are quantised uint8.
 pub fn signed(encoding: Encoding) -> Encoding {
@@ -18,18 +18,18 @@ pub fn signed(encoding: Encoding) -> Encoding {
     }
 }
 
-/// `value` as layers take it. Between two layers it never becomes uint8.
+/// `value` as layers take it. It is converted once at most, and never between two layers.
 pub fn as_signed(builder: &mut Builder, value: ValueId) -> Result<ValueId> {
     let wanted = signed(builder[value].encoding);
-    if wanted == builder[value].encoding {
-        return Ok(value);
+    if wanted == builder[value].encoding || builder.is_constant(value) {
+        return builder.convert(value, wanted);
     }
-    match builder.graph.producer(value) {
-        Some(Node { op: Op::Convert, inputs, .. }) if builder[inputs[0]].encoding == wanted => {
-            Ok(inputs[0])
-        }
-        _ => builder.convert(value, wanted),
-    }
+    let conversions = builder.graph.nodes.iter().rev().filter(|node| node.op == Op::Convert);
+    let mut ends = conversions.map(|node| [node.inputs[0], node.output()]);
+    let twin = ends.find_map(|ends| {
+        ends.into_iter().find(|&end| ends.contains(&value) && builder[end].encoding == wanted)
+    });
+    twin.map_or_else(|| builder.convert(value, wanted), Ok)
 }
 
 /// The weights in input 1, with their axes in `order`.

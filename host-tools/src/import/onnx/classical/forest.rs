@@ -277,3 +277,41 @@ impl Packer<'_> {
         }))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn branch(mode: Mode, threshold: f64, if_true: usize, if_false: usize) -> Branch {
+        Branch { feature: 0, mode, threshold, missing_is_true: false, if_true, if_false }
+    }
+
+    #[test]
+    fn a_threshold_between_two_floats_divides_them_as_it_would_in_f64() {
+        for threshold in [0.1, -0.1, 0.5, 0.0, 1e-60, -1e-60, 1e60] {
+            let nearest = threshold as f32;
+            for x in [nearest.next_down(), nearest, nearest.next_up()] {
+                let (real, key) = (f64::from(x), key(x.to_bits()).unwrap());
+                for (mode, expected) in [
+                    (Mode::AtMost, real <= threshold),
+                    (Mode::Below, real < threshold),
+                    (Mode::AtLeast, real >= threshold),
+                    (Mode::Above, real > threshold),
+                ] {
+                    let test = branch(mode, threshold, 1, 0).test();
+                    let found = if key > test.threshold { test.far } else { test.near };
+                    assert_eq!(found == 1, expected, "{x} against {threshold}");
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn a_tree_that_leads_back_to_itself_is_refused() {
+        let branches = [branch(Mode::Below, 0.0, 1, 2), branch(Mode::Below, 1.0, 2, 0)];
+        let nodes = branches.map(Node::Branch).into_iter().chain([Node::Leaf(vec![(0, 1.0)])]);
+        let (nodes, aggregate) = (nodes.collect(), Aggregate::Sum);
+        let forest = Forest { nodes, roots: vec![0], features: 1, outputs: 1, aggregate };
+        assert!(forest.pack().unwrap_err().to_string().contains("leads back to itself"));
+    }
+}
