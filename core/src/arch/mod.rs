@@ -39,15 +39,9 @@ cfg_select! {
 }
 
 cfg_select! {
-<<<<<<< Updated upstream
     helium => { pub(crate) use helium::{direct_depthwise, fft}; }
     dsp => { pub(crate) use thumb2::{direct_depthwise, fft}; }
-    _ => { pub(crate) use portable::{butterflies as fft, direct_depthwise}; }
-=======
-    helium => { pub(crate) use helium::fft; }
-    dsp => { pub(crate) use thumb2::fft; }
-    _ => { pub(crate) use portable::fft; }
->>>>>>> Stashed changes
+    _ => { pub(crate) use portable::{direct_depthwise, fft}; }
 }
 
 pub(crate) use portable::gemm_pairs::next_pair;

@@ -156,6 +156,10 @@ impl RnnScratch {
 
     #[inline]
     pub fn total(&self) -> usize {
-        2 * (self.state + self.sums) + self.previous + self.reset + self.staged_input + self.staged_reset
+        2 * (self.state + self.sums)
+            + self.previous
+            + self.reset
+            + self.staged_input
+            + self.staged_reset
     }
 }

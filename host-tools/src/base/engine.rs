@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use tazzina::image::SectionTag;
-use tazzina::{Image, Model, Stream};
 use tazzina::dataset::Label;
+use tazzina::image::SectionTag;
 use tazzina::model::{Bookmark, Progress};
+use tazzina::{Image, Model, Stream};
 
 use super::image_file::ImageFile;
 use super::stream::{self, Heard};

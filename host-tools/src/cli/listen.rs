@@ -4,8 +4,8 @@ use serde::Serialize;
 use tazzina::model::Port;
 
 use super::run::{listed, ranking};
-use crate::base::stream::Heard;
 use crate::base::progress::{count, printable};
+use crate::base::stream::Heard;
 use crate::data::Sensor;
 
 #[derive(Serialize)]

@@ -4,10 +4,10 @@ use std::sync::Arc;
 use tazzina::image::SectionTag;
 
 use crate::Result;
+use crate::base::engine::Host;
 use crate::base::error::Context;
 use crate::base::files;
 use crate::base::image_file::ImageFile;
-use crate::base::engine::Host;
 use crate::base::progress::count;
 use crate::data::{Dataset, Examples, Purpose, gallery, stored};
 

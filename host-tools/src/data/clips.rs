@@ -43,7 +43,9 @@ impl Clips {
         let outputs = |&(_, step): &(_, Option<usize>)| {
             let decisive = || heard.iter().find(|it| it.answer.event.is_some()).or(heard.last());
             let answer = step.map_or_else(decisive, |step| heard.get(step));
-            answer.map(|it| it.outputs.clone()).ok_or_else(|| error!("the stream has missed an answer"))
+            answer
+                .map(|it| it.outputs.clone())
+                .ok_or_else(|| error!("the stream has missed an answer"))
         };
         self.places[index..].iter().take_while(|place| place.0 == number).map(outputs).collect()
     }
@@ -64,12 +66,7 @@ pub(super) fn padded(whole: &Tensor, frames: usize, sensor: &Sensor) -> Result<T
 }
 
 /// `frames` of a recording from `start` on, with zeros where it has ended.
-fn excerpt(
-    whole: &Tensor,
-    start: usize,
-    frames: usize,
-    sensor: &Sensor,
-) -> Result<Tensor> {
+fn excerpt(whole: &Tensor, start: usize, frames: usize, sensor: &Sensor) -> Result<Tensor> {
     let (dtype, channels) = (whole.dtype(), whole.shape()[1]);
     let zero = values::numbers(Tensor::new(&[], &[0f32])?, &sensor.input)?;
     let rest = whole.bytes().iter().skip(start * channels * dtype.size());

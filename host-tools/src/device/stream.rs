@@ -9,7 +9,11 @@ use crate::Result;
 use crate::base::stream::Heard;
 
 /// `forms` are those of the model's outputs.
-pub(super) fn listen(link: &mut Link, mut rest: &[u8], forms: &[(DType, Shape)]) -> Result<Vec<Heard>> {
+pub(super) fn listen(
+    link: &mut Link,
+    mut rest: &[u8],
+    forms: &[(DType, Shape)],
+) -> Result<Vec<Heard>> {
     let (mut is_first, mut heard) = (true, Vec::new());
     loop {
         let bytes = &rest[..rest.len().min(CHUNK_BYTES)];

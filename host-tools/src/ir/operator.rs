@@ -3,9 +3,9 @@
 //! No match here has a wildcard, so a new operator does not compile until it answers each question.
 
 use tazzina::op::{
-    Activation, Recurrent,
-    ArgMax, Binary, Concat, Convolution, CumSum, Edge, Function, Gather, Op, Pad, Pooling,
-    Quantised, Reduce, Reduction, Rounding, Slice, Softmax, Sweep, TopK, Window,
+    Activation, ArgMax, Binary, Concat, Convolution, CumSum, Edge, Function, Gather, Op, Pad,
+    Pooling, Quantised, Recurrent, Reduce, Reduction, Rounding, Slice, Softmax, Sweep, TopK,
+    Window,
 };
 use tazzina::tensor::{DType, Permutation, Quantisation};
 

@@ -23,7 +23,9 @@ impl Graph {
         let depth = node.weights.as_ref().map_or(0, |weights| weights.depth());
         let (sums, terms) = match node.op {
             Op::Deconvolution(op) => (input.elements(), op.window.taps() * op.outputs / op.groups),
-            Op::Classical(Classical::Svm(op)) => (input[0] * op.vectors, input[1] + op.classes.0 - 1),
+            Op::Classical(Classical::Svm(op)) => {
+                (input[0] * op.vectors, input[1] + op.classes.0 - 1)
+            }
             Op::MatMul(_) => (output.elements(), input[2]),
             Op::Recurrent(op) => (input[0] * input[1] * op.rows(), input[2] + op.hidden),
             Op::Svdf(op) => (input[0] * op.filters(), input[1] + op.memory),

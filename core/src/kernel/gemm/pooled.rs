@@ -18,23 +18,23 @@ use crate::tensor::Map;
 
 /// The line buffer between a convolution and its pooling.
 #[derive(Clone, Copy, Debug)]
-pub struct Band {
+pub(super) struct Band {
     /// The pooling's rows.
-    pub sweep: Sweep,
+    pub(super) sweep: Sweep,
     /// The rows of the convolution.
-    pub convolved: usize,
+    pub(super) convolved: usize,
     /// The rows of the output.
-    pub pooled: usize,
+    pub(super) pooled: usize,
 }
 
 impl Band {
     /// The most rows that are stored at once.
-    pub fn height(&self) -> usize {
+    pub(super) fn height(&self) -> usize {
         self.sweep.size.min(self.convolved)
     }
 
     /// How many pooled rows have been written when `done` rows have been convolved.
-    pub fn written(&self, done: usize) -> usize {
+    pub(super) fn written(&self, done: usize) -> usize {
         let Sweep { size, stride, pad_before, .. } = self.sweep;
         match done {
             0 => 0,

@@ -2,8 +2,8 @@
 
 use core::ops::Range;
 
-use super::{buffer, expect_length};
 use super::float_cells::{Affine, Gates, Quad, quad_of};
+use super::{buffer, expect_length};
 use crate::format::Fault;
 use crate::format::recurrent::QUAD;
 use crate::kernel::slices::rows;

@@ -81,7 +81,8 @@ impl<'a, T: Value<State = i16> + Into<i16>, const BITS: u32> Integers<'a, T, BIT
             } else {
                 self.of_hidden.project(first, scratch.previous, of_hidden)?;
             }
-            let (cells, hidden) = (scratch.cells.get_mut(quads.clone())?, scratch.hidden.get_mut(quads)?);
+            let (cells, hidden) =
+                (scratch.cells.get_mut(quads.clone())?, scratch.hidden.get_mut(quads)?);
             integer_cells::advance(op, self.scales, [of_input, of_hidden], cells, hidden);
         }
         Some(())
@@ -99,7 +100,8 @@ impl<'a, T: Value<State = i16> + Into<i16>, const BITS: u32> Integers<'a, T, BIT
             integer_cells::reset(self.scales, &sums, reset);
         }
         if quads.end == scratch.hidden.len() {
-            self.of_hidden.stage(scratch.reset.get(..self.sequences.op.hidden)?, scratch.staged_reset);
+            self.of_hidden
+                .stage(scratch.reset.get(..self.sequences.op.hidden)?, scratch.staged_reset);
         }
         Some(())
     }

@@ -49,7 +49,12 @@ pub(super) fn advance(
 }
 
 #[inline(never)]
-fn lstm_with_sigmoid(scales: &CellScales, sums: [&[Gates]; 2], cells: &mut [Quad], hidden: &mut [Quad]) {
+fn lstm_with_sigmoid(
+    scales: &CellScales,
+    sums: [&[Gates]; 2],
+    cells: &mut [Quad],
+    hidden: &mut [Quad],
+) {
     update_with(shared_sigmoid, scales, sums, cells, hidden);
 }
 

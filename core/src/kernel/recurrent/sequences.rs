@@ -105,8 +105,11 @@ impl<T: Value> Sequences<T> {
         {
             return Err(Fault::Shape);
         }
-        let (output, scratch) = (layer.output_of(size * op.kept)?, layer.scratch(scratch().total())?);
-        [start.sequences, start.hidden, output].iter().try_for_each(|it| it.expect_apart(scratch))?;
+        let (output, scratch) =
+            (layer.output_of(size * op.kept)?, layer.scratch(scratch().total())?);
+        [start.sequences, start.hidden, output]
+            .iter()
+            .try_for_each(|it| it.expect_apart(scratch))?;
         Ok(Self { op, start, last_cell, output, scratch })
     }
 

@@ -5,8 +5,8 @@ use core::ops::Range;
 use zerocopy::{FromBytes, IntoBytes};
 
 use super::matrix::Matrix;
-use super::{buffer, next_state};
 use super::sequences::Value;
+use super::{buffer, next_state};
 use crate::format::Fault;
 use crate::format::recurrent::{Projection, QUAD, SvdfScales};
 use crate::kernel::slices::{BLOCK, blocks, part, rows};

@@ -8,8 +8,8 @@ use tazzina::tensor::DType;
 
 use crate::Result;
 use crate::base::image_file::ImageFile;
-use crate::base::stream::has_stream;
 use crate::base::progress::{count, printable};
+use crate::base::stream::has_stream;
 use crate::data::Sensor;
 
 #[derive(Serialize)]

@@ -1,7 +1,6 @@
 //! Rewrites of a channel-last graph that leave its function as it is.
 
 mod activation;
-mod narrow_recurrent;
 mod affine;
 mod conversions;
 mod dead_channels;
@@ -9,6 +8,7 @@ mod embeddings;
 mod loops;
 mod mixed_depthwise;
 mod movement;
+mod narrow_recurrent;
 mod outputs;
 mod ranking;
 mod recurrent;

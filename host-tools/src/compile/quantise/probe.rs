@@ -116,7 +116,9 @@ impl Session<'_> {
             }
             // A recurrent kernel writes its state to its last input.
             let call = &layers[layer][0];
-            if let Some((state, _)) = call.inputs.last().filter(|_| stateful.contains(&call.layer.output)) {
+            if let Some((state, _)) =
+                call.inputs.last().filter(|_| stateful.contains(&call.layer.output))
+            {
                 let start = schedule.offset(state);
                 let bytes = runner.bytes(start..start + state.bytes().len())?;
                 trace.record(tenants, state.buffer, state.offset, bytes);

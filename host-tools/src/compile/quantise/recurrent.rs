@@ -59,7 +59,8 @@ pub fn quantise_weights(graph: &mut Graph, node: &mut Node, op: &Recurrent) -> R
             row_scales[rows].fill(scale);
         }
         let rows = weights.chunks(depth).zip(&row_scales);
-        let integers = rows.flat_map(|(row, scale)| row.iter().map(move |x| (x / scale).round() as i8));
+        let integers =
+            rows.flat_map(|(row, scale)| row.iter().map(move |x| (x / scale).round() as i8));
         tensors.push(Tensor::new(&[op.rows(), depth], &integers.collect::<Vec<_>>())?);
         scales.extend(row_scales);
     }

@@ -68,7 +68,8 @@ impl Examples {
         if let Array::Clips(clips) = array
             && clips.sensor.camera().is_none()
         {
-            let (info, values) = (clips.sensor.info, values::reals(&clips.get(index)?, None));
+            let (info, reals) = (clips.sensor.info, values::reals(&clips.get(index)?, None));
+            let values = Vec::from_iter(reals.into_iter().map(|real| real as f32));
             return Ok(match info.rate.filter(|_| clips.sensor.is_audio()) {
                 Some(rate) => plot::spectrogram(&values, rate),
                 None => plot::series(&values, info.frame_elements),

@@ -145,7 +145,11 @@ impl<'a> Scorer<'a> {
             Ok(row)
         };
         let size = shape.elements() * dtype.size();
-        runs.iter().flat_map(|outputs| outputs[output].bytes().chunks(size)).zip(range).map(row).collect()
+        runs.iter()
+            .flat_map(|outputs| outputs[output].bytes().chunks(size))
+            .zip(range)
+            .map(row)
+            .collect()
     }
 
     /// The outputs for an example or its batch, and for any that follow it in one recording.

@@ -12,8 +12,8 @@ use tazzina::slots::Options;
 use super::status::{self, Snapshot};
 use crate::Result;
 use crate::base::image_file::ImageFile;
-use crate::base::stream::has_stream;
 use crate::base::progress;
+use crate::base::stream::has_stream;
 use crate::device::link::{Identity, Link, TIMEOUT, unexpected};
 use crate::device::{expect_runnable, timeout_for};
 

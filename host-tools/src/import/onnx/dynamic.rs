@@ -36,7 +36,8 @@ pub fn expand(Graph { nodes, initialisers, .. }: &mut Graph) -> bool {
     let (producers, mut replacements) = (producers.collect(), Vec::new());
     let is_dynamic = old.iter().any(|node| node.operator.starts_with("DynamicQuantize"));
     for node in &old {
-        let mut writer = Writer { producers: &producers, scalars: &scalars, node, nodes: Vec::new() };
+        let mut writer =
+            Writer { producers: &producers, scalars: &scalars, node, nodes: Vec::new() };
         match DYNAMIC_OPERATORS.iter().find(|known| known.name == node.full_operator()) {
             Some(known) => (known.read)(&mut writer, node),
             None if is_dynamic => _ = writer.scaled_product().or_else(|| writer.embedding()),
@@ -104,7 +105,8 @@ impl<'n> Writer<'n> {
     /// Replaces the DequantizeLinear of rows that are gathered from a stored table with one scale.
     fn embedding(&mut self) -> Option<()> {
         let (node, scale) = (self.node, input(self.node, 1));
-        (node.full_operator() == "DequantizeLinear" && self.scalars.contains(scale)).then_some(())?;
+        (node.full_operator() == "DequantizeLinear" && self.scalars.contains(scale))
+            .then_some(())?;
         let gather = self.producer(input(node, 0), "Gather")?;
         (!self.producers.contains_key(input(gather, 0))).then_some(())?;
         self.node = gather;

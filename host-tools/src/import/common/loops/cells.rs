@@ -3,7 +3,9 @@
 
 use std::collections::HashMap;
 
-use tazzina::op::{Activation, Binary, Cell, Clamp, Edge, Function, Loop, Op, Recurrent, Slice, TurnRows};
+use tazzina::op::{
+    Activation, Binary, Cell, Clamp, Edge, Function, Loop, Op, Recurrent, Slice, TurnRows,
+};
 
 use crate::Result;
 use crate::base::tensor::Tensor;
@@ -15,8 +17,14 @@ const DEEPEST_SUM: usize = 8;
 
 impl Builder {
     /// A loop's `results` from a recurrent layer, if one can give them all.
-    pub(super) fn fuse_cell(&mut self, own: Loop, first_node: usize, results: &[ValueId]) -> Result<Option<Vec<ValueId>>> {
-        let Some(found) = Body::new(&self.graph, own, first_node).and_then(|it| it.layer(results)) else {
+    pub(super) fn fuse_cell(
+        &mut self,
+        own: Loop,
+        first_node: usize,
+        results: &[ValueId],
+    ) -> Result<Option<Vec<ValueId>>> {
+        let Some(found) = Body::new(&self.graph, own, first_node).and_then(|it| it.layer(results))
+        else {
             return Ok(None);
         };
         let Layer { op, sequence, rows, features, hidden, cell, gates, sources } = found;
@@ -24,7 +32,8 @@ impl Builder {
         let sequence = self.slice(sequence, Slice { axis: 0, start, step, count: turns })?;
         let sequence = self.reshape_open(sequence, &[turns as i64, -1, features as i64])?;
         let sequence = self.transpose(sequence, &[1, 0, 2])?;
-        let joined = |part: fn(&Sums) -> &Vec<f32>| Vec::from_iter(gates.iter().flat_map(part).copied());
+        let joined =
+            |part: fn(&Sums) -> &Vec<f32>| Vec::from_iter(gates.iter().flat_map(part).copied());
         let biases = [joined(|it| &it.bias), joined(|it| &it.gated_bias)].concat();
         let mut constant = |lengths: [usize; 2], values: &[f32]| {
             self.reserve(values.len())?;
@@ -90,7 +99,10 @@ struct Sums {
 enum Path {
     Direct,
     /// Times this reset gate, before or after the weights.
-    Gated { reset: ValueId, is_after: bool },
+    Gated {
+        reset: ValueId,
+        is_after: bool,
+    },
 }
 
 /// A loop's nodes. Each value is taken as a matrix, with a row for each example of the batch.
@@ -125,15 +137,19 @@ impl<'g> Body<'g> {
     }
 
     fn layer(&self, results: &[ValueId]) -> Option<Layer> {
-        let Op::Loop(_, Edge::Read(rows @ TurnRows { count: 1, .. })) = self.read.op else { return None };
+        let Op::Loop(_, Edge::Read(rows @ TurnRows { count: 1, .. })) = self.read.op else {
+            return None;
+        };
         let input = self.read.output();
-        let batch = |value: ValueId| self.graph[value].shape.elements() / self.graph[value].channels();
+        let batch =
+            |value: ValueId| self.graph[value].shape.elements() / self.graph[value].channels();
         let is_float = |value: ValueId| self.graph[value].encoding == Encoding::FLOAT;
         let initial = |variable| self.producers[&variable].inputs[0];
         self.variables.iter().find_map(|&(hidden, next)| {
             (batch(hidden) == batch(input) && is_float(hidden) && is_float(input)).then_some(())?;
             let guess = Guess { body: self, input, hidden };
-            let (op, gates, cell) = guess.lstm(next).or_else(|| guess.gru(next)).or_else(|| guess.plain(next))?;
+            let (op, gates, cell) =
+                guess.lstm(next).or_else(|| guess.gru(next)).or_else(|| guess.plain(next))?;
             let source = |&result: &ValueId| self.source(result, self.matrix(next), cell);
             Some(Layer {
                 op: Recurrent { kept: self.own.turns, ..op },
@@ -150,12 +166,16 @@ impl<'g> Body<'g> {
 
     /// Which of a layer's outputs a result is. `hidden` is a turn's new hidden vector.
     fn source(&self, result: ValueId, hidden: ValueId, cell: Option<ValueId>) -> Option<Source> {
-        let Some(exit) = self.producers.get(&self.elements(result)) else { return Some(Source::Outside) };
+        let Some(exit) = self.producers.get(&self.elements(result)) else {
+            return Some(Source::Outside);
+        };
         let is_hidden = self.elements(exit.inputs[0]) == self.elements(hidden);
         match (exit.edge()?.1, &exit.inputs[1..]) {
             (Edge::Next, _) if is_hidden => Some(Source::Hidden),
             (Edge::Next, &[variable]) if cell == Some(variable) => Some(Source::Cell),
-            (Edge::Write { rows: TurnRows { first_turn, turns, step, .. }, .. }, []) if is_hidden => {
+            (Edge::Write { rows: TurnRows { first_turn, turns, step, .. }, .. }, [])
+                if is_hidden =>
+            {
                 let start = if step < 0 { first_turn + turns - 1 } else { first_turn };
                 Some(Source::Steps(Slice { axis: 0, start, step: step.signum(), count: turns }))
             }
@@ -178,7 +198,9 @@ impl<'g> Body<'g> {
     }
 
     fn matrix(&self, value: ValueId) -> ValueId {
-        self.before_reshapes(value, |other| self.graph[other].channels() == self.graph[value].channels())
+        self.before_reshapes(value, |other| {
+            self.graph[other].channels() == self.graph[value].channels()
+        })
     }
 
     /// The node that computes a matrix in float.
@@ -190,7 +212,8 @@ impl<'g> Body<'g> {
     /// Whether `operand` meets each element of `result` in its place: it is as large, or a constant row.
     fn is_aligned(&self, operand: ValueId, result: ValueId) -> bool {
         let (own, whole) = (&self.graph[operand], &self.graph[result]);
-        own.shape == whole.shape || (own.constant.is_some() && own.shape.elements() == own.channels())
+        own.shape == whole.shape
+            || (own.constant.is_some() && own.shape.elements() == own.channels())
     }
 
     /// The operands of a binary operator, in both orders.
@@ -199,7 +222,8 @@ impl<'g> Body<'g> {
             (node.op, node.clamp) == (Op::Binary(op), Clamp::NONE)
                 && node.inputs.iter().all(|&it| self.is_aligned(it, node.output()))
         };
-        let pair = self.node(value).filter(fits).map(|it| [0, 1].map(|i| self.matrix(it.inputs[i])));
+        let pair =
+            self.node(value).filter(fits).map(|it| [0, 1].map(|i| self.matrix(it.inputs[i])));
         pair.into_iter().flat_map(|[a, b]| [[a, b], [b, a]])
     }
 
@@ -242,8 +266,10 @@ impl Guess<'_> {
             body.pairs(next_cell, Binary::Add).find_map(|[kept, added]| {
                 let forget = body.cofactor(kept, cell).filter(|_| cell != self.hidden)?;
                 body.pairs(added, Binary::Mul).find_map(|[input, candidate]| {
-                    let (activation, candidate) = self.activated(candidate).filter(|it| it.1.is_direct())?;
-                    let gates = vec![self.gate(input)?, self.gate(output)?, self.gate(forget)?, candidate];
+                    let (activation, candidate) =
+                        self.activated(candidate).filter(|it| it.1.is_direct())?;
+                    let gates =
+                        vec![self.gate(input)?, self.gate(output)?, self.gate(forget)?, candidate];
                     let op = Recurrent { cell_activation, ..self.op(Cell::Lstm, activation) };
                     Some((op, gates, Some(cell)))
                 })
@@ -261,7 +287,9 @@ impl Guess<'_> {
         };
         let (update, candidate) = body.pairs(next, Binary::Add).find_map(|[first, second]| {
             body.pairs(second, Binary::Mul).find_map(|[factor, gap]| match difference(gap)? {
-                [one, update] if is_one(one) && body.cofactor(first, self.hidden) == Some(update) => {
+                [one, update]
+                    if is_one(one) && body.cofactor(first, self.hidden) == Some(update) =>
+                {
                     Some((update, factor))
                 }
                 pair => (pair == [self.hidden, first]).then_some((factor, first)),
@@ -287,13 +315,18 @@ impl Guess<'_> {
     fn activated(&self, value: ValueId) -> Option<(Activation, Sums)> {
         let (width, features) = (self.width(), self.body.graph[self.input].channels());
         let zeros = |columns: usize| vec![0.0; width * columns];
-        let (weights, recurrent, bias, gated_bias) = (zeros(features), zeros(width), zeros(1), zeros(1));
+        let (weights, recurrent, bias, gated_bias) =
+            (zeros(features), zeros(width), zeros(1), zeros(1));
         let mut sums = Sums { weights, recurrent, bias, gated_bias, paths: Vec::new() };
         let whole = Term { first: 0, reset: None, depth: 0 };
         let node = self.body.node(value).filter(|_| self.body.graph[value].channels() == width)?;
         match self.body.activation(value) {
-            Some((activation, input)) => self.add(&mut sums, input, whole).map(|()| (activation, sums)),
-            None => self.add_node(&mut sums, node, whole).map(|()| (Activation::Clamp(node.clamp), sums)),
+            Some((activation, input)) => {
+                self.add(&mut sums, input, whole).map(|()| (activation, sums))
+            }
+            None => self
+                .add_node(&mut sums, node, whole)
+                .map(|()| (Activation::Clamp(node.clamp), sums)),
         }
     }
 
@@ -303,7 +336,10 @@ impl Guess<'_> {
             term.add_bias(sums, constant.values().ok()?);
             return Some(());
         }
-        let node = self.body.node(value).filter(|it| it.clamp == Clamp::NONE && term.depth < DEEPEST_SUM)?;
+        let node = self
+            .body
+            .node(value)
+            .filter(|it| it.clamp == Clamp::NONE && term.depth < DEEPEST_SUM)?;
         self.add_node(sums, node, Term { depth: term.depth + 1, ..term })
     }
 
@@ -311,13 +347,17 @@ impl Guess<'_> {
         let (body, output) = (self.body, node.output());
         let is_last = |axis: usize, value: ValueId| axis + 1 == body.graph[value].shape.rank();
         match (node.op, &node.weights) {
-            (Op::Binary(Binary::Add), _) if node.inputs.iter().all(|&it| body.is_aligned(it, output)) => {
+            (Op::Binary(Binary::Add), _)
+                if node.inputs.iter().all(|&it| body.is_aligned(it, output)) =>
+            {
                 node.inputs.iter().try_for_each(|&input| self.add(sums, input, term))
             }
             (Op::Slice(Slice { axis, start, step: 1, .. }), _) if is_last(axis, output) => {
                 self.add(sums, node.inputs[0], Term { first: term.first + start, ..term })
             }
-            (Op::Binary(Binary::Mul), _) if term.reset.is_none() && body.graph[output].channels() == self.width() => {
+            (Op::Binary(Binary::Mul), _)
+                if term.reset.is_none() && body.graph[output].channels() == self.width() =>
+            {
                 let is_gate = |pair: &[ValueId; 2]| body.activation(pair[0]).is_some();
                 let [reset, gated] = body.pairs(output, Binary::Mul).find(is_gate)?;
                 sums.paths.push(Path::Gated { reset, is_after: true });
@@ -325,11 +365,17 @@ impl Guess<'_> {
             }
             (Op::InnerProduct(_), Some(Weights::Float { values, bias })) => {
                 term.add_bias(sums, bias);
-                let is_joined = |it: &&Node| matches!(it.op, Op::Concat(op) if is_last(op.axis, it.output()));
-                let parts = body.node(node.inputs[0]).filter(is_joined).map_or(&node.inputs, |it| &it.inputs);
-                let (rows, mut column) = (values.chunks(values.len() / bias.len()).skip(term.first), 0);
+                let is_joined =
+                    |it: &&Node| matches!(it.op, Op::Concat(op) if is_last(op.axis, it.output()));
+                let parts = body
+                    .node(node.inputs[0])
+                    .filter(is_joined)
+                    .map_or(&node.inputs, |it| &it.inputs);
+                let (rows, mut column) =
+                    (values.chunks(values.len() / bias.len()).skip(term.first), 0);
                 for &part in parts {
-                    let (target, columns) = (self.target(sums, body.matrix(part), term)?, body.graph[part].channels());
+                    let (target, columns) =
+                        (self.target(sums, body.matrix(part), term)?, body.graph[part].channels());
                     for (own, row) in target.chunks_mut(columns).zip(rows.clone()) {
                         own.iter_mut().zip(&row[column..]).for_each(|(sum, weight)| *sum += weight);
                     }
@@ -342,11 +388,18 @@ impl Guess<'_> {
     }
 
     /// The weights that multiply `operand`.
-    fn target<'s>(&self, sums: &'s mut Sums, operand: ValueId, term: Term) -> Option<&'s mut [f32]> {
+    fn target<'s>(
+        &self,
+        sums: &'s mut Sums,
+        operand: ValueId,
+        term: Term,
+    ) -> Option<&'s mut [f32]> {
         let path = match term.reset {
             None if operand == self.input => return Some(&mut sums.weights),
             None if operand == self.hidden => Path::Direct,
-            None => Path::Gated { reset: self.body.cofactor(operand, self.hidden)?, is_after: false },
+            None => {
+                Path::Gated { reset: self.body.cofactor(operand, self.hidden)?, is_after: false }
+            }
             Some(_) => return (operand == self.hidden).then_some(&mut sums.recurrent),
         };
         sums.paths.push(path);
