@@ -205,7 +205,7 @@ mod tests {
 
     proptest! {
         #[test]
-        fn the_root_is_that_of_the_standard_library(bits: u64, shift in 0..64) {
+        fn the_root_is_that_of_the_standard_library(bits in any::<u64>(), shift in 0..64_u32) {
             let root = bits >> shift >> 32;
             for square in [bits >> shift, root * root, root * root + 2 * root, u64::MAX >> shift] {
                 prop_assert_eq!(u64::from(floor_root(square)), square.isqrt());
