@@ -5,7 +5,7 @@ use tazzina::format::gemm::{ConvParams, DeconvParams, InnerProductParams};
 use tazzina::format::requantise::Number;
 use tazzina::kernel::gemm::{Geometry, Kind, PAIR_PIXELS, Packing, Phase, Scratch};
 use tazzina::op::{Convolution, Deconvolution, InnerProduct, Op, Sweep, Window};
-use tazzina::tensor::{DType, Layout, Map};
+use tazzina::tensor::{DType, Layout, Map, Shape};
 
 use super::{Packed, Piece};
 use crate::Result;
@@ -130,7 +130,10 @@ impl Operator {
             }
             Self::InnerProduct { rows, inputs, outputs, slice } => {
                 let op = InnerProduct { outputs };
-                let lowered = Lowered::with_id(kernel, &InnerProductParams { op, quant, slice })?;
+                let mut lowered =
+                    Lowered::with_id(kernel, &InnerProductParams { op, quant, slice })?;
+                // A convolution's one window spans several axes.
+                lowered.input_shapes = Some(vec![Shape::new(&[rows, inputs])?]);
                 let depth = packing.size(slice, inputs).ok_or_else(too_large)?.depth;
                 // A row that needs padding is copied, and can then be overwritten at once.
                 let (scratch, spent) = if depth > inputs { (depth, inputs) } else { (0, 0) };
