@@ -5,7 +5,7 @@
 
 use zerocopy::IntoBytes;
 
-use super::driver::Allocator;
+use super::allocator::Allocator;
 use super::taps::{self, Taps};
 use super::{Info, Poll, pixel};
 use crate::format::Fault;

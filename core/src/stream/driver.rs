@@ -2,6 +2,7 @@
 
 use core::ops::Range;
 
+use super::allocator::Allocator;
 use super::camera::{self, Resizer};
 use super::samples::{self, Ring};
 use super::trigger::{self, Detector};
@@ -60,20 +61,6 @@ pub fn memory_bytes(
         Source::Camera(camera) => camera::memory_bytes(camera),
     };
     source_bytes.saturating_add(trigger.map_or(0, trigger::memory_bytes))
-}
-
-/// Hands out the stream's memory, piece after piece.
-pub(super) struct Allocator {
-    next: usize,
-    arena_bytes: usize,
-}
-
-impl Allocator {
-    pub(super) fn take<T>(&mut self, count: usize) -> Result<Buffer<T>, Fault> {
-        let buffer = Buffer::new(Place::arena(self.next), count, self.arena_bytes)?;
-        self.next = buffer.bytes().end;
-        Ok(buffer)
-    }
 }
 
 fn in_arena(bytes: Range<usize>, model: &Model<'_>) -> Result<Buffer<u8>, Fault> {

@@ -21,6 +21,7 @@
 //! }
 //! ```
 
+mod allocator;
 mod camera;
 #[expect(missing_docs, reason = "its methods are those of `Stream`")]
 mod driver;

@@ -4,7 +4,7 @@
 
 use zerocopy::IntoBytes;
 
-use super::driver::Allocator;
+use super::allocator::Allocator;
 use super::{Info, Poll};
 use crate::format::Fault;
 use crate::format::stream::Samples;

@@ -1,7 +1,7 @@
 //! Turns scores into events: a moving average, a threshold and a quiet time.
 
 use super::Event;
-use super::driver::Allocator;
+use super::allocator::Allocator;
 use crate::Runner;
 use crate::format::Fault;
 use crate::format::stream::Trigger;
