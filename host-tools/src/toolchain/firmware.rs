@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use tazzina::Model;
-use tazzina::kernel::{self, Kernel};
 
 use super::cargo::{Job, Target};
+use super::kernel_groups;
 use crate::Result;
 use crate::base::image_file::ImageFile;
 use crate::base::stream::has_stream;
@@ -20,12 +20,13 @@ const STREAM: &str = "--features=stream";
 /// The ELF of the firmware that serves the host. It has the board's kernels, and those of `image`.
 pub fn server(board: &Board, image: Option<&ImageFile>) -> Result<Vec<u8>> {
     let mut job = job(board, "serve")?;
-    if let Some(names) = &board.kernels {
+    let listed = board.kernels.as_deref().map(kernel_groups::expand).transpose()?;
+    if let Some(listed) = &listed {
         let model = image.and_then(|image| image.model().ok());
-        let listed = names.iter().map(|name| known(name));
-        job.settings.push(kernel_list(listed.chain(model.iter().flat_map(needed)))?);
+        job.settings.push(kernel_list(listed.iter().copied().chain(model.iter().flat_map(needed))));
     }
-    if board.kernels.is_none() || image.is_some_and(|image| has_stream(&image.image())) {
+    let takes_rows = listed.is_none_or(|listed| listed.contains(&"FEED"));
+    if takes_rows || image.is_some_and(|image| has_stream(&image.image())) {
         job.arguments.push(STREAM.into());
     }
     if let Some(key) = board.key {
@@ -40,7 +41,7 @@ pub fn benchmark(board: &Board, image: &ImageFile) -> Result<Vec<u8>> {
     let mut job = job(board, "bench")?;
     job.arguments.push("--features=bench".into());
     job.arguments.extend(has_stream(&image.image()).then(|| STREAM.into()));
-    job.settings.push(kernel_list(needed(&image.model()?))?);
+    job.settings.push(kernel_list(needed(&image.model()?)));
     job.run(&format!("the benchmark for {}", board.name))
 }
 
@@ -88,20 +89,10 @@ fn expect_adapter(name: &str) -> Result<()> {
         .help("docs/boards.md lists the adapters, and says how to add one"))
 }
 
-fn kernel_list<'a>(names: impl Iterator<Item = Result<&'a str>>) -> Result<(&'static str, String)> {
-    let names = names.collect::<Result<BTreeSet<_>>>()?;
-    Ok(("TAZZINA_KERNELS", Vec::from_iter(names).join(" ")))
+fn kernel_list(names: impl Iterator<Item = &'static str>) -> (&'static str, String) {
+    ("TAZZINA_KERNELS", Vec::from_iter(BTreeSet::from_iter(names)).join(" "))
 }
 
-fn needed<'a>(model: &Model<'_>) -> impl Iterator<Item = Result<&'a str>> {
-    model.kernels().filter_map(|kernel| kernel.name()).map(Ok)
-}
-
-fn known(name: &str) -> Result<&str> {
-    let all = || kernel::ALL.iter().map(Kernel::id).filter_map(|id| id.name());
-    all().find(|&known| known == name).ok_or_else(|| {
-        error!("the board file names the kernel {name:?}, and there is none")
-            .suggest(name, all())
-            .help("`tazzina inspect IMAGE` lists the kernels that a model needs")
-    })
+fn needed(model: &Model<'_>) -> impl Iterator<Item = &'static str> {
+    model.kernels().filter_map(|kernel| kernel.name())
 }

@@ -3,3 +3,4 @@
 pub mod cargo;
 pub mod elf;
 pub mod firmware;
+mod kernel_groups;

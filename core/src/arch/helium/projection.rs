@@ -63,10 +63,10 @@ pub(crate) fn project<const BITS: u32>(
             include_str!("projection.s"),
             bits = const BITS,
             inout("r1") tiles.as_ptr() => _,
-            in("r5") staged.as_ptr(),
+            in("r11") staged.as_ptr(),
             in("r9") size.staged() / 16,
             in("r10") 4 * (size.staged() - depth.next_multiple_of(QUAD)),
-            inout("r11") results.start => _,
+            inout("r5") results.start => _,
             in("r12") results.end,
             out("r0") _, out("r2") _, out("r3") _, out("r4") _, out("r8") _,
         );

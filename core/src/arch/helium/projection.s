@@ -1,6 +1,6 @@
 @ Multiplies staged inputs by tiles, and requantises the sums to halfwords.
 @
-@ r0, r2, r4, r8  sums     r5   the inputs' start      r11  the results     q0-q3   rows of weights
+@ r0, r2, r4, r8  sums     r11  the inputs' start      r5   the results     q0-q3   rows of weights
 @ r1  the tiles            r9   turns of the loop      r12  their end       q4, q5  inputs
 @ r3  the inputs           r10  the bytes that it reads too many            q6      widened weights
 
@@ -16,7 +16,7 @@
 .endm
 
 2:  ldm             r1!, {{r0, r2, r4, r8}}
-    mov             r3, r5
+    mov             r3, r11
     dls             lr, r9
 3:  .if {bits} == 8
     vldrb.s8        q4, [r3], #16
@@ -50,7 +50,7 @@
 .endif
     vrshl.s32       q0, r2
     vqmovnb.s32     q0, q0
-    vstrh.32        q0, [r11], #8
-    cmp             r11, r12
+    vstrh.32        q0, [r5], #8
+    cmp             r5, r12
     bne             2b
 .purgem row
