@@ -27,7 +27,6 @@ pub const OPERATORS: &[Operator<Read>] = &[
     row("ArrayFeatureExtractor", &[GATHER], One(classical::extractor)),
     row("AveragePool", &[POOLING], One(pools::average)),
     row("BatchNormalization", &[MUL, ADD], One(normalisation::batch)),
-    row("Binarizer", &[THRESHOLD], One(|s| unary(s, Function::Threshold { threshold: s.attributes.float("threshold", 0.0)? }))),
     row("Binarizer", &[THRESHOLD], One(classical::binariser)),
     row("Cast", &[CONVERT], One(elementwise::cast)),
     row("CastLike", &[CONVERT], One(elementwise::cast_like)),

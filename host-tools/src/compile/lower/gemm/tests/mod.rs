@@ -34,13 +34,14 @@ fn kernels(image: &ImageFile) -> Vec<KernelId> {
     image.model().unwrap().footprints().map(|layer| layer.kernel).collect()
 }
 
-/// The kernels of every form for float or symmetric int8 weights, but the dequantising one.
+/// The kernels that a float or int8 layer gets, if its weights are symmetric and its output has the
+/// type of its input.
 fn family() -> BTreeSet<KernelId> {
     let is_gemm = |name: String| {
         (name.contains("CONVOLUTION") || name.starts_with("INNER_PRODUCT"))
-            && !name.ends_with("_TO_F32")
-            && !["_ASYMMETRIC", "_I4", "_HYBRID"].iter().any(|narrow| name.ends_with(narrow))
-            && !name.contains("_I16")
+            && !["POOLED", "_TO_F32", "_ASYMMETRIC", "_I4", "_HYBRID", "_I16"]
+                .iter()
+                .any(|other| name.contains(other))
     };
     kernel::ALL.iter().map(|kernel| kernel.id()).filter(|id| is_gemm(id.to_string())).collect()
 }

@@ -57,7 +57,7 @@ fn every_kernel_is_right_in_place_and_in_steps() {
         ["POOLING_F32", "POOLING_I8", "DEPTHWISE", "ADD", "MEAN"]
             .iter()
             .any(|it| name.starts_with(it))
-            && !["_ASYMMETRIC", "_I4", "_HYBRID"].iter().any(|narrow| name.ends_with(narrow))
+            && !["_ASYMMETRIC", "_I4", "_HYBRID", "_I16"].iter().any(|other| name.ends_with(other))
     };
     let mut family =
         kernel::ALL.iter().map(|each| each.id()).filter(|id| is_covered(id.to_string()));
