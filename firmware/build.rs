@@ -14,6 +14,7 @@ fn main() -> io::Result<()> {
     let [board, core, memory] =
         ["BOARD", "CORE", "MEMORY"].map(|name| setting(name).unwrap_or_default());
     let build = setting("BUILD").unwrap_or("0".into());
+    let regions = setting("REGIONS").unwrap_or("1".into());
     let names = setting("KERNELS");
     let has_control = names.as_ref().is_none_or(|names| names.split(' ').any(|it| it == "CONTROL"));
     let kernels = names.map_or("tazzina::kernel::ALL".into(), |names| {
@@ -27,6 +28,7 @@ fn main() -> io::Result<()> {
          pub const BUILD: u64 = {build};
          #[cfg(feature = \"signing\")]
          pub const KEY: tazzina::signing::PublicKey = tazzina::signing::PublicKey({key});
+         pub const REGIONS: usize = {regions};
          pub const HAS_CONTROL: bool = {has_control};
          pub static KERNELS: &[tazzina::kernel::Kernel] = {kernels};"
     );

@@ -13,6 +13,7 @@ mod on_target;
 mod onnx;
 mod project;
 mod quantise;
+mod ram;
 mod report;
 mod robust;
 mod structure;

@@ -8,10 +8,11 @@ use tazzina::{Error, Image, Model, Runner};
 
 use crate::adapter::cpu::{bench_start, bench_stop, stack};
 use crate::adapter::{Adapter, Board};
+use crate::arena::{self, Regions};
 use crate::settings::{HAS_CONTROL, KERNELS};
 
 /// Opens the image in `flash` and runs one inference on generated inputs.
-pub fn whole(flash: &[u8], arena: &mut [u8]) -> Result<Measurement, Error> {
+pub fn whole(flash: &[u8], arena: &mut Regions<'_>) -> Result<Measurement, Error> {
     let mut measured = Measurement::default();
     let (result, stack_bytes) = stack::deepest(|| application(flash, arena, &mut measured));
     result.map(|()| Measurement { stack_bytes, ..measured })
@@ -19,7 +20,11 @@ pub fn whole(flash: &[u8], arena: &mut [u8]) -> Result<Measurement, Error> {
 
 /// Opens the model and runs it, as an application would. The stack is measured from here down.
 #[inline(never)]
-fn application(flash: &[u8], arena: &mut [u8], measured: &mut Measurement) -> Result<(), Error> {
+fn application(
+    flash: &[u8],
+    arena: &mut Regions<'_>,
+    measured: &mut Measurement,
+) -> Result<(), Error> {
     #[cfg(feature = "stream")]
     if crate::measure_stream::answer(flash, arena, measured)? {
         return Ok(());
@@ -33,9 +38,13 @@ fn application(flash: &[u8], arena: &mut [u8], measured: &mut Measurement) -> Re
 }
 
 #[inline(never)] // Keeps the runner off the stack while the model is checked.
-fn inference(model: &Model<'_>, arena: &mut [u8], measured: &mut Measurement) -> Result<(), Error> {
+fn inference(
+    model: &Model<'_>,
+    arena: &mut Regions<'_>,
+    measured: &mut Measurement,
+) -> Result<(), Error> {
     measured.opening_ticks = Board::ticks();
-    let mut runner = model.runner(arena);
+    let mut runner = arena::runner(model, arena);
     let runner = runner.as_mut().map_err(|error| *error)?;
     warm_up(runner)?;
     generate_inputs(runner);

@@ -8,6 +8,7 @@ use tazzina::{Error, Image, Model, Runner, Stream};
 
 use crate::adapter::cpu::{bench_start, bench_stop};
 use crate::adapter::{Adapter, Board};
+use crate::arena::{self, Regions};
 use crate::measure::{noise, read_output};
 use crate::settings::KERNELS;
 
@@ -23,7 +24,11 @@ static PIECE: [[u8; 4]; 80] = {
 
 /// Says whether the image has a stream to measure.
 #[inline(never)]
-pub fn answer(flash: &[u8], arena: &mut [u8], measured: &mut Measurement) -> Result<bool, Error> {
+pub fn answer(
+    flash: &[u8],
+    arena: &mut Regions<'_>,
+    measured: &mut Measurement,
+) -> Result<bool, Error> {
     Board::restart_clock();
     let image = Image::open(flash)?;
     if image.section(SectionTag::STREAM).is_err() {
@@ -41,10 +46,10 @@ pub fn answer(flash: &[u8], arena: &mut [u8], measured: &mut Measurement) -> Res
 fn steady_answer(
     image: &Image<'_>,
     model: &Model<'_>,
-    arena: &mut [u8],
+    arena: &mut Regions<'_>,
     measured: &mut Measurement,
 ) -> Result<(), Error> {
-    let mut stream = Stream::open(image, model.runner(arena)?);
+    let mut stream = Stream::open(image, arena::runner(model, arena)?);
     let stream = stream.as_mut().map_err(|error| *error)?;
     measured.opening_ticks = Board::ticks();
     let rest = &mut PIECE.as_flattened();

@@ -107,7 +107,7 @@ fn what_does_not_fit_is_refused_with_the_layer_at_fault() {
     let sandbox = shapes();
     sandbox.refuses(
         &format!("build {NET} --input-shape pixels=1x1x96x96 --board microbit -o big.bin"),
-        &["bytes of RAM", "conv1", "microbit has", "--calibrate"],
+        &["bytes of RAM", "conv2", "microbit has", "--calibrate"],
     );
     sandbox.write(
         "tiny.toml",

@@ -147,7 +147,8 @@ fn a_data_layers_transformation_is_part_of_the_image() {
 fn a_descriptor_averages_at_most_32_bytes() {
     for name in ["fork_converter_net", "inplace_residual", "v1_classifier"] {
         let case = case(name);
-        case.sandbox.run(&format!("build {} -o image.bin", case.source()));
+        // With RAM to spare nothing is chained. A layer in a chain has a descriptor for each edge.
+        case.sandbox.run(&format!("build {} --ram 1M -o image.bin", case.source()));
         let report = case.sandbox.run("inspect image.bin --json").json();
         let layers = report["layers"].as_array().unwrap();
         let bytes: u64 =

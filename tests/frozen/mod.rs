@@ -2,7 +2,8 @@
 //!
 //! `images/NAME.npz` says what `images/NAME.bin` holds and computes. Neither ever changes: a new
 //! kernel or section gets a new pair. The outputs come from the oracle of the test case of the same
-//! name. Those of `kernel-*` were checked against the kernel tests' naive references.
+//! name. Those of `kernel-*` were checked against the kernel tests' naive references, and those of
+//! `chain-*` are what the same layers give when each runs whole.
 //!
 //! | Name | What it is |
 //! |---|---|

@@ -3,11 +3,12 @@
 use serde::{Deserialize, Serialize};
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
+use super::int16;
 use super::reduce::Requantise;
 use super::requantise::OutputStage;
 use crate::op::{Clamp, Pool, Reduction};
 
-/// For `ACCUMULATE_I8`.
+/// For `ACCUMULATE_I8` and `ACCUMULATE_I16`.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct AccumulateParams {
     pub reduction: Reduction,
@@ -35,7 +36,7 @@ pub enum FloatLayer {
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct ProductsParams<Last> {
     pub is_first: bool,
-    /// In float, the activation that the last call applies. In int8, nothing.
+    /// In float, the activation that the last call applies. Otherwise nothing.
     pub last: Last,
 }
 
@@ -57,6 +58,15 @@ pub enum Finish {
     Reduce(Requantise),
     /// An inner product's, with a [`TotalScaling`] for each total as the data.
     Channels(OutputStage),
+}
+
+/// For `REQUANTISE_WIDE_TOTALS`: whose arithmetic takes totals to int16.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub enum WideFinish {
+    /// Average pooling's. A maximum is the average of one term.
+    Average { terms: u32, bounds: int16::OutputStage },
+    /// A reduction's or an inner product's, with an [`int16::SumScaling`] for each total as the data.
+    Scaled(int16::OutputStage),
 }
 
 /// What requantises one output of an inner product.

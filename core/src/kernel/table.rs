@@ -147,6 +147,14 @@ kernels! {
     57 REQUANTISE_TOTALS = chain::int8::RequantiseTotals<'_>;
     /// From such totals to float.
     58 DEQUANTISE_TOTALS = chain::int8::DequantiseTotals<'_>;
+    /// Adds int16 rows to the 64-bit totals of a global pooling or a reduction.
+    59 ACCUMULATE_I16 = chain::int16::Accumulate;
+    /// Adds int16 rows to the 64-bit totals of an inner product.
+    60 ACCUMULATE_PRODUCTS_I16 = chain::int16::AccumulateProducts;
+    /// From 64-bit totals to int16.
+    61 REQUANTISE_WIDE_TOTALS = chain::int16::Totals<'_, chain::int16::Requantise<'_>>;
+    /// From 64-bit totals to float.
+    62 DEQUANTISE_WIDE_TOTALS = chain::int16::Totals<'_, chain::int16::Dequantise<'_>>;
 
     // Depthwise.
 

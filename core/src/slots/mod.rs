@@ -133,12 +133,21 @@ impl<F: MappedFlash> Slots<F> {
     /// [`commit`](Self::commit). The image that was current becomes the previous one, and any trial
     /// of it has failed.
     pub fn roll_back(&mut self, kernels: &[Kernel], arena: &mut [u8]) -> Result<(), SlotError> {
+        self.roll_back_in(kernels, &mut [arena])
+    }
+
+    /// As [`roll_back`](Self::roll_back), with a buffer for each [RAM region](Model::runner_in).
+    pub fn roll_back_in(
+        &mut self,
+        kernels: &[Kernel],
+        regions: &mut [&mut [u8]],
+    ) -> Result<(), SlotError> {
         let sequence = match self.record.previous {
             Previous::None => Err(SlotError::NoPrevious),
             Previous::Unconfirmed => Err(SlotError::FailedTrial),
             Previous::Confirmed => self.admit(self.record.spare()),
         }?;
-        self.expect_working(kernels, arena)?;
+        self.expect_working(kernels, regions)?;
         self.enact(self.record.switched(Trial::Confirmed), sequence)
     }
 
@@ -183,13 +192,18 @@ impl<F: MappedFlash> Slots<F> {
 
     /// Runs the self-test of the spare slot's image.
     #[inline(never)] // Keeps its locals off the stack while a signature is checked.
-    fn expect_working(&self, kernels: &[Kernel], arena: &mut [u8]) -> Result<(), SlotError> {
+    fn expect_working(
+        &self,
+        kernels: &[Kernel],
+        regions: &mut [&mut [u8]],
+    ) -> Result<(), SlotError> {
         let image = &Image::reopen(self.area.image(self.record.spare()))?;
         if kernels.is_empty() && image.section(SectionTag::MODEL).is_err() {
             return Ok(());
         }
         let model = Model::open(image, kernels)?;
-        let passes = SelfTest::open(image)?.passes(&mut model.runner(arena)?)?;
+        let regions = regions.iter_mut().map(|region| &mut **region);
+        let passes = SelfTest::open(image)?.passes(&mut model.runner_in(regions)?)?;
         if passes { Ok(()) } else { Err(SlotError::SelfTest) }
     }
 

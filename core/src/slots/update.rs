@@ -72,9 +72,18 @@ impl<F: MappedFlash> Slots<F> {
     /// Makes the new image current, if it is whole, its model opens with `kernels`, and that
     /// passes its [`SelfTest`](crate::SelfTest) in `arena`. With no kernels, it need not have a model.
     pub fn commit(&mut self, kernels: &[Kernel], arena: &mut [u8]) -> Result<(), SlotError> {
+        self.commit_in(kernels, &mut [arena])
+    }
+
+    /// As [`commit`](Self::commit), with a buffer for each [RAM region](crate::Model::runner_in).
+    pub fn commit_in(
+        &mut self,
+        kernels: &[Kernel],
+        regions: &mut [&mut [u8]],
+    ) -> Result<(), SlotError> {
         self.end_transfer()?;
         let sequence = self.admit(self.record.spare())?;
-        self.expect_working(kernels, arena)?;
+        self.expect_working(kernels, regions)?;
         self.expect_announced()?;
         let trial = if self.options.trial { Trial::Pending } else { Trial::Confirmed };
         self.enact(self.record.switched(trial), sequence)

@@ -39,7 +39,7 @@ impl OutputPin for Board {
     }
 
     fn set_high(&mut self) -> Result<(), Infallible> {
-        let arena = cpu::areas::arena().cast::<u8>().wrapping_add(GUARD_BYTES);
+        let arena = cpu::areas::arena(0).cast::<u8>().wrapping_add(GUARD_BYTES);
         // SAFETY: the bytes exist, and the core has nothing else under way. That Rust has lent
         // them to others is the point.
         match unsafe { arena.read_volatile() } {

@@ -9,12 +9,15 @@
 
 use tazzina::Error;
 use tazzina_firmware::adapter::{Adapter, Board, cpu};
+use tazzina_firmware::arena::{self, Regions};
 use tazzina_firmware::{measure, transmit};
 
 #[cortex_m_rt::entry]
 fn main() -> ! {
     Board::start();
-    if cpu::areas::take().is_none_or(|(area, arena)| report(area.read_only(), arena).is_err()) {
+    if cpu::areas::take()
+        .is_none_or(|(area, mut arena)| report(area.read_only(), &mut arena).is_err())
+    {
         cortex_m::asm::udf();
     }
     loop {
@@ -22,14 +25,14 @@ fn main() -> ! {
     }
 }
 
-fn report(flash: &[u8], arena: &mut [u8]) -> Result<(), Error> {
+fn report(flash: &[u8], arena: &mut Regions<'_>) -> Result<(), Error> {
     let whole = measure::whole(flash, arena)?;
     transmit::figure(whole.opening_ticks);
     transmit::figure(whole.inference_ticks);
     transmit::figure(whole.stack_bytes as u64);
 
     let model = &measure::open(flash)?;
-    let runner = &mut model.runner(arena)?;
+    let runner = &mut arena::runner(model, arena)?;
     measure::warm_up(runner)?;
     measure::generate_inputs(runner);
     loop {

@@ -6,6 +6,7 @@ use std::str::FromStr;
 use tazzina::op::Op;
 
 use super::chains::{self, Choice, Layers, Search};
+use super::lower::SCRATCH_BYTES;
 use super::plan::Plan;
 use super::schedule::Schedule;
 use super::schedule::stored::Offer;
@@ -13,6 +14,13 @@ use crate::base::size::parse_bytes;
 use crate::ir::Graph;
 use crate::target::Tuning;
 use crate::{Error, Result};
+
+/// The limits on a convolution's scratch memory that are tried. Only a budget tries the last two,
+/// which cost much time.
+const SCRATCHES: [usize; 4] = [SCRATCH_BYTES, 1024, 384, 0];
+
+/// With no budget, so few bytes are not worth any time.
+const SLACK_BYTES: usize = 384;
 
 /// How many of the smallest choices are planned for the least RAM, since their sizes are estimates.
 const SMALLEST: usize = 6;
@@ -89,12 +97,13 @@ impl Fitter<'_> {
         let (layers, limit) = (Layers::of(self.graph, &whole, self.tuning), self.budget.bytes());
         let weights: usize = whole.calls.iter().map(|call| call.data.len()).sum();
         let is_quick = whole.calls.len() <= QUICK_LAYERS && weights <= QUICK_BYTES;
-        let search = |whole: &Schedule| Search::new(whole, &layers, |_| true).offers();
+        let search = |whole: &Schedule| Search::new(whole, &layers, &SCRATCHES, |_| true).offers();
         let mut choices =
             if is_quick || self.budget.ram.is_some() { search(&whole) } else { Vec::new() };
 
         if self.budget.ram.is_none() {
-            let pooled = Search::new(&whole, &layers, |calls| is_pooled(&layers, calls)).smallest();
+            let pooled = Search::new(&whole, &layers, &SCRATCHES[..2], |it| is_pooled(&layers, it))
+                .nearly_smallest(SLACK_BYTES);
             if !self.budget.is_given() || pooled.ram <= limit / 2 {
                 return self.realise(whole, &layers, &pooled, &choices);
             }

@@ -9,7 +9,22 @@ use crate::target::board::Board;
 
 /// Refuses an image for which a board's file has no room.
 pub fn expect_fit(board: &Board, image: &ImageFile) -> Result<()> {
-    expect_room(&board.name, board.image_room(), board.arena_room(), image)
+    expect_room(&board.name, board.image_room(), board.arena_room(), image)?;
+    // The board's last region takes all that the earlier ones do not.
+    let (Ok(model), rooms) = (image.model(), board.arena_rooms()) else { return Ok(()) };
+    let mut needs = model.region_bytes();
+    for (index, &room) in rooms.iter().enumerate() {
+        let needed =
+            needs.by_ref().take(if index + 1 < rooms.len() { 1 } else { usize::MAX }).sum();
+        if needed > room {
+            let name = &board.name;
+            refuse!(
+                "the image needs {} bytes of RAM region {}, and {name} has {}", count(needed), index + 1, count(room);
+                "build it with this board as --board, which spreads it over the regions"
+            );
+        }
+    }
+    Ok(())
 }
 
 /// Refuses a model for which a running device has no room, or lacks kernels.

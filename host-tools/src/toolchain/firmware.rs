@@ -68,6 +68,7 @@ fn job(board: &Board, program: &'static str) -> Result<Job> {
             ("TAZZINA_BOARD", board.name.chars().take(NAME_CHARS).collect()),
             ("TAZZINA_CORE", board.core.to_string()),
             ("TAZZINA_MEMORY", board.memory.for_linker()),
+            ("TAZZINA_REGIONS", board.memory.arena.len().to_string()),
         ],
         product: program,
     })

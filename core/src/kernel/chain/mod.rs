@@ -3,6 +3,7 @@
 //! The layers between are ordinary calls, on the few rows that they need.
 
 pub(crate) mod float;
+pub(crate) mod int16;
 pub(crate) mod int8;
 pub(crate) mod rows;
 
@@ -11,16 +12,16 @@ use crate::format::Fault;
 use crate::tensor::Shape;
 
 /// Some rows of an inner product's input, their weights, and the totals that the products add to.
-struct Products<T, Total> {
+struct Products<T, Total, Weight = T> {
     input: Buffer<T>,
     /// For each row, a filter for each output.
-    weights: Buffer<T>,
+    weights: Buffer<Weight>,
     totals: Buffer<Total>,
     rows: usize,
     depth: usize,
 }
 
-impl<T, Total> Products<T, Total> {
+impl<T, Total, Weight> Products<T, Total, Weight> {
     /// Takes the two inputs, and the output.
     fn prepare(layer: &mut LayerReader<'_>) -> Result<Self, Fault> {
         let (input, weights) = (layer.input()?, layer.input()?);
@@ -33,7 +34,7 @@ impl<T, Total> Products<T, Total> {
     }
 
     /// The weights that meet a row, from an output's on.
-    fn filters(&self, row: usize, output: usize) -> Result<Buffer<T>, Fault> {
+    fn filters(&self, row: usize, output: usize) -> Result<Buffer<Weight>, Fault> {
         let outputs = self.totals.len();
         self.weights.part((row * outputs + output) * self.depth, (outputs - output) * self.depth)
     }

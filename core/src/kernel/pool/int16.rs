@@ -35,11 +35,14 @@ impl Poolable for i16 {
         let divisor = divisor.clamp(1, i32::MAX as usize) as u32;
         let padding = divisor.wrapping_sub(cells.count() as u32) as i32;
         let padding = padding.wrapping_mul(bounds.zero_point.into());
-        let average = |sum: i32| {
-            let size = ((sum.unsigned_abs() + divisor / 2) / divisor.max(1)) as i32;
-            bounds.clamp(if sum < 0 { size.wrapping_neg() } else { size })
-        };
         let add = |sum: i32, x: i16| sum.wrapping_add(x.into());
-        fold::<4, _, _, _>(source, cells, padding, add, average, target)
+        fold::<4, _, _, _>(source, cells, padding, add, |sum| average(sum, divisor, bounds), target)
     }
+}
+
+/// `sum / divisor`, with ties rounded away from zero.
+#[inline(always)]
+pub(crate) fn average(sum: i32, divisor: u32, bounds: OutputStage) -> i16 {
+    let size = (sum.unsigned_abs().wrapping_add(divisor / 2) / divisor.max(1)) as i32;
+    bounds.clamp(if sum < 0 { size.wrapping_neg() } else { size })
 }

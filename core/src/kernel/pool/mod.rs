@@ -2,7 +2,7 @@
 
 pub(crate) mod caffe;
 mod float;
-mod int16;
+pub(crate) mod int16;
 pub(crate) mod int8;
 mod uint8;
 

@@ -107,7 +107,7 @@ impl Reducible for i64 {
 }
 
 #[inline]
-pub(super) fn combine_wrapping<T: Ord>(reduction: Reduction, a: T, b: T) -> T
+pub(crate) fn combine_wrapping<T: Ord>(reduction: Reduction, a: T, b: T) -> T
 where
     Wrapping<T>: Add<Output = Wrapping<T>>,
 {

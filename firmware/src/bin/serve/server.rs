@@ -17,7 +17,7 @@ use tazzina::model::{Bookmark, Progress};
 use tazzina::slots::Status;
 use tazzina::{Error, Image, Model, Runner};
 use tazzina_firmware::adapter::{Adapter, Board};
-use tazzina_firmware::arena::Arena;
+use tazzina_firmware::arena::{self, Arena};
 use tazzina_firmware::measure;
 use tazzina_firmware::settings::{BOARD, BUILD, CORE, KERNELS};
 
@@ -63,7 +63,7 @@ impl<'s, W: FullImage> Server<'s, W> {
             Ok((mapped, _)) => Model::open(mapped, KERNELS).map_err(Into::into),
             Err(error) => Err(*error),
         };
-        hardware.arena.resize(model.map_or(0, |model| model.arena_bytes()));
+        model.iter().for_each(|model| hardware.arena.fit(model));
         Self {
             hardware,
             standing,
@@ -119,7 +119,7 @@ impl<'s, W: FullImage> Server<'s, W> {
                 let measured = busy(pin, || measure::whole(mapped.bytes(), arena))?;
                 return Ok(Some(Reply::Measured(measured)));
             }
-            let runner = &mut model.runner(arena)?;
+            let runner = &mut arena::runner(model, arena)?;
             match request {
                 Request::WriteInput { input, offset, bytes } => {
                     write_input(runner, input, offset, bytes)?;

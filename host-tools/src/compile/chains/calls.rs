@@ -97,14 +97,15 @@ impl Writer<'_, '_> {
     fn accumulate(&mut self, index: usize, whole: &mut Call) -> Result<Option<(Operand, usize)>> {
         let stage = &self.layers.at(index).stage;
         let Some(accumulation) = stage.accumulation() else { return Ok(None) };
-        let words = Shape::new(&[accumulation.words().max(1)])?;
-        let mut kept = Some(self.working(DType::I32, words));
+        let (dtype, count) = accumulation.kept();
+        let shape = Shape::new(&[count.max(1)])?;
+        let mut kept = Some(self.working(dtype, shape));
         if let Some(finish) = accumulation.finish(self.graph, stage.node, self.layers.tuning)?
             && let Some(totals) = kept.take()
         {
             let repeat = Repeat { continues: true, ..Repeat::default() };
             self.after =
-                Some(Call { repeat, ..call(whole, &finish, whole.output, vec![(totals, words)]) });
+                Some(Call { repeat, ..call(whole, &finish, whole.output, vec![(totals, shape)]) });
             whole.output = totals;
         }
         Ok(match accumulation.weights(stage.node)? {

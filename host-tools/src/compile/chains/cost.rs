@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 
-use tazzina::format::model::WORD;
 use tazzina::tensor::DType;
 
 use super::layers::{Layer, Layers, Needs};
@@ -86,7 +85,7 @@ impl<'l, 'g> Estimator<'l, 'g> {
                 Some(block) if block.first == index + 1 => block.size,
                 _ => 0,
             };
-            lasting += layer.stage.accumulation().map_or(0, |it| it.words() * WORD);
+            lasting += layer.stage.accumulation().map_or(0, |it| it.kept().0.size() * it.kept().1);
 
             let Needs { scratch, overlap } = self.needs(index, chain)?;
             let (spent, mut saved) = (ending[index - span.start], 0);
@@ -149,7 +148,13 @@ impl<'l, 'g> Estimator<'l, 'g> {
 fn patch_bytes(Layer { stage, inputs, whole, .. }: &Layer<'_>) -> Option<usize> {
     let weights = stage.node.weights.as_ref().filter(|_| stage.node.groups() == 1)?;
     let taps = weights.depth() / stage.ratio().1.pow(2).min(weights.depth());
-    // Bytes are mostly widened to 16 bits, which shows in the whole layer's scratch.
-    let width = inputs.first()?.dtype.size().max(if whole.scratch >= 4 * taps { 2 } else { 1 });
+    // Bytes are mostly widened to 16 bits, which shows in the whole layer's scratch. Odd channels
+    // are gathered as bytes first.
+    let input = inputs.first()?;
+    let width = match input.shape.last()? % 4 {
+        _ if input.dtype.size() > 1 || whole.scratch < 4 * taps => input.dtype.size(),
+        0 => 2,
+        _ => 3,
+    };
     stage.accumulation().is_none().then_some(taps.next_multiple_of(4) * width)
 }

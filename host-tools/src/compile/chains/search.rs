@@ -5,14 +5,10 @@ use std::ops::Range;
 use super::cost::{self, Estimator};
 use super::layers::Layers;
 use super::pace::Chain;
-use crate::compile::lower::SCRATCH_BYTES;
 use crate::compile::schedule::Schedule;
 
 /// The multiples of a chain's least rate that are tried.
 const RATES: [usize; 15] = [1, 2, 3, 4, 5, 6, 7, 8, 12, 16, 32, 64, 128, 256, 1024];
-
-/// The scratch memory for convolutions that is tried.
-const SCRATCHES: [usize; 3] = [SCRATCH_BYTES, 1024, 0];
 
 /// Chains for a whole schedule, with estimates of what they give.
 #[derive(Clone, Debug, Default)]
@@ -38,10 +34,12 @@ pub struct Search {
 }
 
 impl Search {
-    /// Looks at every chain that `is_wanted` and could lower the peak.
+    /// Looks at every chain that `is_wanted` and could lower the peak, with each of these limits
+    /// on its convolutions' scratch memory, largest first.
     pub fn new(
         schedule: &Schedule,
         layers: &Layers<'_>,
+        scratches: &[usize],
         is_wanted: impl Fn(&Range<usize>) -> bool,
     ) -> Self {
         let (mut ways, mut estimator) = (Vec::new(), Estimator::new(layers));
@@ -66,9 +64,9 @@ impl Search {
                 let calls = first..last + 1;
                 if peak > floor && is_wanted(&calls) {
                     let Some(least) = Chain::least_rate(layers, &calls) else { break };
-                    let found = RATES
-                        .iter()
-                        .flat_map(|rate| chains(layers, &mut estimator, &calls, rate * least));
+                    let found = RATES.iter().flat_map(|rate| {
+                        chains(layers, &mut estimator, &calls, rate * least, scratches)
+                    });
                     ways.extend(found.filter(|way| way.ram < peak));
                 }
             }
@@ -90,9 +88,9 @@ impl Search {
         std::iter::successors(self.fastest_within(usize::MAX), next).collect()
     }
 
-    /// The fastest of the smallest.
-    pub fn smallest(&self) -> Choice {
-        self.fastest_within(self.least_ram()).unwrap_or_default()
+    /// The fastest choice that takes at most `slack` bytes more than the smallest.
+    pub fn nearly_smallest(&self, slack: usize) -> Choice {
+        self.fastest_within(self.least_ram() + slack).unwrap_or_default()
     }
 
     fn least_ram(&self) -> usize {
@@ -133,6 +131,7 @@ fn chains(
     estimator: &mut Estimator<'_, '_>,
     calls: &Range<usize>,
     rate: usize,
+    scratches: &[usize],
 ) -> Vec<Way> {
     let mut ways = Vec::<Way>::new();
     if rate >= layers.at(calls.end - 1).stage.rows.count {
@@ -141,7 +140,7 @@ fn chains(
     let firsts = [rate, rate.div_ceil(2), 1].into_iter();
     let chains = firsts.filter_map(|first| Chain::new(layers, calls.clone(), rate, first));
     let Some(chain) = chains.min_by_key(|chain| estimator.extra_cycles(chain)) else { return ways };
-    for scratch_bytes in SCRATCHES {
+    for &scratch_bytes in scratches {
         let way = |always_slides| {
             let chain = Chain { always_slides, scratch_bytes, ..chain.clone() };
             let (ram, extra_cycles) = (estimator.ram(&chain)?, estimator.extra_cycles(&chain));

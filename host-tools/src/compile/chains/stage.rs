@@ -189,6 +189,7 @@ impl<'g> Stage<'g> {
         }
         let whole = [self.node.inputs[0], self.node.output()].map(|it| graph[it].shape);
         let mut piece = Graph::piece(Piece { whole, scratch_bytes });
+        piece.stored = graph.stored;
         let mut node = Node { op: self.op_for(rows), ..self.node.clone() };
         for (input, own) in node.inputs.iter_mut().zip(&self.inputs) {
             *input = piece.adopt(cut(&graph[*input], *own, &needed)?);

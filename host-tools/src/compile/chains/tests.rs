@@ -8,6 +8,7 @@ use tazzina::op::{
     Op, Pad, Pool, Pooling, Reduce, Reduction, Resize, Rounding, Slice, Softmax, Sweep, Window,
 };
 use tazzina::tensor::{DType, Layout, Permutation, Quantisation};
+use zerocopy::IntoBytes;
 
 use crate::base::image_file::ImageFile;
 use crate::base::tensor::{AlignedBytes, Tensor};
@@ -20,7 +21,7 @@ use crate::target::Tuning;
 const GUARD: usize = 64;
 const PAINT: u8 = 0xA5;
 
-/// A channel-last net in float or int8, grown a layer at a time.
+/// A channel-last net in float, int8 or int16, grown a layer at a time.
 struct Net {
     graph: Graph,
     random: Random,
@@ -34,8 +35,11 @@ impl Net {
     fn random(seed: u32) -> Graph {
         let mut random = Random::new(seed);
         let int8 = Encoding::int8(Quantisation { scale: 0.03, zero_point: -7 });
-        let encoding = random.pick(&[Encoding::FLOAT, int8, int8]);
-        let rounding = random.pick(&[ir::Rounding::Double, ir::Rounding::NearestEven]);
+        let quantisation = Some(Quantisation { scale: 1.2e-4, zero_point: 0 });
+        let int16 = Encoding { dtype: DType::I16, quantisation };
+        let encoding = random.pick(&[Encoding::FLOAT, int8, int8, int16]);
+        let other = if encoding == int16 { ir::Rounding::Wide } else { ir::Rounding::NearestEven };
+        let rounding = random.pick(&[ir::Rounding::Double, other]);
         let (long, short, channels) =
             (random.within(8..=40), random.within(2..=9), random.within(1..=5));
         let mut net =
@@ -80,7 +84,9 @@ impl Net {
         if let (Int8Rule::Fixed(fixed), DType::I8) = (Int8Rule::of(&op), self.encoding.dtype) {
             self.graph[output].encoding = Encoding::int8(fixed);
         }
-        self.graph.last_node().rounding = self.rounding;
+        if self.rounding != ir::Rounding::Wide || op.name().ends_with("volution") {
+            self.graph.last_node().rounding = self.rounding;
+        }
         self.maps.push(output);
     }
 
@@ -182,8 +188,13 @@ impl Net {
                     self.graph.constant(self.random.tensor(&[1, lengths[1], 1, channels]));
                 self.add(Op::Binary(Binary::Mul), &[top, constant]);
             }
+            15 if self.encoding == Encoding::FLOAT && outputs % 2 == 0 => self.softmax(),
             _ => self.add(Op::Binary(Binary::Add), &[other, top]),
         }
+    }
+
+    fn softmax(&mut self) {
+        self.add(Op::Softmax(Softmax { axis: 3, beta: 1.0, log: false }), &[self.top()]);
     }
 
     /// The first map that is as high and as wide as the last.
@@ -216,7 +227,7 @@ impl Net {
                 self.add(Op::Reshape(shape(&[lengths[0], features])), &[top]);
                 self.weighted(Op::InnerProduct(InnerProduct { outputs: 4 }), 4, features);
             }
-            3 => return self.add(Op::Softmax(Softmax { axis: 3, beta: 1.0, log: false }), &[top]),
+            3 if self.encoding.dtype != DType::I16 => return self.softmax(),
             _ => return,
         }
         if self.random.within(0..=2) == 0 {
@@ -230,7 +241,10 @@ fn input_for(graph: &Graph) -> Tensor {
     let (input, mut random) = (&graph[graph.inputs[0].value], Random::new(1));
     match input.encoding.dtype {
         DType::F32 => random.tensor(&input.shape),
-        _ => Tensor::new(&input.shape, &random.bytes(input.shape.elements())).unwrap(),
+        dtype => {
+            let bytes = random.bytes(input.bytes());
+            Tensor::from_bytes(dtype, input.shape, bytes.as_bytes()).unwrap()
+        }
     }
 }
 
@@ -322,7 +336,7 @@ proptest! {
 #[test]
 fn every_kind_of_layer_is_chained() {
     let (mut operators, mut kernels) = (Vec::new(), Vec::<KernelId>::new());
-    for seed in 0..150 {
+    for seed in 0..250 {
         let (Emitted { schedule, .. }, image) =
             fitted(&Net::random(seed), Tuning::default(), within(Ram::Min));
         let calls = schedule.loops.iter().flat_map(|it| &schedule.calls[it.calls.clone()]);
@@ -350,6 +364,10 @@ fn every_kind_of_layer_is_chained() {
         kernel::ACCUMULATE_PRODUCTS_F32,
         kernel::REQUANTISE_TOTALS,
         kernel::DEQUANTISE_TOTALS,
+        kernel::ACCUMULATE_I16,
+        kernel::ACCUMULATE_PRODUCTS_I16,
+        kernel::REQUANTISE_WIDE_TOTALS,
+        kernel::DEQUANTISE_WIDE_TOTALS,
     ];
     assert_eq!(
         Vec::from_iter(ends.iter().map(|it| it.id()).filter(|id| !kernels.contains(id))),

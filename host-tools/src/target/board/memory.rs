@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
+use tazzina::format::control::MAX_REGIONS;
 use tazzina::image::ALIGNMENT;
 use tazzina::link::GUARD_BYTES;
 
@@ -37,7 +38,7 @@ impl Region {
 }
 
 /// Where everything goes. No two regions overlap.
-#[derive(Clone, Copy, Debug, Hash, Deserialize)]
+#[derive(Clone, Debug, Hash, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Memory {
     /// The firmware's code, from its vector table on.
@@ -46,38 +47,43 @@ pub struct Memory {
     pub image: Region,
     /// The firmware's variables and stack.
     pub ram: Region,
-    /// The model's working memory, and the guards round it.
-    pub arena: Region,
+    /// The model's working memory, fastest first. Each region has guards round it.
+    #[serde(deserialize_with = "one_or_several")]
+    pub arena: Vec<Region>,
 }
 
 impl Memory {
-    fn regions(&self) -> [(&'static str, Region); 4] {
-        [("program", self.program), ("image", self.image), ("ram", self.ram), ("arena", self.arena)]
+    fn regions(&self) -> Vec<(&'static str, Region)> {
+        let fixed = [("program", self.program), ("image", self.image), ("ram", self.ram)];
+        fixed.into_iter().chain(self.arena.iter().map(|&region| ("arena", region))).collect()
     }
 
     /// The body of a linker script's `MEMORY` command, under the names that the firmware uses.
     pub fn for_linker(&self) -> String {
-        let line = |(name, (_, Region { address, size }))| {
+        let line = |(name, Region { address, size })| {
             format!("{name} : ORIGIN = {address:#x}, LENGTH = {size}\n")
         };
-        ["FLASH", "IMAGE", "RAM", "ARENA"].into_iter().zip(self.regions()).map(line).collect()
+        let regions = self.regions().into_iter().map(|(_, region)| region);
+        let regions = regions.chain(std::iter::repeat(Region { address: 0, size: 0 }));
+        let names = ["FLASH", "IMAGE", "RAM", "ARENA", "SECOND_ARENA", "THIRD_ARENA"];
+        names.into_iter().zip(regions).map(line).collect()
     }
 
     /// The map with enough stack to check a signature, at the cost of an arena that follows it.
     pub(super) fn for_signing(mut self) -> Result<Self> {
         const RAM_BYTES: u32 = 10 << 10;
-        let lacking = RAM_BYTES.saturating_sub(self.ram.size);
-        if lacking > 0
-            && (self.ram.end() != u64::from(self.arena.address) || self.arena.size <= lacking)
-        {
+        let lacking @ 1.. = RAM_BYTES.saturating_sub(self.ram.size) else { return Ok(self) };
+        let follows = |it: &&mut Region| {
+            self.ram.end() == u64::from(it.address) && it.size > lacking + 2 * GUARD_BYTES as u32
+        };
+        let Some(arena) = self.arena.iter_mut().find(follows) else {
             refuse!(
                 "checking a signature needs {RAM_BYTES} bytes of memory.ram, and there are {}", self.ram.size;
                 "enlarge it in the board's file"
             );
-        }
+        };
+        *arena = Region { address: arena.address + lacking, size: arena.size - lacking };
         self.ram.size += lacking;
-        self.arena =
-            Region { address: self.arena.address + lacking, size: self.arena.size - lacking };
         Ok(self)
     }
 
@@ -96,11 +102,22 @@ impl Memory {
                 }
             }
         }
-        if self.arena.size as usize <= 2 * GUARD_BYTES {
+        if !(1..=MAX_REGIONS).contains(&self.arena.len()) {
+            refuse!("memory.arena must have from 1 to {MAX_REGIONS} regions");
+        }
+        if self.arena.iter().any(|region| region.size as usize <= 2 * GUARD_BYTES) {
             refuse!("memory.arena must be larger than its guards, of {GUARD_BYTES} bytes each");
         }
         Ok(())
     }
+}
+
+fn one_or_several<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Region>, D::Error> {
+    let regions = match toml::Value::deserialize(deserializer)? {
+        several @ toml::Value::Array(_) => several,
+        one => toml::Value::Array(vec![one]),
+    };
+    regions.try_into().map_err(|error: toml::de::Error| D::Error::custom(error.message()))
 }
 
 /// Reads a number of bytes, or a text such as `"64 KiB"`.

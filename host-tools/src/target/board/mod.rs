@@ -141,7 +141,7 @@ impl Board {
                 "leave out --key, or choose a board whose image is in its own flash"
             );
         }
-        Ok(Self { key: Some(key), memory: self.memory.for_signing()?, ..self })
+        Ok(Self { key: Some(key), memory: self.memory.clone().for_signing()?, ..self })
     }
 
     /// Where a flasher puts an image: in the image area, its first slot, or the external flash.
@@ -171,11 +171,11 @@ impl Board {
 
     /// The most bytes that a model can have in each RAM region, fastest first.
     pub fn arena_rooms(&self) -> Vec<usize> {
-        vec![self.arena_room()]
+        self.memory.arena.iter().map(|region| region.size as usize - 2 * GUARD_BYTES).collect()
     }
 
     /// The largest arena that a model can have.
     pub fn arena_room(&self) -> usize {
-        self.memory.arena.size as usize - 2 * GUARD_BYTES
+        self.arena_rooms().into_iter().sum()
     }
 }

@@ -10,7 +10,7 @@ use tazzina_firmware::settings::KERNELS;
 use super::{FullImage, Standing, Store};
 
 type Flash = <Board as Adapter>::Flash;
-type Switch = fn(&mut Slots<Flash>, &[Kernel], &mut [u8]) -> Result<(), SlotError>;
+type Switch = fn(&mut Slots<Flash>, &[Kernel], &mut [&mut [u8]]) -> Result<(), SlotError>;
 
 /// Two slots in the image area, so that the link can replace the image.
 pub struct Slotted(Slots<Flash>);
@@ -25,7 +25,7 @@ impl Slotted {
     }
 
     fn switch(&mut self, arena: &mut Arena, switch: Switch) -> Result<(), SlotError> {
-        arena.resize(arena.room());
+        arena.widen();
         arena.lend(|arena| switch(&mut self.0, KERNELS, arena))
     }
 
@@ -95,8 +95,8 @@ impl Store for Slotted {
             Update::Begin(bytes) => self.0.begin(bytes),
             Update::BeginWith(options, bytes) => self.0.begin_with(bytes, options),
             Update::Append(bytes) => self.0.append(bytes),
-            Update::Commit => self.switch(arena, Slots::commit),
-            Update::RollBack => self.switch(arena, Slots::roll_back),
+            Update::Commit => self.switch(arena, Slots::commit_in),
+            Update::RollBack => self.switch(arena, Slots::roll_back_in),
             Update::Confirm => self.0.confirm(),
             Update::Spare => return self.spare(page),
         };
