@@ -11,6 +11,7 @@ mod frozen;
 mod manual;
 mod on_target;
 mod onnx;
+mod operators;
 mod project;
 mod quantise;
 mod ram;

@@ -3,6 +3,7 @@
 mod cases;
 mod damage;
 mod emulator;
+mod steps;
 
 use std::fs;
 use std::io::Write;
@@ -12,10 +13,12 @@ use std::process::Command;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use tempfile::TempDir;
+use zerocopy::IntoBytes;
 
-pub use cases::{Case, cases_in, check_cases, read_npz};
+pub use cases::{Array, Case, cases_in, check_cases, read_npz};
 pub use damage::check_damaged;
 pub use emulator::Emulator;
+pub use steps::check_in_steps;
 
 /// The root of the repository.
 pub fn repository() -> PathBuf {
@@ -26,6 +29,13 @@ pub fn gzip(bytes: &[u8]) -> Vec<u8> {
     let mut packer = GzEncoder::new(Vec::new(), Compression::best());
     packer.write_all(bytes).unwrap();
     packer.finish().unwrap()
+}
+
+/// The bytes, aligned as an image or an arena must be.
+pub fn aligned(bytes: &[u8]) -> Vec<u64> {
+    let mut words = vec![0; bytes.len().div_ceil(8)];
+    words.as_mut_bytes()[..bytes.len()].copy_from_slice(bytes);
+    words
 }
 
 /// An empty folder to run the command in.

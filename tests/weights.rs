@@ -3,11 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use tazzina::model::Progress;
-use tazzina::{Image, Model, kernel};
-use zerocopy::IntoBytes;
-
-use crate::support::{Case, check_damaged, read_npz};
+use crate::support::{Case, check_damaged, check_in_steps};
 
 fn case(name: &str) -> Case {
     let (format, name) = name.split_once('/').unwrap();
@@ -63,21 +59,7 @@ fn trees_and_machines_pause_between_any_two_units() {
     for name in ["onnx/trees-every-mode", "onnx/sklearn-svm-probabilities"] {
         let case = case(name);
         built(&case, "--input-shape X=3x5");
-        let bytes = case.sandbox.read("image.bin");
-        let mut words = vec![0_u64; bytes.len() / 8];
-        words.as_mut_bytes().copy_from_slice(&bytes);
-        let model = Model::open(&Image::open(words.as_bytes()).unwrap(), kernel::ALL).unwrap();
-        let input = read_npz(&case.sandbox.path("input.npz")).remove(0).bytes;
-
-        let [(whole, _), (paused, steps)] = [usize::MAX, 1].map(|work| {
-            let mut arena = vec![u64::MAX; model.arena_bytes().div_ceil(8)];
-            let mut runner = model.runner(arena.as_mut_bytes()).unwrap();
-            runner.input_bytes(0).unwrap().copy_from_slice(&input[..3 * 5 * size_of::<f32>()]);
-            let steps = (0..).take_while(|_| runner.step(work).unwrap() != Progress::Done).count();
-            let output = |index| runner.output_tensor(index).unwrap().bytes().to_vec();
-            (Vec::from_iter((0..model.outputs().count()).map(output)), steps)
-        });
-        assert_eq!(whole, paused, "{name}");
+        let steps = check_in_steps(&case.sandbox.read("image.bin"), &case.inputs());
         assert!(steps > 3 * 20, "{name} took {steps} steps");
     }
 }
@@ -100,7 +82,7 @@ fn on_device_narrow_weights_and_classical_models_give_their_results() {
         "onnx/sklearn-svm-probabilities",
     ];
     for case in names.map(case) {
-        for board in ["mps2-an386", "mps3-an547"] {
+        for board in ["mps2-an385", "mps2-an386", "mps3-an547"] {
             built(&case, &format!("--board {board}"));
             case.check_outputs(&format!("image.bin --qemu {board}"));
         }

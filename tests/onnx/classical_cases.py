@@ -66,7 +66,9 @@ def forests() -> Iterator[Case]:
     forest = ensemble.RandomForestClassifier
     yield fitted("sklearn-forest-text-labels", forest(**few), WORDS[CLASS], GAPPY, is_kept=True)
     yield fitted("xgboost-binary", xgboost.XGBClassifier(**few), IS_HIGH, GAPPY, is_kept=True)
-    yield fitted("lightgbm-categories", lightgbm.LGBMClassifier(**leafy), CLASS, GAPPY, is_kept=True)
+    yield fitted(
+        "lightgbm-categories", lightgbm.LGBMClassifier(**leafy), CLASS, GAPPY, is_kept=True
+    )
     yield fitted("xgboost-classes", xgboost.XGBClassifier(**few), CLASS, GAPPY)
     yield fitted("xgboost-regressor", xgboost.XGBRegressor(**few), VALUE, GAPPY)
     yield fitted("xgboost-forest", xgboost.XGBRFClassifier(**few), IS_HIGH)
@@ -84,7 +86,9 @@ def forests() -> Iterator[Case]:
 
 
 def machines() -> Iterator[Case]:
-    scaled = make_pipeline(preprocessing.StandardScaler(), svm.SVC(probability=True, random_state=0))
+    scaled = make_pipeline(
+        preprocessing.StandardScaler(), svm.SVC(probability=True, random_state=0)
+    )
     yield fitted("sklearn-svm-probabilities", scaled, WORDS[CLASS], is_kept=True)
     for kernel in ("linear", "poly", "rbf", "sigmoid"):
         shape: dict[str, Any] = {"kernel": kernel, "coef0": 0.5}
@@ -119,7 +123,9 @@ def pipelines() -> Iterator[Case]:
         model = make_pipeline(step, linear_model.LogisticRegression())
         yield fitted(f"sklearn-{type(step).__name__.lower()}", model, WORDS[CLASS])
     yield fitted("sklearn-perceptron-text", neural_network.MLPClassifier(8), WORDS[CLASS])
-    yield fitted("sklearn-one-vs-rest", OneVsRestClassifier(svm.SVC(probability=True)), WORDS[CLASS])
+    yield fitted(
+        "sklearn-one-vs-rest", OneVsRestClassifier(svm.SVC(probability=True)), WORDS[CLASS]
+    )
     voters = [("tree", tree.DecisionTreeClassifier()), ("line", linear_model.LogisticRegression())]
     voting = ensemble.VotingClassifier(voters, voting="soft", flatten_transform=False)
     yield fitted("sklearn-voting", voting, WORDS[CLASS])
@@ -129,6 +135,12 @@ def regressor(output: str, aggregate: str, transform: str) -> onnx.NodeProto:
     """Whole trees of seven branches, with every mode, and leaves for some of three targets."""
     trees, nodes = np.divmod(np.arange(4 * 15), 15)
     is_branch, leaves = nodes < 7, np.flatnonzero(nodes >= 7).repeat(2)
+    targets = RANDOM.integers(0, 3, leaves.size)
+    # ONNX Runtime leaves out the base of a target that no leaf has given, so here all have one.
+    has_bases = aggregate in ("SUM", "AVERAGE")
+    if has_bases:
+        leaves = np.append(leaves, np.arange(7, 15).repeat(3))
+        targets = np.append(targets, np.tile([0, 1, 2], 8))
     return helper.make_node(
         "TreeEnsembleRegressor",
         ["X"],
@@ -137,8 +149,7 @@ def regressor(output: str, aggregate: str, transform: str) -> onnx.NodeProto:
         n_targets=3,
         aggregate_function=aggregate,
         post_transform=transform,
-        # ONNX Runtime leaves out the base of a least or greatest value that no leaf has given.
-        base_values=[0.0, 0.05, 0.1] if aggregate in ("SUM", "AVERAGE") else None,
+        base_values=[0.0, 0.05, 0.1] if has_bases else None,
         nodes_treeids=trees,
         nodes_nodeids=nodes,
         nodes_modes=np.where(is_branch, RANDOM.choice(MODES, nodes.size), "LEAF").tolist(),
@@ -149,7 +160,7 @@ def regressor(output: str, aggregate: str, transform: str) -> onnx.NodeProto:
         nodes_falsenodeids=(2 * nodes + 2) * is_branch,
         target_treeids=trees[leaves],
         target_nodeids=nodes[leaves],
-        target_ids=RANDOM.integers(0, 3, leaves.size),
+        target_ids=targets,
         target_weights=RANDOM.uniform(0.01, 0.1, leaves.size).tolist(),
     )
 

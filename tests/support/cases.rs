@@ -94,6 +94,10 @@ impl Case {
         words.join(" ")
     }
 
+    pub fn inputs(&self) -> Vec<Array> {
+        read_npz(&self.sandbox.path("input.npz"))
+    }
+
     pub fn check(&self) {
         let build = format!("build {} -o image.bin", self.source());
         if self.facts["expect"] == "refuse" {

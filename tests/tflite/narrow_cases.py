@@ -44,7 +44,9 @@ class Net:
         self.map = self.activation((1, self.between(6, 9), self.between(6, 9), self.between(5, 11)))
         shape = (RUNS, *self.shape(self.map))
         bytes_ = self.random.integers(0, 256, shape).astype(np.uint8).view(np.int8)
-        self.feed(self.map, bytes_ / np.float32(64) if "hybrid" in kind else bytes_.view(self.dtype))
+        self.feed(
+            self.map, bytes_ / np.float32(64) if "hybrid" in kind else bytes_.view(self.dtype)
+        )
 
     def between(self, least: int, greatest: int) -> int:
         return int(self.random.integers(least, greatest + 1))
@@ -60,7 +62,9 @@ class Net:
         self.graph.inputs.append(tensor)
         self.inputs[f"t{tensor}"] = runs
 
-    def tensor(self, shape: Shape, dtype: str, scales: Any = (), zero: int = 0, axis: int = 0) -> int:
+    def tensor(
+        self, shape: Shape, dtype: str, scales: Any = (), zero: int = 0, axis: int = 0
+    ) -> int:
         tensor = schema.TensorT()
         tensor.name, tensor.shape = f"t{len(self.graph.tensors)}", list(shape)
         tensor.type = TYPES[dtype]
@@ -82,13 +86,18 @@ class Net:
         data = np.frombuffer(values.tobytes(), np.uint8)
         if packed:
             nibbles = np.append(data, [0] * (data.size % 2)).astype(np.uint8) & 15
-            self.graph.tensors[index].type, data = INT4, nibbles[0::2] | nibbles[1::2] << 4
+            self.graph.tensors[index].type, data = (
+                INT4,
+                nibbles[0::2] | nibbles[1::2] * np.uint8(16),
+            )
         self.graph.tensors[index].buffer = len(self.model.buffers)
         self.model.buffers.append(schema.BufferT())
         self.model.buffers[-1].data = data
         return index
 
-    def weights(self, shape: Shape, axis: int | None, oracle_unpacks: bool = True) -> tuple[int, Any]:
+    def weights(
+        self, shape: Shape, axis: int | None, oracle_unpacks: bool = True
+    ) -> tuple[int, Any]:
         """Weights with a scale for each position of `axis`, or one for all, and those scales."""
         reach = 8 if "int4" in self.kind else 128
         integers = self.random.integers(-reach + ("hybrid" in self.kind), reach, shape)
@@ -153,8 +162,8 @@ def weighted_layers(net: Net) -> None:
     pool = window("Pool2D", 2, filterHeight=2, filterWidth=2)
     net.layer("MAX_POOL_2D", [last], strided(net, 2, outputs, net.grid(last)), pool)
 
-    for size, stride, copies in (((3, 3), 1, 1), ((3, 3), 2, 2), ((5, 5), 2, 1), ((1, 4), 3, 1)):
-        inputs = [net.map, *net.filters((1, *size, copies * channels), 3)]
+    for sides, stride, copies in (((3, 3), 1, 1), ((3, 3), 2, 2), ((5, 5), 2, 1), ((1, 4), 3, 1)):
+        inputs = [net.map, *net.filters((1, *sides, copies * channels), 3)]
         table = window("DepthwiseConv2D", stride, depthMultiplier=copies)
         net.layer("DEPTHWISE_CONV_2D", inputs, strided(net, stride, copies * channels), table)
 
@@ -165,7 +174,9 @@ def weighted_layers(net: Net) -> None:
 
     outputs = net.between(5, 11)
     inputs = [net.map, *net.filters((outputs, width * channels), 0, oracle_unpacks=False)]
-    net.layer("FULLY_CONNECTED", inputs, net.activation((height, outputs)), options("FullyConnected"))
+    net.layer(
+        "FULLY_CONNECTED", inputs, net.activation((height, outputs)), options("FullyConnected")
+    )
 
 
 def uint8_operators(net: Net) -> None:
@@ -222,7 +233,9 @@ def run_micro(net: Net) -> Arrays:
             micro.set_input(values[run], position)
         micro.invoke()
         runs.append([micro.get_output(at).copy() for at in range(len(net.graph.outputs))])
-    return {f"t{it}": np.stack([run[at] for run in runs]) for at, it in enumerate(net.graph.outputs)}
+    return {
+        f"t{it}": np.stack([run[at] for run in runs]) for at, it in enumerate(net.graph.outputs)
+    }
 
 
 def save(folder: Path, model: bytes, arrays: tuple[Arrays, Arrays], **facts: str) -> None:
@@ -242,7 +255,13 @@ def write(folder: Path, kind: str, seed: int, parts: list[Callable[[Net], None]]
     oracle = "tflite-micro" if kind == "int4" else "TensorFlow Lite"
     outputs = run_micro(twin) if kind == "int4" else run_lite(twin.file(), net.inputs)
     about = f"{kind}: {', '.join(part.__name__.replace('_', ' ') for part in parts)}."
-    save(folder, net.file(), (net.inputs, outputs), about=about, oracle=f"{oracle}, reference kernels")
+    save(
+        folder,
+        net.file(),
+        (net.inputs, outputs),
+        about=about,
+        oracle=f"{oracle}, reference kernels",
+    )
 
 
 def write_sparse(folder: Path, seed: int, is_int8: bool) -> None:

@@ -19,13 +19,31 @@ const STREAM: &str = "--features=stream";
 
 /// The ELF of the firmware that serves the host. It has the board's kernels, and those of `image`.
 pub fn server(board: &Board, image: Option<&ImageFile>) -> Result<Vec<u8>> {
+    let Some(entries) = &board.kernels else { return server_with(board, None, image) };
+    let listed = kernel_groups::expand(entries)?;
+    let model = image.and_then(|image| image.model().ok());
+    let own = Vec::from_iter(model.iter().flat_map(needed));
+    server_with(board, Some(&[&listed[..], &own].concat()), image).or_else(|error| {
+        // The basic group leaves room for only some of the others.
+        let has_others = own.iter().any(|name| !listed.contains(name));
+        if !has_others || !entries.iter().any(|entry| entry == kernel_groups::BASIC) {
+            return Err(error);
+        }
+        let elf = server_with(board, Some(&own), image)?;
+        log::warn!("for lack of room, the firmware has only the kernels of this flash image");
+        Ok(elf)
+    })
+}
+
+/// Without `kernels` it has all.
+fn server_with(
+    board: &Board,
+    kernels: Option<&[&'static str]>,
+    image: Option<&ImageFile>,
+) -> Result<Vec<u8>> {
     let mut job = job(board, "serve")?;
-    let listed = board.kernels.as_deref().map(kernel_groups::expand).transpose()?;
-    if let Some(listed) = &listed {
-        let model = image.and_then(|image| image.model().ok());
-        job.settings.push(kernel_list(listed.iter().copied().chain(model.iter().flat_map(needed))));
-    }
-    let takes_rows = listed.is_none_or(|listed| listed.contains(&"FEED"));
+    job.settings.extend(kernels.map(|names| kernel_list(names.iter().copied())));
+    let takes_rows = kernels.is_none_or(|names| names.contains(&"FEED"));
     if takes_rows || image.is_some_and(|image| has_stream(&image.image())) {
         job.arguments.push(STREAM.into());
     }

@@ -277,10 +277,12 @@ impl Builder {
             _ => at.clamp(0, last),
         };
         match border {
-            // A float could not hold every integer.
-            Border::Constant(filling) if self.is_integer(value) => {
-                let (shape, filling) = (self[value].shape, self.reshape(filling, &[])?);
-                let filling = self.retyped(filling, self.dtype(value))?;
+            // Pad's own value is a constant float, which could not hold every integer.
+            Border::Constant(filling) if self.is_integer(value) || !self.is_constant(filling) => {
+                let (shape, mut filling) = (self[value].shape, self.reshape(filling, &[])?);
+                if self.is_integer(value) {
+                    filling = self.retyped(filling, self.dtype(value))?;
+                }
                 let mut border = |length| self.expand(filling, &shape.with_length(axis, length)?);
                 let parts = [border(before)?, value, border(after)?];
                 self.concat(&parts, axis as i64)

@@ -19,6 +19,8 @@ enum Inputs {
     BiasLast,
     /// Two operands, a bias, and perhaps the output's scale and zero point.
     BiasFirst,
+    /// A condition, two operands, and the output's scale and zero point.
+    ConditionFirst,
 }
 
 #[rustfmt::skip]
@@ -34,6 +36,7 @@ pub const QUANTISED_OPERATORS: &[Operator<Plain>] = &[
     row("com.microsoft.QLinearMul", &[MUL], Plain("Mul", Inputs::OutputLast)),
     row("com.microsoft.QLinearSigmoid", &[SIGMOID], Plain("Sigmoid", Inputs::OutputLast)),
     row("com.microsoft.QLinearSoftmax", &[SOFTMAX], Plain("Softmax", Inputs::OutputLast)),
+    row("com.microsoft.QLinearWhere", &[SELECT], Plain("Where", Inputs::ConditionFirst)),
 ];
 
 /// Replaces those operators among a graph's nodes.
@@ -62,10 +65,11 @@ impl Expansion<'_> {
             Inputs::OutputFirst => (2..length + 2, None, 0),
             Inputs::BiasLast => (0..6, Some(8), 6),
             Inputs::BiasFirst => (0..6, Some(6), 7),
+            Inputs::ConditionFirst => (1..7, None, 7),
         };
         // Only weights have several scales, one for each output.
         let has_rows = inputs == Inputs::BiasLast || self.is_set("transB");
-        let mut reals = Vec::new();
+        let mut reals = Vec::from_iter((inputs == Inputs::ConditionFirst).then(|| self.input(0)));
         for first in operands.step_by(3) {
             let operand = [first, first + 1, first + 2].map(|position| self.input(position));
             reals.push(self.add("DequantizeLinear", &operand, vec![axis(has_rows)]));
