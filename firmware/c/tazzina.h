@@ -106,8 +106,30 @@ size_t tazzina_input_count(const tazzina_handle *handle);
 size_t tazzina_output_count(const tazzina_handle *handle);
 
 /* Gives the model its working memory, which holds its inputs and outputs too. Models may share an
- * arena by taking turns: a turn lasts from writing the inputs to reading the outputs. */
+ * arena by taking turns: a turn lasts from writing the inputs to reading the outputs. A model with
+ * state needs tazzina_set_state for that. Without it, the state lies in the arena and starts afresh. */
 tazzina_status tazzina_set_arena(tazzina_handle *handle, void *arena, size_t bytes);
+
+/* How many of tazzina_arena_bytes the model keeps from one inference to the next. */
+size_t tazzina_state_bytes(const tazzina_handle *handle);
+
+/* Gives that state an aligned buffer of its own, and starts it afresh. An arena that is set after
+ * this needs tazzina_state_bytes fewer. */
+tazzina_status tazzina_set_state(tazzina_handle *handle, void *state, size_t bytes);
+
+typedef struct tazzina_buffer {
+    void *data;
+    size_t bytes;
+} tazzina_buffer;
+
+/* What the model needs of each RAM region of the board that it was built for, fastest first. They add
+ * up to tazzina_arena_bytes, so the last includes the state. */
+size_t tazzina_region_count(const tazzina_handle *handle);
+size_t tazzina_region_bytes(const tazzina_handle *handle, size_t index);
+
+/* As tazzina_set_arena, with an aligned buffer for each region. If there are fewer buffers, the last
+ * holds all that is left. The list itself need not last. */
+tazzina_status tazzina_set_regions(tazzina_handle *handle, const tazzina_buffer *regions, size_t count);
 
 /* Describes an input or an output. Its `data` is in the arena, or null while there is none.
  * Inference uses up the inputs, and writing an input may overwrite the last outputs. */
@@ -124,8 +146,12 @@ tazzina_status tazzina_run(tazzina_handle *handle);
  * whether the outputs are ready; a step after that starts the next inference. */
 tazzina_status tazzina_step(tazzina_handle *handle, size_t work, bool *done);
 
-/* Abandons any inference under way, so that the next step is the first. */
+/* Abandons any inference under way, so that the next step is the first. Abandoning one, in any way,
+ * resets the state, which it would leave half updated. */
 void tazzina_restart(tazzina_handle *handle);
+
+/* The same, and makes the model forget its state, as if it had never run. */
+void tazzina_reset(tazzina_handle *handle);
 
 /* The position of the first greatest score in an output. */
 tazzina_status tazzina_best_class(tazzina_handle *handle, size_t output, size_t *best);

@@ -1,50 +1,50 @@
 //! Running a handle's model.
 
-use core::ptr;
+use core::{iter, ptr, slice};
 
 use tazzina::model::{Bookmark, Port, Progress};
 use tazzina::{Error, Image, Model, Runner};
 
 use crate::KERNELS;
 use crate::handle::{Handle, HandleError, OpenImage};
-use crate::pointer::{self, Out};
+use crate::memory::{Buffer, Memory};
+use crate::pointer::Out;
 use crate::status::Status;
 use crate::tensor::Tensor;
 
-/// A model, its arena and how far it has got.
+/// A model, its memory and how far it has got.
 #[derive(Clone)]
 pub struct Inference {
     model: Model<'static>,
-    /// Null, or the model's `arena_bytes`. Not a reference: between calls, the program and other
-    /// models use the same bytes.
-    arena: *mut u8,
+    memory: Memory,
     bookmark: Bookmark,
 }
 
 impl Inference {
     pub fn new(image: &Image<'static>) -> Result<Self, Error> {
         let model = Model::open(image, KERNELS)?;
-        Ok(Self { model, arena: ptr::null_mut(), bookmark: Bookmark::default() })
+        Ok(Self { model, memory: Memory::NONE, bookmark: Bookmark::fresh() })
     }
 
     /// # Safety
     ///
-    /// The arena must outlive the handle's use, and nothing else may touch it during a call.
-    unsafe fn set_arena(&mut self, arena: *mut u8, bytes: usize) -> Result<(), HandleError> {
-        self.arena = ptr::null_mut();
-        self.restart();
-        if arena.is_null() {
-            return Err(HandleError::NoArena);
-        }
+    /// As for [`Memory::set_regions`].
+    unsafe fn set_regions(
+        &mut self,
+        given: &[Buffer],
+        wanted: impl Iterator<Item = usize>,
+    ) -> Result<(), HandleError> {
+        if self.memory.has_state_apart() { self.restart() } else { self.reset() }
         // SAFETY: as above.
-        let used = unsafe { pointer::buffer(arena, bytes.min(self.model.arena_bytes())) };
-        self.model.runner(used)?;
-        self.arena = arena;
-        Ok(())
+        unsafe { self.memory.set_regions(&self.model, given, wanted) }
     }
 
     fn restart(&mut self) {
-        self.bookmark = Bookmark::default();
+        self.bookmark.restart();
+    }
+
+    fn reset(&mut self) {
+        self.bookmark = Bookmark::fresh();
     }
 
     /// Lends a runner that goes on from where the last one stopped.
@@ -52,13 +52,7 @@ impl Inference {
         &mut self,
         call: impl FnOnce(&mut Runner) -> T,
     ) -> Result<T, HandleError> {
-        if self.arena.is_null() {
-            return Err(HandleError::NoArena);
-        }
-        // SAFETY: the caller of `set_arena` promised it.
-        let arena = unsafe { pointer::buffer(self.arena, self.model.arena_bytes()) };
-        let mut runner = self.model.runner(arena)?;
-        runner.resume(self.bookmark);
+        let mut runner = self.model.runner_at(self.memory.lend()?, self.bookmark);
         let result = call(&mut runner);
         self.bookmark = runner.bookmark();
         Ok(result)
@@ -78,8 +72,7 @@ impl Inference {
         index: usize,
     ) -> Result<Tensor, HandleError> {
         let port = ports.nth(index).ok_or(Error::NoSuchPort { index })?;
-        let data =
-            if self.arena.is_null() { self.arena } else { self.arena.wrapping_add(port.offset) };
+        let data = self.memory.address(port.offset);
         Ok(Tensor::new(port.name, port.dtype, &port.shape, port.quantisation, data))
     }
 }
@@ -91,6 +84,21 @@ fn model_of(handle: &Handle) -> Option<&Model<'static>> {
 #[unsafe(no_mangle)]
 extern "C" fn tazzina_arena_bytes(handle: &Handle) -> usize {
     model_of(handle).map_or(0, Model::arena_bytes)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn tazzina_state_bytes(handle: &Handle) -> usize {
+    model_of(handle).map_or(0, Model::state_bytes)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn tazzina_region_count(handle: &Handle) -> usize {
+    model_of(handle).map_or(0, |model| model.region_bytes().count())
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn tazzina_region_bytes(handle: &Handle, index: usize) -> usize {
+    model_of(handle).and_then(|model| model.region_bytes().nth(index)).unwrap_or(0)
 }
 
 #[unsafe(no_mangle)]
@@ -109,8 +117,34 @@ unsafe extern "C" fn tazzina_set_arena(
     arena: *mut u8,
     bytes: usize,
 ) -> Status {
+    let whole = [Buffer { data: arena, bytes }];
     // SAFETY: the arena is this model's alone during each call on the handle.
-    handle.attempt(|open| unsafe { open.inference_mut()?.set_arena(arena, bytes) })
+    handle.attempt(|open| unsafe { open.inference_mut()?.set_regions(&whole, iter::empty()) })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn tazzina_set_regions(
+    handle: &mut Handle,
+    regions: *const Buffer,
+    count: usize,
+) -> Status {
+    handle.attempt(|open| {
+        let inference = open.inference_mut()?;
+        let wanted = inference.model.region_bytes();
+        // SAFETY: there are that many, each this model's alone during each call on the handle.
+        unsafe { inference.set_regions(slice::from_raw_parts(regions, count), wanted) }
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn tazzina_set_state(handle: &mut Handle, data: *mut u8, bytes: usize) -> Status {
+    handle.attempt(|open| {
+        let inference = open.inference_mut()?;
+        // SAFETY: the buffer is this model's alone for as long as the handle is used.
+        unsafe { inference.memory.set_state(&inference.model, &Buffer { data, bytes }) }?;
+        inference.reset();
+        Ok(())
+    })
 }
 
 #[unsafe(no_mangle)]
@@ -163,6 +197,13 @@ extern "C" fn tazzina_step(handle: &mut Handle, work: usize, done: Out<bool>) ->
 extern "C" fn tazzina_restart(handle: &mut Handle) {
     if let Ok(inference) = handle.state_mut().and_then(OpenImage::inference_mut) {
         inference.restart();
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn tazzina_reset(handle: &mut Handle) {
+    if let Ok(inference) = handle.state_mut().and_then(OpenImage::inference_mut) {
+        inference.reset();
     }
 }
 

@@ -11,6 +11,7 @@ mod flash;
 mod handle;
 mod inference;
 mod info;
+mod memory;
 mod object;
 mod pointer;
 mod signing;

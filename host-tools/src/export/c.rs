@@ -63,9 +63,11 @@ impl Export {
     }
 
     fn header(&self, images: &[Named], key: Option<PublicKey>) -> String {
-        let arena_bytes = images.iter().map(|image| image.facts.arena_bytes).max().unwrap_or(0);
-        // C has no empty arrays.
-        let arena_words = arena_bytes.div_ceil(WORD_BYTES).max(1);
+        let most = |bytes: fn(&ImageConstants) -> usize| {
+            images.iter().map(|image| bytes(&image.facts)).max().unwrap_or(0)
+        };
+        let arena = buffer_size("TAZZINA_ARENA", most(|it| it.arena_bytes));
+        let shared = buffer_size("TAZZINA_SHARED", most(|it| it.arena_bytes - it.state_bytes));
         let declarations = String::from_iter(images.iter().map(Named::declarations));
         let key = key.map(key_definition).unwrap_or_default();
         let variant = self.variant;
@@ -81,9 +83,9 @@ extern "C" {{
 #endif
 
 /* An arena that serves each of them in turn: static uint64_t arena[TAZZINA_ARENA_WORDS]; */
-#define TAZZINA_ARENA_BYTES {arena_bytes}
-#define TAZZINA_ARENA_WORDS {arena_words}
-{key}{declarations}
+{arena}
+/* The same without any state, for when each model has had tazzina_set_state. */
+{shared}{key}{declarations}
 #ifdef __cplusplus
 }}
 #endif
@@ -92,6 +94,13 @@ extern "C" {{
 "#
         )
     }
+}
+
+/// The macros for an array of `uint64_t` that has so many bytes.
+fn buffer_size(prefix: &str, bytes: usize) -> String {
+    // C has no empty arrays.
+    let words = bytes.div_ceil(WORD_BYTES).max(1);
+    format!("#define {prefix}_BYTES {bytes}\n#define {prefix}_WORDS {words}\n")
 }
 
 fn key_definition(PublicKey(bytes): PublicKey) -> String {
@@ -114,12 +123,15 @@ impl Named {
                  #define {prefix}_{label}_BYTES {bytes}\n"
             )
         });
+        let ImageConstants { arena_bytes, state_bytes, ref region_bytes, .. } = self.facts;
+        let parts = [("ARENA".to_owned(), arena_bytes), ("STATE".to_owned(), state_bytes)];
+        let regions = region_bytes.iter().enumerate().map(|(n, &it)| (format!("REGION_{n}"), it));
+        let buffers = parts.into_iter().chain(regions);
+        let buffers = buffers.map(|(part, bytes)| buffer_size(&format!("{prefix}_{part}"), bytes));
         format!(
             "\nextern const uint64_t tazzina_{name}_image[{words}];\n\
-             #define {prefix}_IMAGE_BYTES {bytes}\n\
-             #define {prefix}_ARENA_BYTES {}\n{}",
-            self.facts.arena_bytes,
-            String::from_iter(sizes)
+             #define {prefix}_IMAGE_BYTES {bytes}\n{}",
+            String::from_iter(buffers.chain(sizes))
         )
     }
 

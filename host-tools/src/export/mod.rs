@@ -20,8 +20,11 @@ use crate::compile::schedule;
 use crate::data::stored;
 
 /// What generated source says of an image.
+#[derive(Default)]
 struct ImageConstants {
     arena_bytes: usize,
+    state_bytes: usize,
+    region_bytes: Vec<usize>,
     /// The names of the kernels' constants.
     kernels: Vec<&'static str>,
     arrays: Vec<Array>,
@@ -39,7 +42,7 @@ struct Array {
 impl ImageConstants {
     fn of(image: &Image) -> Result<Self> {
         let has = |tag| image.section(tag).is_ok();
-        let mut facts = Self { arena_bytes: 0, kernels: Vec::new(), arrays: Vec::new() };
+        let mut facts = Self::default();
         let mut labels = SafeNames::default();
         let mut add = |label: String, name: &str, dtype, shape| {
             let (label, name) = (labels.name(&label).to_uppercase(), name.to_owned());
@@ -48,6 +51,8 @@ impl ImageConstants {
         if has(SectionTag::MODEL) {
             let model = Model::open(image, kernel::ALL)?;
             facts.arena_bytes = model.arena_bytes();
+            facts.state_bytes = model.state_bytes();
+            facts.region_bytes = model.region_bytes().collect();
             facts.kernels =
                 schedule::stored::kernels(&model).iter().filter_map(|id| id.name()).collect();
             let inputs = model.inputs().enumerate().map(|port| ("INPUT", port));

@@ -29,6 +29,7 @@ impl Build {
     /// | `IMAGE` | the aligned bytes, for [`Image::open`](tazzina::Image::open) |
     /// | `KERNELS` | just those that the model needs, for [`Model::open`](tazzina::Model::open) |
     /// | `ARENA_BYTES` | the model's working memory |
+    /// | `STATE_BYTES`, `REGION_BYTES` | how much of that it keeps, and needs of each RAM region |
     /// | `INPUT_0_SHAPE`, `INPUT_0_ELEMENTS` | for each input, and so for `OUTPUT_0` and the rest |
     /// | `TENSOR_KEY_SHAPE`, `TENSOR_KEY_ELEMENTS` | for each tensor, by its key in capitals |
     /// | `EXAMPLE_SPLIT_SHAPE`, `EXAMPLE_SPLIT_ELEMENTS` | for one example of each split |
@@ -79,7 +80,8 @@ fn core_of_target() -> Option<Core> {
 }
 
 fn module(name: &str, image_bytes: usize, facts: &ImageConstants) -> String {
-    let ImageConstants { arena_bytes, kernels, arrays } = facts;
+    let ImageConstants { arena_bytes, state_bytes, region_bytes, kernels, arrays } = facts;
+    let regions = region_bytes.len();
     let kernels: Vec<_> = kernels.iter().map(|name| format!("::tazzina::kernel::{name}")).collect();
     let (kernels, arrays) = (kernels.join(", "), String::from_iter(arrays.iter().map(constants)));
     format!(
@@ -91,6 +93,8 @@ pub mod r#{name} {{
     pub static IMAGE: &[u8] = &ALIGNED.0;
     pub static KERNELS: &[::tazzina::kernel::Kernel] = &[{kernels}];
     pub const ARENA_BYTES: usize = {arena_bytes};
+    pub const STATE_BYTES: usize = {state_bytes};
+    pub const REGION_BYTES: [usize; {regions}] = {region_bytes:?};
 {arrays}}}
 "#
     )
