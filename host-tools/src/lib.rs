@@ -52,4 +52,5 @@ pub use compile::Activations;
 pub use compile::Ram;
 pub use data::{ChannelOrder, Fit};
 pub use export::caffe::write_caffe;
+pub use import::StateMode;
 pub use target::Core;

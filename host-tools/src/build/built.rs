@@ -59,6 +59,9 @@ impl fmt::Display for Built {
                 schedule::stored::kernels(model).iter().map(ToString::to_string).collect();
             writeln!(f, "kernels   {}", kernels.join(", "))?;
         }
+        if let Some(bytes @ 1..) = model.map(|model| model.state_bytes()) {
+            writeln!(f, "state     {} bytes of the RAM are kept between runs", count(bytes))?;
+        }
         writeln!(f, "flash     {}", self.usage(self.bytes().len(), Board::image_room))?;
         write!(
             f,

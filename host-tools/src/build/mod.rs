@@ -108,6 +108,12 @@ impl Build {
         self
     }
 
+    /// What becomes of state between runs, in place of what suits each layer.
+    pub fn state(mut self, mode: import::StateMode) -> Self {
+        self.source.state = Some(mode);
+        self
+    }
+
     /// Feeds an output back to an input, which makes the two the model's state.
     pub fn state_pair(mut self, input: &str, output: &str) -> Self {
         self.source.state_pairs.push((input.to_owned(), output.to_owned()));

@@ -24,7 +24,7 @@ pub struct SourceArgs {
     /// A blob or tensor to take as an output; what the outputs do not need is dropped
     #[arg(long, value_name = "NAME")]
     output: Vec<String>,
-    /// What fused LSTM, GRU and RNN layers do with their state between runs
+    /// What becomes of state between runs [default: a fused LSTM of several steps starts afresh]
     #[arg(long, value_name = "MODE")]
     state: Option<StateMode>,
     /// An input that takes an output's value from the run before, and zeros after a reset

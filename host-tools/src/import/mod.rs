@@ -8,14 +8,13 @@ pub mod csv;
 mod onnx;
 pub mod prep;
 mod protobuf;
-mod state_pairs;
+mod state;
 pub mod tensors;
 mod tflite;
 pub mod wav;
 
 use std::path::{Path, PathBuf};
 
-use tazzina::op::Op;
 use tazzina::tensor::Shape;
 
 use crate::Result;
@@ -38,7 +37,7 @@ pub struct Source {
     pub outputs: Vec<String>,
     /// Inputs, each with the output that gives its value in the next run.
     pub state_pairs: Vec<(String, String)>,
-    /// What recurrent layers do between runs, in place of what suits each.
+    /// What becomes of state between runs, in place of what suits each layer.
     pub state: Option<StateMode>,
     /// A mean is given as well, so one that the model names is not looked for.
     pub has_own_mean: bool,
@@ -46,7 +45,7 @@ pub struct Source {
     pub needs_no_weights: bool,
 }
 
-/// What a recurrent layer does with its state from one run to the next.
+/// What a model does with its state from one run to the next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 pub enum StateMode {
@@ -78,13 +77,8 @@ pub fn read_model(path: &Path, source: &Source) -> Result<Graph> {
             "give a .prototxt (with --weights for its .caffemodel), an .onnx or a .tflite file";
         return Err(error!("this is not the name of a model").in_file(path).help(help));
     };
-    let paired =
-        read(path, source).and_then(|graph| state_pairs::apply(graph, &source.state_pairs));
-    let graph = paired.and_then(finish).in_file(path)?;
-    if source.state.is_some() && !graph.nodes.iter().any(|it| matches!(it.op, Op::Recurrent(_))) {
-        log::warn!("--state changes nothing, since the model has no fused LSTM, GRU or RNN");
-    }
-    Ok(graph)
+    let graph = read(path, source).and_then(|graph| state::arrange(graph, source));
+    graph.and_then(finish).in_file(path)
 }
 
 /// What every reader's graph goes through. One that has inputs and outputs is a model, even if an

@@ -19,6 +19,7 @@ pub struct Report {
     layers: Vec<LayerRow>,
     macs: u64,
     arena_bytes: usize,
+    state_bytes: usize,
     kernels: Vec<String>,
 }
 
@@ -97,6 +98,7 @@ impl Report {
             macs: layers.iter().fold(0, |sum, layer| layer.macs.saturating_add(sum)),
             layers,
             arena_bytes: model.arena_bytes(),
+            state_bytes: model.state_bytes(),
             kernels: stored::kernels(&model).iter().map(ToString::to_string).collect(),
         })
     }
@@ -117,6 +119,9 @@ impl Report {
             self.layers.iter().map(LayerRow::cells).chain([total]),
         );
         say!("\nkernels  {}", self.kernels.join(", "));
+        if self.state_bytes > 0 {
+            say!("state    {} bytes of that RAM are kept between runs", count(self.state_bytes));
+        }
     }
 }
 

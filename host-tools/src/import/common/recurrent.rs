@@ -51,6 +51,30 @@ impl Builder {
         Ok(States { all, hidden: self.squeeze(hidden, &[1])?, cell })
     }
 
+    /// A float layer that its model starts afresh in each run. If it starts from constants,
+    /// `--state keep` makes those its state.
+    pub fn recurrent_afresh(&mut self, op: Recurrent, mut operands: Operands) -> Result<States> {
+        let mut kept = Vec::new();
+        if operands.cell.iter().chain([&operands.hidden]).all(|&first| self.is_constant(first))
+            && !self.is_in_loop()
+            && (self.state_mode.is_some() || op.kept == 1)
+            && self.keeps_state(op.kept, StateMode::Reset)
+        {
+            let firsts = [&mut operands.hidden].into_iter().chain(&mut operands.cell);
+            for (first, part) in firsts.zip(["hidden", "cell"]) {
+                let (name, shape) = (format!("{}/{part}", self.layer), self[*first].shape);
+                let (before, value) = self.state(&name, shape, Encoding::FLOAT, Some(*first))?;
+                kept.push(before);
+                *first = value;
+            }
+        }
+        let last = self.recurrent(op, operands)?;
+        for (before, after) in kept.into_iter().zip([last.hidden].into_iter().chain(last.cell)) {
+            self.update(before, after)?;
+        }
+        Ok(last)
+    }
+
     /// A constant whose every element stands for 0.
     pub fn zeros(&mut self, lengths: &[usize], encoding: Encoding) -> Result<ValueId> {
         let (shape, zero) = (Shape::new(lengths)?, encoding.affine().zero_point.into());

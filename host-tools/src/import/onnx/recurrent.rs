@@ -4,9 +4,10 @@ use tazzina::op::{Activation, Cell, Clamp, Recurrent};
 
 use super::step::Step;
 use crate::Result;
-use crate::import::StateMode;
 use crate::import::common::{Operands, States};
 use crate::ir::{Encoding, ValueId};
+
+const WRITE_IT_OUT: &str = "write the cell out, as the body of a Loop or a Scan";
 
 pub fn gru(step: &mut Step<'_, '_>) -> Result<Vec<ValueId>> {
     let linear_before_reset = step.attributes.flag("linear_before_reset", false)?;
@@ -18,7 +19,7 @@ pub fn lstm(step: &mut Step<'_, '_>) -> Result<Vec<ValueId>> {
     if let Some(peepholes) = step.optional(7)?
         && step.numbers(peepholes)?.iter().any(|&weight| weight != 0.0)
     {
-        refuse!("peepholes are not supported");
+        refuse!("peepholes are not supported"; "{WRITE_IT_OUT}");
     }
     read(step, Cell::Lstm)
 }
@@ -35,7 +36,8 @@ fn read(step: &mut Step<'_, '_>, cell: Cell) -> Result<Vec<ValueId>> {
     let sequence = batch_first(step, 0)?;
     let steps = step[sequence].shape[1];
     if step.list_input(4)?.iter().any(|&length| length != steps as i64) {
-        refuse!("sequences of different lengths are not supported");
+        refuse!("sequences of different lengths are not supported";
+            "pad them to one length, and export the model without sequence_lens");
     }
     let hidden = step.input(2).and_then(|recurrent| Ok(step[recurrent].shape.length(2)?))?;
     step.attributes.expect("hidden_size", hidden as i64)?;
@@ -79,7 +81,10 @@ fn with_activations(step: &Step<'_, '_>, op: Recurrent, direction: usize) -> Res
         (_, &[Activation::Sigmoid, activation, cell_activation]) => {
             Recurrent { activation, cell_activation, ..op }
         }
-        _ => refuse!("expected {count} activations for each direction, with Sigmoid for the gates"),
+        _ => refuse!(
+            "expected {count} activations for each direction, with Sigmoid for the gates";
+            "{WRITE_IT_OUT}"
+        ),
     })
 }
 
@@ -89,7 +94,7 @@ fn batch_first(step: &mut Step<'_, '_>, position: usize) -> Result<ValueId> {
     step.transpose(input, if has_batch_first { &[0, 1, 2] } else { &[1, 0, 2] })
 }
 
-/// One direction. ONNX has no state between runs, so only `--state keep` gives it any.
+/// One direction.
 fn run(
     step: &mut Step<'_, '_>,
     op: Recurrent,
@@ -111,25 +116,8 @@ fn run(
         false => step.zeros(&lengths, Encoding::FLOAT),
     };
     let positions = if op.cell == Cell::Lstm { 5..7 } else { 5..6 };
-    let mut state = positions.map(first).collect::<Result<Vec<_>>>()?;
-
-    let mut kept = Vec::new();
-    if state.iter().all(|&first| step.is_constant(first))
-        && (step.state_mode.is_some() || op.kept == 1)
-        && step.keeps_state(op.kept, StateMode::Reset)
-    {
-        for (first, part) in state.iter_mut().zip(["hidden", "cell"]) {
-            let (name, shape) = (format!("{}/{part}{direction}", step.layer), step[*first].shape);
-            let (before, value) = step.state(&name, shape, Encoding::FLOAT, Some(*first))?;
-            kept.push(before);
-            *first = value;
-        }
-    }
+    let state = positions.map(first).collect::<Result<Vec<_>>>()?;
     let (hidden, cell) = (state[0], state.get(1).copied());
     let operands = Operands { sequence, hidden, cell, weights, recurrent, bias, scales: None };
-    let last = step.recurrent(op, operands)?;
-    for (before, after) in kept.into_iter().zip([last.hidden].into_iter().chain(last.cell)) {
-        step.update(before, after)?;
-    }
-    Ok(last)
+    step.recurrent_afresh(op, operands)
 }

@@ -124,12 +124,7 @@ fn direction(
     let op = Recurrent {
         backwards,
         activation,
-        // TFLite Micro, which has no other, takes the sigmoid for the candidate alone.
-        cell_activation: if activation == Activation::Sigmoid {
-            Activation::Tanh
-        } else {
-            activation
-        },
+        cell_activation: activation,
         cell_clip: if clip > 0.0 { Clamp { min: -clip, max: clip } } else { Clamp::NONE },
         ..Recurrent::new(
             if positions.gates.len() == 1 { Cell::Plain } else { Cell::Lstm },
@@ -220,7 +215,6 @@ fn activation(step: &Step<'_>, field: Field) -> Result<Activation> {
         2 => Activation::Clamp(Clamp { min: -1.0, max: 1.0 }),
         3 => Activation::Clamp(Clamp::RELU6),
         4 => Activation::Tanh,
-        6 => Activation::Sigmoid,
         other => refuse!("the fused activation {other} is not supported"),
     })
 }

@@ -9,7 +9,7 @@ use tazzina::op::{
 
 use crate::Result;
 use crate::base::tensor::Tensor;
-use crate::import::common::{Builder, recurrent::Operands};
+use crate::import::common::{Builder, needed, recurrent::Operands};
 use crate::ir::{Encoding, Graph, Node, ValueId, Weights};
 
 /// How many additions and slices may lead to a gate. It bounds the search.
@@ -23,10 +23,8 @@ impl Builder {
         first_node: usize,
         results: &[ValueId],
     ) -> Result<Option<Vec<ValueId>>> {
-        let Some(found) = Body::new(&self.graph, own, first_node).and_then(|it| it.layer(results))
-        else {
-            return Ok(None);
-        };
+        let body = Body::new(&self.graph, own, first_node, results);
+        let Some(found) = body.and_then(|body| body.layer(results)) else { return Ok(None) };
         let Layer { op, sequence, rows, features, hidden, cell, gates, sources } = found;
         let TurnRows { start, step, turns, .. } = rows;
         let sequence = self.slice(sequence, Slice { axis: 0, start, step, count: turns })?;
@@ -43,7 +41,7 @@ impl Builder {
         let recurrent = constant([op.rows(), op.hidden], &joined(|it| &it.recurrent))?;
         let bias = constant([2, op.rows()], &biases)?;
         let operands = Operands { sequence, hidden, cell, weights, recurrent, bias, scales: None };
-        let states = self.recurrent(op, operands)?;
+        let states = self.recurrent_afresh(op, operands)?;
 
         let replace = |(&result, source): (&ValueId, Source)| {
             let value = match source {
@@ -123,12 +121,14 @@ struct Guess<'g> {
 }
 
 impl<'g> Body<'g> {
-    fn new(graph: &'g Graph, own: Loop, first_node: usize) -> Option<Self> {
+    fn new(graph: &'g Graph, own: Loop, first_node: usize, results: &'g [ValueId]) -> Option<Self> {
         let nodes = &graph.nodes[first_node..];
         let edges = || nodes.iter().filter_map(|node| Some((node.edge()?, node)));
         let is_simple = edges().all(|((other, edge), _)| other == own && edge != Edge::Guard);
-        let mut reads = edges().filter(|((_, edge), _)| matches!(edge, Edge::Read(_)));
-        let read = reads.next().filter(|_| is_simple && reads.next().is_none())?.1;
+        // The update of a list reads the rows that it replaces, but nothing uses them.
+        let used = needed(nodes, results, |node| (&node.inputs, &node.outputs)).into_iter();
+        let mut reads = used.filter(|node| matches!(node.op, Op::Loop(_, Edge::Read(_))));
+        let read = reads.next().filter(|_| is_simple && reads.next().is_none())?;
         let nexts = edges().filter(|((_, edge), _)| *edge == Edge::Next);
         let variables = nexts.map(|(_, node)| (node.inputs[1], node.inputs[0])).collect();
         let producers = nodes.iter().map(|node| (node.output(), node)).collect();

@@ -20,6 +20,11 @@ impl Builder {
         own
     }
 
+    /// Whether a loop or a branch is being read.
+    pub fn is_in_loop(&self) -> bool {
+        !self.loops.open.is_empty()
+    }
+
     /// Whether the runtime has room for one more loop inside those that are open.
     pub(super) fn can_nest(&self) -> bool {
         self.loops.open.len() < MAX_DEPTH

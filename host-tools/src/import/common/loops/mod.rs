@@ -70,10 +70,7 @@ pub fn repeat(
     let obstacle = match course {
         Ok(course) if course.turns < 2 && !course.is_guarded => None,
         course => match course.and_then(|course| rolled::read(body, variables, stacked, &course)) {
-            Ok(results) => {
-                body.loops.open.truncate(depth);
-                return Ok(results);
-            }
+            Ok(results) => return Ok(results),
             Err(error) => Some(error),
         },
     };

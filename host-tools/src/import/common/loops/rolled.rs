@@ -13,7 +13,7 @@ use crate::Result;
 use crate::import::common::{Builder, fold, needed};
 use crate::ir::{Bounds, ValueId};
 
-/// As [`repeat`](super::repeat). It leaves the loop open.
+/// As [`repeat`](super::repeat). If it fails, it may leave the loop open.
 pub fn read(
     body: &mut impl Body,
     variables: &[Variable],
@@ -61,6 +61,7 @@ pub fn read(
         };
     }
     lasts.extend(&results[changing.len()..]);
+    body.loops.open.pop();
     Ok(body.fuse_cell(own, first_node, &lasts)?.unwrap_or(lasts))
 }
 

@@ -1,12 +1,31 @@
-//! `--state-pair`: an output that is fed back to an input becomes state.
+//! What `--state` and `--state-pair` do to a graph, whatever its format.
 
+use super::{Source, StateMode};
 use crate::Result;
 use crate::base::error::Context;
 use crate::ir::{Graph, Port, State};
 
+pub fn arrange(graph: Graph, source: &Source) -> Result<Graph> {
+    let mut graph = pair(graph, &source.state_pairs)?;
+    match source.state {
+        // Readers have given state to the layers that can have it.
+        Some(StateMode::Keep) if graph.state.is_empty() => refuse!(
+            "the model has no state to keep: no LSTM, GRU or RNN of it is fused and starts from constants";
+            "leave --state keep out, or export the state as inputs and outputs, and give --state-pair"
+        ),
+        Some(StateMode::Reset) => {
+            for state in std::mem::take(&mut graph.state) {
+                graph[state.before].constant = Some(graph.initial(&state)?);
+            }
+        }
+        _ => {}
+    }
+    Ok(graph)
+}
+
 /// Each pair names an input and an output. Neither is seen from outside any more, unless the model
 /// would be left without an output.
-pub fn apply(mut graph: Graph, pairs: &[(String, String)]) -> Result<Graph> {
+fn pair(mut graph: Graph, pairs: &[(String, String)]) -> Result<Graph> {
     for (input, output) in pairs {
         feed_back(&mut graph, input, output).at(|| format!("--state-pair {input}={output}"))?;
     }
