@@ -15,6 +15,7 @@ mod operators;
 mod project;
 mod quantise;
 mod ram;
+mod recurrent;
 mod report;
 mod robust;
 mod structure;

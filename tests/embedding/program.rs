@@ -5,7 +5,7 @@ use std::process::Command;
 
 use serde_json::json;
 
-use crate::support::{Sandbox, expect_exit, read_npz, repository};
+use crate::support::{Case, Sandbox, expect_exit, read_npz, repository};
 
 pub const STRICT: &str = "-std=c99 -pedantic -Wall -Wextra -Werror -Wl,--fatal-warnings";
 
@@ -88,7 +88,12 @@ pub fn exported(flags: &str) -> Sandbox {
     );
     sandbox.run("build floating.tflite --tensors floating.npz --labels labels.txt -o floating.bin");
     sandbox.run("build --data test=shapes.amat.gz -o shapes.bin");
-    sandbox.run(&format!("export quantised.bin floating.bin shapes.bin {flags} -o out"));
+    let stateful = Case::open("tests/recurrent/cases/lstm-sequence-kept");
+    let tensors = "--tensors input.npz --tensors expected.npz";
+    stateful.sandbox.run(&format!("build {} {tensors} -o image.bin", stateful.source()));
+    sandbox.write("stateful.bin", stateful.sandbox.read("image.bin"));
+    sandbox
+        .run(&format!("export quantised.bin floating.bin shapes.bin stateful.bin {flags} -o out"));
     sandbox
 }
 

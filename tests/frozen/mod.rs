@@ -7,7 +7,7 @@
 //!
 //! | Name | What it is |
 //! |---|---|
-//! | `input/N`, `output/N` | the model's ports, by position |
+//! | `input/N`, `output/N` | the model's ports, by position; with state, one run after another |
 //! | `tensor/KEY` | a tensor of the dictionary |
 //! | `examples/N`, `labels/N` | a split section, by position |
 //! | `classes` | the class names as bytes, a line each |
@@ -23,7 +23,7 @@ use tazzina::model::Classes;
 use tazzina::signing::{Manifest, PublicKey};
 use tazzina::slots::Status;
 use tazzina::tensor::DType;
-use tazzina::{Image, Model, SelfTest, kernel};
+use tazzina::{Image, Model, Runner, SelfTest, kernel};
 use zerocopy::IntoBytes;
 
 use crate::support::{read_npz, repository};
@@ -50,29 +50,40 @@ fn check_model(image: &Image<'_>, expected: &mut Arrays) {
     let model = Model::open(image, kernel::ALL).unwrap();
     let mut arena = aligned(&vec![0xA5; model.arena_bytes()]);
     let mut runner = model.runner(arena.as_mut_bytes()).unwrap();
-    for index in 0..model.inputs().count() {
-        let input = expected.remove(&format!("input/{index}")).unwrap();
-        runner.input_bytes(index).unwrap().copy_from_slice(&input);
+    let runs = expected["input/0"].len() / model.inputs().next().unwrap().range().len();
+    (0..runs).for_each(|_| check_run(&mut runner, expected));
+    if image.section(SectionTag::SELF_TEST).is_ok() {
+        assert!(SelfTest::open(image).unwrap().passes(&mut runner).unwrap());
+    }
+}
+
+/// Takes one run from the front of each port's array.
+fn check_run(runner: &mut Runner<'_>, expected: &mut Arrays) {
+    let mut take = |name: String, bytes: usize| {
+        let mut front = expected.remove(&name).unwrap();
+        let rest = front.split_off(bytes);
+        expected.extend((!rest.is_empty()).then_some((name, rest)));
+        front
+    };
+    for index in 0..runner.model().inputs().count() {
+        let input = runner.input_bytes(index).unwrap();
+        input.copy_from_slice(&take(format!("input/{index}"), input.len()));
     }
     runner.run().unwrap();
-    for index in 0..model.outputs().count() {
+    for index in 0..runner.model().outputs().count() {
         let found = runner.output_tensor(index).unwrap();
-        let expected = expected.remove(&format!("output/{index}")).unwrap();
+        let expected = take(format!("output/{index}"), found.bytes().len());
         if found.dtype() != DType::F32 {
             assert_eq!(found.bytes(), expected);
             continue;
         }
         // A later kernel may add floats in another order.
-        assert_eq!(found.bytes().len(), expected.len());
         let expected = expected.as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes));
         for (&found, expected) in found.values::<f32>().unwrap().iter().zip(expected) {
             let is_close = (found - expected).abs() <= 1e-5 * expected.abs().max(1.0);
             let is_same = found == expected || (found.is_nan() && expected.is_nan());
             assert!(is_close || is_same, "{found}, not {expected}");
         }
-    }
-    if image.section(SectionTag::SELF_TEST).is_ok() {
-        assert!(SelfTest::open(image).unwrap().passes(&mut runner).unwrap());
     }
 }
 

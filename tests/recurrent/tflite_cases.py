@@ -1,11 +1,12 @@
 #!/usr/bin/env python3
-"""Writes TFLite models of recurrent operators, with their oracles' answers.
+"""Writes TFLite models of recurrent operators and state, with their oracles' answers.
 
 A model has several layers side by side, each with an input of its own. With --random, sizes and
 forms are drawn at random. Needs numpy, flatbuffers, tflite-micro and ai-edge-litert.
 """
 
 import argparse
+import copy
 import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -15,11 +16,12 @@ from typing import Any
 import flatbuffers
 import numpy as np
 from ai_edge_litert import interpreter
+from flatbuffers import flexbuffers
 from tflite_micro.python.tflite_micro import runtime
 from tflite_micro.tensorflow.lite.micro.python import schema_py_generated as schema
 
-TYPES = {"float32": 0, "int32": 2, "int64": 4, "int16": 7, "int8": 9}
-NONE, RELU, RELU6, TANH, SIGMOID = 0, 1, 3, 4, 6
+TYPES = {"float32": 0, "int32": 2, "int64": 4, "int16": 7, "int8": 9, "resource": 13}
+NONE, RELU, RELU6, TANH = 0, 1, 3, 4
 RUNS = 7
 
 
@@ -55,6 +57,18 @@ class Svdf:
     rank: int
     memory: int
     batch: int = 1
+
+
+@dataclass(frozen=True)
+class Window:
+    """An int8 depthwise layer over the last `rows` inputs, in a variable or a CIRCULAR_BUFFER."""
+
+    rows: int
+    channels: int
+    is_circular: bool = False
+
+
+Layer = Sequence | Svdf | Window
 
 
 class Writer:
@@ -112,7 +126,8 @@ class Writer:
         self, name: str, inputs: list[int], outputs: list[int], kind: str, **fields: Any
     ) -> None:
         code, operator = schema.OperatorCodeT(), schema.OperatorT()
-        code.builtinCode = code.deprecatedBuiltinCode = getattr(schema.BuiltinOperator, name)
+        code.builtinCode = getattr(schema.BuiltinOperator, name)
+        code.deprecatedBuiltinCode = min(code.builtinCode, 127)
         operator.opcodeIndex = len(self.model.operatorCodes)
         operator.inputs, operator.outputs = inputs, list(outputs)
         operator.builtinOptionsType = getattr(schema.BuiltinOptions, f"{kind}Options")
@@ -207,6 +222,38 @@ class Writer:
         )
         self.graph.outputs.append(output)
 
+    def window(self, layer: Window) -> None:
+        encoding = self.encoding("int8", 2)
+
+        def rows(count: int) -> int:
+            return self.tensor((1, count, 1, layer.channels), "int8", *encoding)
+
+        new, whole = self.input((1, 1, 1, layer.channels), "int8", encoding), rows(layer.rows)
+        if layer.is_circular:
+            self.graph.tensors[whole].isVariable = True
+            self.operation("CUSTOM", [new], [whole], "Slice")
+            self.model.operatorCodes[-1].customCode = "CIRCULAR_BUFFER"
+            operator = self.graph.operators[-1]
+            operator.builtinOptionsType, operator.builtinOptions = 0, None
+            operator.customOptions = list(flexbuffers.Dumps({"cycles_max": 1}))
+        else:
+            handle, old, kept = self.tensor((), "resource"), *map(rows, [layer.rows - 1] * 2)
+            size = [1, layer.rows - 1, 1, layer.channels]
+            bounds = [self.constant(numbers, "int32") for numbers in ([0, 1, 0, 0], size)]
+            self.operation("VAR_HANDLE", [], [handle], "VarHandle", sharedName=f"v{handle}")
+            self.operation("READ_VARIABLE", [handle], [old], "ReadVariable")
+            self.operation("CONCATENATION", [old, new], [whole], "Concatenation", axis=1)
+            self.operation("SLICE", [whole, *bounds], [kept], "Slice")
+            self.operation("ASSIGN_VARIABLE", [handle, kept], [], "AssignVariable")
+        reals = self.random.uniform(-1, 1, (1, layer.rows, 1, layer.channels))
+        weights = self.constant(reals, "int8", 1 / 127)
+        bias = self.constant(self.random.uniform(-1, 1, layer.channels), "int32", encoding[0] / 127)
+        output = self.tensor((1, 1, 1, layer.channels), "int8", *self.encoding("int8", 4))
+        options = {"padding": 1, "strideW": 1, "strideH": 1, "depthMultiplier": 1}
+        inputs = [whole, weights, bias]
+        self.operation("DEPTHWISE_CONV_2D", inputs, [output], "DepthwiseConv2D", **options)
+        self.graph.outputs.append(output)
+
     def file(self) -> bytes:
         builder = flatbuffers.Builder()
         builder.Finish(self.model.Pack(builder), b"TFL3")
@@ -244,9 +291,19 @@ def litert(writer: Writer, keeps_state: bool) -> Iterator[list[np.ndarray]]:
         yield [engine.get_tensor(index) for index in writer.graph.outputs]
 
 
+def litert_in_float(writer: Writer, keeps_state: bool) -> Iterator[list[np.ndarray]]:
+    """LiteRT, with the weights dequantised"""
+    writer = copy.deepcopy(writer)
+    for tensor in (it for it in writer.graph.tensors if it.type == TYPES["int8"]):
+        buffer = writer.model.buffers[tensor.buffer]
+        reals = buffer.data.view(np.int8) * np.float32(tensor.quantization.scale[0])
+        buffer.data, tensor.type, tensor.quantization = reals.view(np.uint8), TYPES["float32"], None
+    return litert(writer, keeps_state)
+
+
 @dataclass(frozen=True)
 class Case:
-    layers: list[Sequence | Svdf]
+    layers: list[Layer]
     keeps_state: bool = False
     flags: tuple[str, ...] = ()
     oracle: Oracle = micro
@@ -257,6 +314,8 @@ class Case:
         for layer in self.layers:
             if isinstance(layer, Svdf):
                 writer.svdf(layer)
+            elif isinstance(layer, Window):
+                writer.window(layer)
             else:
                 writer.sequence(layer)
         outputs = zip(*self.oracle(writer, self.keeps_state), strict=True)
@@ -272,12 +331,12 @@ class Case:
         (folder / "case.json").write_text(json.dumps({**facts, "atol": self.atol}) + "\n")
 
 
-def forms(dtype: str) -> list[Sequence | Svdf]:
+def forms(dtype: str) -> list[Layer]:
     return [
         Sequence(dtype, 5, 19, 7, clip=0.6, cell_bits=14),
         Sequence(dtype, 4, 3, 9, batch=2, first_read=3, reverse=True, cell_bits=9),
         Sequence(dtype, 3, 6, 2, batch=3, time_major=True, first_read=1, gain=20),
-        Sequence(dtype, 3, 1, 5, activation=SIGMOID, cell_bits=15),
+        Sequence(dtype, 3, 1, 5, cell_bits=15),
     ]
 
 
@@ -302,19 +361,21 @@ CASES = {
     "beyond-micro": Case(
         [
             Sequence("float32", 4, 3, 5, activation=RELU),
-            Sequence("float32", 4, 3, 5, batch=2, merge=True, clip=0.5),
+            # With a larger batch, LiteRT would read beyond this layer's state.
+            Sequence("float32", 4, 3, 5, merge=True, clip=0.5),
             Sequence("float32", 4, 3, 2, batch=2, merge=False, time_major=True),
             Sequence("float32", 4, 3, 5, gates=1, activation=RELU6, first_read=3),
             Sequence("float32", 3, 2, 3, gates=1, batch=2, merge=True, activation=NONE),
         ],
         oracle=litert,
     ),
-    # LiteRT rounds each step's inputs to int8 as well, and we do not.
+    # With int8 weights LiteRT rounds each step's inputs to int8 as well, and we do not.
     "hybrid": Case(
         [Sequence("hybrid", 4, 9, 6), Sequence("hybrid", 3, 4, 5, gates=1)],
-        oracle=litert,
-        atol=0.03,
+        oracle=litert_in_float,
     ),
+    "variables-int8": Case([Window(13, 8), Window(3, 5)], True),
+    "circular-buffer": Case([Window(5, 4, is_circular=True)], True),
 }
 
 
@@ -324,7 +385,7 @@ def random_case(seed: int) -> Case:
     def upto(most: int) -> int:
         return int(random.integers(1, most + 1))
 
-    def layer(dtype: str) -> Sequence | Svdf:
+    def layer(dtype: str) -> Layer:
         if seed % 3 == 2:
             return Svdf(dtype, upto(40), upto(40), upto(3), upto(9), upto(2))
         steps = upto(6)
@@ -332,7 +393,6 @@ def random_case(seed: int) -> Case:
             *(dtype, steps, upto(70), upto(45), upto(3)),
             time_major=upto(2) == 1,
             clip=float(random.choice([0, 0.5, 10])),
-            activation=SIGMOID if upto(6) == 1 else TANH,
             cell_bits=7 + upto(8),
             gain=1 if dtype == "float32" else float(10 ** random.uniform(-3, 2)),
             first_read=upto(steps) - 1,

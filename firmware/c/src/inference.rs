@@ -34,7 +34,11 @@ impl Inference {
         given: &[Buffer],
         wanted: impl Iterator<Item = usize>,
     ) -> Result<(), HandleError> {
-        if self.memory.has_state_apart() { self.restart() } else { self.reset() }
+        if self.memory.has_state_apart() {
+            self.restart()
+        } else {
+            self.reset()
+        }
         // SAFETY: as above.
         unsafe { self.memory.set_regions(&self.model, given, wanted) }
     }

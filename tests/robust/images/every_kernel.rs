@@ -13,7 +13,7 @@ use super::forgery::{self, RawLayer};
 use crate::support::{Sandbox, repository};
 
 /// Each frozen image, with its name.
-fn frozen() -> Vec<(String, Words)> {
+pub fn frozen() -> Vec<(String, Words)> {
     let entries = fs::read_dir(repository().join("tests/frozen/images")).unwrap();
     let paths: BTreeSet<_> = entries.map(|entry| entry.unwrap().path()).collect();
     let images = paths.iter().filter(|path| path.extension().is_some_and(|end| end == "bin"));
@@ -53,7 +53,7 @@ fn on_device_forged_layers_stay_inside_the_arena() {
         originals.entry(layer.kernel).or_default().push(layer);
     }
     let (mut random, mut forged) = (Mt::new(1), Vec::new());
-    for kernel in kernel::ALL.iter().map(Kernel::id) {
+    for kernel in kernel::ALL.iter().map(Kernel::id).filter(|&id| id != kernel::CONTROL.id()) {
         println!("{kernel}");
         let attempts = originals[&kernel].iter().cycle().take(ATTEMPTS);
         let accepted = attempts.filter_map(|layer| layer.forged(&mut random));

@@ -4,6 +4,7 @@
 //! other shapes, parameters or weights than its original, and lengths that agree with them.
 
 use rand_mt::Mt;
+use tazzina::format::control::{Control, Wrapped};
 use tazzina::format::model::{Head, Record, WORD, Wiring};
 use tazzina::image::{self, ALIGNMENT, Entry, SectionTag};
 use tazzina::kernel::{self, Fault, Footprint, KernelId};
@@ -24,6 +25,45 @@ const EDGES: [usize; 8] = [127, 255, 256, 0xFFFF, 1 << 16, 1 << 28, 0x7FFF_FFFF,
 
 type Port<'a> = (&'a str, DType, Vec<usize>, Option<Quantisation>, usize);
 
+/// The parts of a model section.
+pub struct RawModel<'a> {
+    head: Head<'a>,
+    ports: [Vec<Port<'a>>; 2],
+    /// The constants, and then the layers' data.
+    raw: &'a [u8],
+}
+
+impl<'a> RawModel<'a> {
+    pub fn of(image: &'a [u8]) -> Option<Self> {
+        let section = Image::open(image).ok()?.section(SectionTag::MODEL).ok()?;
+        let ((head, ports), rest) = postcard::take_from_bytes(section).ok()?;
+        let raw = section.get((section.len() - rest.len()).next_multiple_of(ALIGNMENT)..)?;
+        Some(Self { head, ports, raw })
+    }
+
+    pub fn records(&self) -> impl Iterator<Item = Record<'a>> {
+        let mut rest = self.head.layers;
+        std::iter::from_fn(move || take(&mut rest))
+    }
+
+    /// An image of this section alone, with other records.
+    pub fn image(&self, layers: &[u8]) -> Words {
+        let mut section =
+            postcard::to_stdvec(&(Head { layers, ..self.head }, &self.ports)).unwrap();
+        section.resize(section.len().next_multiple_of(ALIGNMENT), 0);
+        section.extend(self.raw);
+
+        let entries = [Entry { tag: SectionTag::MODEL, length: section.len() }];
+        let mut bytes = Words::of(&vec![0; image::length_of(&entries).unwrap()]);
+        let fill = |_, room: &mut [u8]| {
+            room.copy_from_slice(&section);
+            Ok(())
+        };
+        image::write(bytes.bytes_mut(), &entries, fill).unwrap();
+        bytes
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct RawLayer {
     pub kernel: KernelId,
@@ -36,33 +76,26 @@ pub struct RawLayer {
 }
 
 impl RawLayer {
-    /// The layers of an image's model, as far as they can be told apart.
+    /// The calls of an image's model, as far as they can be told apart, without what steers them.
     pub fn all(image: &[u8]) -> Vec<Self> {
-        let mut layers = Vec::new();
-        let mut read = || {
-            let section = Image::open(image).ok()?.section(SectionTag::MODEL).ok()?;
-            let mut rest = section;
-            let (Head { constant_bytes, layers: mut records, .. }, _): (_, [Vec<Port>; 2]) =
-                take(&mut rest)?;
-            let constants = (section.len() - rest.len()).next_multiple_of(ALIGNMENT);
-            let mut data = section.get(constants..)?.get(constant_bytes..)?;
-            while let Some(Record { kernel, mut body }) = take(&mut records) {
-                let Wiring { output, scratch, data_words, inputs } = take(&mut body)?;
-                let inputs = (0..inputs).map(|_| take(&mut body)).collect::<Option<_>>()?;
-                let data = data.split_off(..data_words.checked_mul(WORD)?)?.to_vec();
-                layers.push(Self {
-                    kernel,
-                    output,
-                    scratch,
-                    inputs,
-                    parameters: body.into(),
-                    data,
-                });
+        let Some(model) = RawModel::of(image) else { return Vec::new() };
+        let mut own = model.raw.get(model.head.constant_bytes..).unwrap_or_default();
+        let layer = |Record { mut kernel, mut body }| {
+            let mut shared = None;
+            if kernel == kernel::CONTROL.id() {
+                let Control::Call(_) = take(&mut body)? else { return None };
+                let wrapped: Wrapped = take(&mut body)?;
+                kernel = wrapped.kernel;
+                shared = Some(model.raw.get(wrapped.data.checked_mul(WORD)?..)?);
             }
-            Some(())
+            let Wiring { output, scratch, data_words, inputs } = take(&mut body)?;
+            let inputs = (0..inputs).map(|_| take(&mut body)).collect::<Option<_>>()?;
+            let length = data_words.checked_mul(WORD)?;
+            let data =
+                shared.map_or_else(|| own.split_off(..length), |it| it.get(..length))?.to_vec();
+            Some(Self { kernel, output, scratch, inputs, parameters: body.into(), data })
         };
-        read();
-        layers
+        model.records().filter_map(layer).collect()
     }
 
     /// The layer with a few lies, if its kernel accepts them. Its buffers take turns at the ends
@@ -162,22 +195,11 @@ pub fn image<'l>(layers: impl IntoIterator<Item = &'l RawLayer>) -> Words {
         records.append(&mut postcard::to_stdvec(&Record { kernel, body: &body }).unwrap());
     }
     let ports = ["x", "y"].map(|name| vec![(name, DType::U8, vec![256], None, QUARTER)]);
-    let head = Head { arena_bytes: ARENA_BYTES, constant_bytes: 0, layers: &records };
-    let mut section = postcard::to_stdvec::<(_, [Vec<Port>; 2])>(&(head, ports)).unwrap();
-    section.resize(section.len().next_multiple_of(ALIGNMENT), 0);
-    section.append(&mut all_data);
-
-    let entries = [Entry { tag: SectionTag::MODEL, length: section.len() }];
-    let mut bytes = Words::of(&vec![0; image::length_of(&entries).unwrap()]);
-    let fill = |_, room: &mut [u8]| {
-        room.copy_from_slice(&section);
-        Ok(())
-    };
-    image::write(bytes.bytes_mut(), &entries, fill).unwrap();
-    bytes
+    let head = Head { arena_bytes: ARENA_BYTES, constant_bytes: 0, layers: &[] };
+    RawModel { head, ports, raw: &all_data }.image(&records)
 }
 
-fn take<'a, T: serde::Deserialize<'a>>(bytes: &mut &'a [u8]) -> Option<T> {
+pub fn take<'a, T: serde::Deserialize<'a>>(bytes: &mut &'a [u8]) -> Option<T> {
     let value;
     (value, *bytes) = postcard::take_from_bytes(bytes).ok()?;
     Some(value)

@@ -1,5 +1,6 @@
 //! Damaged images.
 
+mod control;
 mod every_kernel;
 mod exercise;
 mod forgery;
