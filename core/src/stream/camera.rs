@@ -9,15 +9,12 @@ use super::allocator::Allocator;
 use super::taps::{self, Taps};
 use super::{Info, Poll, pixel};
 use crate::format::Fault;
-use crate::format::stream::{Camera, Colours, PixelFormat, UNIT_WEIGHT};
+use crate::format::stream::{Camera, PixelFormat, UNIT_WEIGHT};
 use crate::kernel::{Buffer, Memory};
 use crate::tensor::DType;
 
-/// The fraction bits of a pixel that has been resized horizontally.
-const FRACTION_BITS: u32 = 8;
-
 /// The fraction bits of a finished sum.
-const SUM_BITS: u32 = FRACTION_BITS + UNIT_WEIGHT.ilog2();
+const SUM_BITS: u32 = pixel::FRACTION_BITS + UNIT_WEIGHT.ilog2();
 
 /// A tap has two bytes of the table, and takes about as long as eight multiply-accumulates.
 const WORK_PER_TABLE_BYTE: usize = 4;
@@ -150,7 +147,7 @@ impl<'a> Resizer<'a> {
             if at.tap == 0 {
                 sums.fill(1 << (SUM_BITS - 1));
             }
-            self.accumulate(row, weight, sums).ok_or(Fault::Data)?;
+            pixel::accumulate(&self.camera, row, weight, sums).ok_or(Fault::Data)?;
             at.tap += 1;
             work = work.saturating_sub(self.camera.columns.len() * WORK_PER_TABLE_BYTE);
             if work == 0 {
@@ -158,28 +155,6 @@ impl<'a> Resizer<'a> {
             }
         }
         Ok(Poll::Working)
-    }
-
-    /// Adds a source row to the sums.
-    #[inline(never)]
-    fn accumulate(&self, row: &[u8], weight: u32, sums: &mut [u32]) -> Option<()> {
-        let Camera { format, colours, mut columns, .. } = self.camera;
-        let filter = pixel::filter(format);
-        for sums in sums.chunks_exact_mut(colours.channels()) {
-            let [red, green, blue] = filter(row, Taps::take(&mut columns)?)?;
-            let shift = UNIT_WEIGHT.ilog2() - FRACTION_BITS;
-            let (red, green, blue) = (red >> shift, green >> shift, blue >> shift);
-            match (sums, colours) {
-                ([r, g, b], Colours::Rgb) | ([b, g, r], _) => {
-                    pixel::add(r, red, weight);
-                    pixel::add(g, green, weight);
-                    pixel::add(b, blue, weight);
-                }
-                ([grey], _) => pixel::add(grey, pixel::luma([red, green, blue]), weight),
-                _ => return None,
-            }
-        }
-        Some(())
     }
 
     /// Moves finished sums to the front of `unfilled`.

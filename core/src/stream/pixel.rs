@@ -1,32 +1,65 @@
-//! Decodes cameras' pixel formats.
+//! Decodes a row of a camera's pixels, and resizes it horizontally.
 
 use super::taps::Taps;
-use crate::format::stream::PixelFormat;
+use crate::format::stream::{Camera, Colours, PixelFormat, UNIT_WEIGHT};
 
-/// Gives the weighted sums of red, green and blue over some pixels of a row.
-type Filter = fn(&[u8], Taps<'_>) -> Option<[u32; 3]>;
+/// The fraction bits of a pixel that has been resized horizontally.
+pub(super) const FRACTION_BITS: u32 = 8;
 
-/// Each format has its own loop, since this is most of a camera's work.
-pub(super) fn filter(format: PixelFormat) -> Filter {
-    match format {
-        PixelFormat::Gray => |row, taps| packed(row, taps, |[grey]| [grey.into(); 3]),
-        PixelFormat::Rgb888 => {
-            |row, taps| packed(row, taps, |[r, g, b]| [r.into(), g.into(), b.into()])
+/// Adds `weight` times the resized row to the sums.
+pub(super) fn accumulate(camera: &Camera, row: &[u8], weight: u32, sums: &mut [u32]) -> Option<()> {
+    match camera.format {
+        PixelFormat::Gray => {
+            columns(camera, weight, sums, |taps| packed(row, taps, |[grey]| [grey.into(); 3]))
         }
-        PixelFormat::Rgb565 => {
-            |row, taps| packed(row, taps, |it| rgb565(u16::from_le_bytes(it).into()))
-        }
-        PixelFormat::Rgb565Be => {
-            |row, taps| packed(row, taps, |it| rgb565(u16::from_be_bytes(it).into()))
-        }
-        PixelFormat::Yuyv => |row, taps| {
+        PixelFormat::Rgb888 => columns(camera, weight, sums, |taps| {
+            packed(row, taps, |[r, g, b]| [r.into(), g.into(), b.into()])
+        }),
+        PixelFormat::Rgb565 => columns(camera, weight, sums, |taps| {
+            packed(row, taps, |it| rgb565(u16::from_le_bytes(it).into()))
+        }),
+        PixelFormat::Rgb565Be => columns(camera, weight, sums, |taps| {
+            packed(row, taps, |it| rgb565(u16::from_be_bytes(it).into()))
+        }),
+        PixelFormat::Yuyv => columns(camera, weight, sums, |taps| {
             let pixel = |x: usize| {
                 let &[even, u, odd, v] = row.as_chunks().0.get(x / 2)?;
                 Some(yuv(if x.is_multiple_of(2) { even } else { odd }, u, v))
             };
             Some(weigh((taps.first..).map_while(pixel), taps))
-        },
+        }),
     }
+}
+
+/// `filter` gives a column's weighted sums of red, green and blue. Each format has its own copy of
+/// this loop, since it is most of a camera's work.
+#[inline(never)]
+fn columns(
+    camera: &Camera,
+    weight: u32,
+    mut sums: &mut [u32],
+    filter: impl Fn(Taps<'_>) -> Option<[u32; 3]>,
+) -> Option<()> {
+    const SHIFT: u32 = UNIT_WEIGHT.ilog2() - FRACTION_BITS;
+    let mut table = camera.columns;
+    while let Some(taps) = Taps::take(&mut table) {
+        let [red, green, blue] = filter(taps)?;
+        let (red, green, blue) = (red >> SHIFT, green >> SHIFT, blue >> SHIFT);
+        sums = match (camera.colours, sums) {
+            (Colours::Rgb, [r, g, b, rest @ ..]) | (Colours::Bgr, [b, g, r, rest @ ..]) => {
+                add(r, red, weight);
+                add(g, green, weight);
+                add(b, blue, weight);
+                rest
+            }
+            (Colours::Luma, [grey, rest @ ..]) => {
+                add(grey, luma([red, green, blue]), weight);
+                rest
+            }
+            _ => return None,
+        };
+    }
+    Some(())
 }
 
 #[inline(always)]
@@ -53,7 +86,7 @@ fn weigh(mut pixels: impl Iterator<Item = [u32; 3]>, taps: Taps<'_>) -> [u32; 3]
 
 /// Sums wrap only for weights that no tool writes.
 #[inline(always)]
-pub(super) fn add(sum: &mut u32, value: u32, weight: u32) {
+fn add(sum: &mut u32, value: u32, weight: u32) {
     *sum = sum.wrapping_add(value.wrapping_mul(weight));
 }
 
@@ -74,7 +107,7 @@ fn yuv(y: u8, u: u8, v: u8) -> [u32; 3] {
 
 /// BT.601 luma of 16-bit channels.
 #[inline(always)]
-pub(super) fn luma([red, green, blue]: [u32; 3]) -> u32 {
+fn luma([red, green, blue]: [u32; 3]) -> u32 {
     let weighted = |channel: u32, q16: u32| channel.wrapping_mul(q16);
     weighted(red, 19_595).wrapping_add(weighted(green, 38_470)).wrapping_add(weighted(blue, 7_471))
         >> 16

@@ -11,7 +11,7 @@ pub(super) struct Taps<'a> {
 
 impl<'a> Taps<'a> {
     /// Takes the entry off the front of `table`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn take(table: &mut &'a [u8]) -> Option<Self> {
         let (&[a, b, c, d], rest) = table.split_first_chunk()?;
         let (weights, rest) = rest.split_at_checked(2 * usize::from(u16::from_le_bytes([c, d])))?;
