@@ -118,7 +118,7 @@ def features(samples: np.ndarray, table: Table) -> np.ndarray:
         fft = table.get("fft", 1 << (table["window"] - 1).bit_length())
         values = like(reals, table, fft) * table.get("scale", 1)
     clipped = np.clip(values + table.get("offset", 0), *table.get("clip", [-np.inf, np.inf]))
-    return np.asarray(clipped, np.float32)
+    return np.ascontiguousarray(clipped, np.float32)
 
 
 def save(folder: Path, expected: dict[str, np.ndarray], **facts: Any) -> None:

@@ -1,6 +1,6 @@
 //! A dataset's array for one input or for the targets, read lazily.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use tazzina::tensor::{DType, Quantisation, Shape};
@@ -39,7 +39,7 @@ impl Array {
         Ok(match self {
             Self::Numbers(rows) | Self::Levels(rows) => (rows.dtype(), rows.shape()),
             Self::Pictures(paths) => (DType::U8, picture::natural_shape(paths)?),
-            Self::Recordings(_) => return Err(needs_stream()),
+            Self::Recordings(paths) => return Err(needs_stream(&paths[0])),
             Self::Clips(clips) => (clips.sensor.info.dtype, clips.shape()?),
             Self::Stored(records) => records.form(),
         })
@@ -70,7 +70,7 @@ impl Array {
     pub fn row(&self, index: usize) -> Result<Tensor> {
         match self {
             Self::Numbers(rows) | Self::Levels(rows) => rows.get(index),
-            Self::Recordings(_) => Err(needs_stream()),
+            Self::Recordings(paths) => Err(needs_stream(&paths[index])),
             Self::Clips(clips) => clips.get(index),
             Self::Stored(records) => records.get(index),
             Self::Pictures(paths) => {
@@ -128,7 +128,9 @@ impl Array {
     }
 }
 
-fn needs_stream() -> crate::Error {
-    error!("these are recordings, and nothing says how to prepare them")
-        .help("build the flash image with --prep FILE.toml, or with --window N")
+fn needs_stream(path: &Path) -> crate::Error {
+    error!("this is taken for a recording, and nothing says how to prepare it").in_file(path).help(
+        "build the flash image with --prep FILE.toml or --window N; \
+         save a table with an example in each row as .amat or .npz",
+    )
 }

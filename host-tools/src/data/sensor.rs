@@ -1,6 +1,7 @@
 //! Files as the frames that an image's stream takes.
 
 use std::path::Path;
+use std::sync::OnceLock;
 
 use serde::Deserialize;
 use tazzina::image::SectionTag;
@@ -39,6 +40,8 @@ pub struct Sensor {
     /// One frame, with the name and the quantisation of the model's input.
     pub input: InputSpec,
     notes: Notes,
+    /// The columns of the first table that was read.
+    first_columns: OnceLock<Vec<String>>,
 }
 
 /// What is needed here of the section of stream notes, which is JSON.
@@ -68,7 +71,8 @@ impl Sensor {
         let is_sound =
             |notes: &Notes| notes.camera.is_none_or(|it| frame::bytes(&it) == info.frame_elements);
         let malformed = tazzina::Error::Section(SectionTag::STREAM_NOTES);
-        Ok(Some(Self { info, input, notes: notes.filter(is_sound).ok_or(malformed)? }))
+        let notes = notes.filter(is_sound).ok_or(malformed)?;
+        Ok(Some(Self { info, input, notes, first_columns: OnceLock::new() }))
     }
 
     pub fn is_audio(&self) -> bool {
@@ -181,6 +185,16 @@ impl Sensor {
         let channels = self.info.frame_elements;
         let named = self.notes.window.as_ref().and_then(|window| window.columns.as_deref());
         let series = csv::read(path, &named.map_or(Columns::Count(channels), Columns::Named))?;
+        let first = self.first_columns.get_or_init(|| series.names.clone());
+        if named.is_none()
+            && series.names != *first
+            && series.names.iter().all(|name| first.contains(name))
+        {
+            refuse!(
+                "its columns are {:?}, and an earlier file has the order {first:?}", series.names;
+                "name them in the model's order with `columns = [...]` under [window] in a prep file"
+            );
+        }
         self.typed(Tensor::new(&[series.values.len() / channels, channels], &series.values)?)
     }
 

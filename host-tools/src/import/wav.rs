@@ -19,6 +19,12 @@ use crate::base::{files, memory};
 /// No recording has a rate further than this factor from a model's.
 const MOST_RESAMPLING: u32 = 256;
 
+/// What the decoder can tell apart.
+const MOST_CHANNELS: u16 = 26;
+
+/// A program that cannot go back to write the length puts at least this in its place.
+const UNKNOWN_LENGTH: usize = 0x7FFF_0000;
+
 /// Whether the file's name is that of a WAV file.
 pub fn is_named(path: &Path) -> bool {
     files::has_suffix(path, ".wav")
@@ -51,7 +57,8 @@ fn to_16_bits(samples: &[f64]) -> Vec<i16> {
 
 /// The mean of the channels from -1 to 1, and the rate.
 fn decode(path: &Path) -> Result<(Vec<f64>, u32)> {
-    let bytes = files::read(path)?;
+    let mut bytes = files::read(path)?;
+    settle_header(&mut bytes)?;
     let file_bytes = bytes.len();
     let stream = MediaSourceStream::new(Box::new(Cursor::new(bytes)), Default::default());
     let mut reader = WavReader::try_new(stream, Default::default()).map_err(explain)?;
@@ -84,6 +91,34 @@ fn decode(path: &Path) -> Result<(Vec<f64>, u32)> {
             "divide them by their full scale, such as 32768, or save them as 16-bit integers");
     }
     Ok((mono, rate))
+}
+
+/// Gives a file that was written to a pipe its lengths, and hides its tags, which editors often get
+/// wrong. It also checks the channels, by which the decoder multiplies before it does.
+fn settle_header(file: &mut [u8]) -> Result<()> {
+    let [b'R', b'I', b'F', b'F', a, b, c, d, _, _, _, _, chunks @ ..] = file else { return Ok(()) };
+    // This stands for "up to the end of the file".
+    [*a, *b, *c, *d] = u32::MAX.to_le_bytes();
+    let mut chunks = chunks;
+    while let Some((header, rest)) = chunks.split_first_chunk_mut::<8>() {
+        let [name, length] = header.as_chunks_mut().0 else { break };
+        let stated = u32::from_le_bytes(*length) as usize;
+        match (&*name, &*rest) {
+            (b"data", _) if stated >= UNKNOWN_LENGTH.max(rest.len()) => {
+                *length = (rest.len() as u32).to_le_bytes();
+                break;
+            }
+            (b"fmt ", &[_, _, low, high, ..]) => match u16::from_le_bytes([low, high]) {
+                ..=MOST_CHANNELS => {}
+                channels => refuse!("it has {channels} channels, and the limit is {MOST_CHANNELS}";
+                    "save only those of the microphone"),
+            },
+            (b"LIST", _) => *name = *b"JUNK",
+            _ => {}
+        }
+        chunks = rest.get_mut(stated.next_multiple_of(2)..).unwrap_or_default();
+    }
+    Ok(())
 }
 
 const CONVERT: &str = "convert it to PCM, as with `ffmpeg -i FILE -c:a pcm_s16le NEW.wav`";
@@ -122,7 +157,7 @@ mod tests {
 
     const SAMPLES: [i16; 5] = [0, 256, -32768, 32512, -1024];
 
-    /// A file with a chunk of odd length before its data.
+    /// A file with malformed tags of odd length before its data.
     fn wav([format, channels, bits]: [u16; 3], rate: u32, data: &[u8]) -> Vec<u8> {
         let chunk = |name: &[u8], body: &[u8]| {
             [name, &(body.len() as u32).to_le_bytes(), body, &[0][..body.len() % 2]].concat()
@@ -134,7 +169,7 @@ mod tests {
             [frame, bits, 0].map(u16::to_le_bytes).concat(),
         ];
         let chunks =
-            [chunk(b"fmt ", &fields.concat()), chunk(b"note", b"odd"), chunk(b"data", data)];
+            [chunk(b"fmt ", &fields.concat()), chunk(b"LIST", b"INFOodd"), chunk(b"data", data)];
         chunk(b"RIFF", &[&b"WAVE"[..], &chunks.concat()].concat())
     }
 
@@ -172,9 +207,11 @@ mod tests {
     fn a_file_that_was_written_to_a_pipe_has_no_lengths() {
         let mut bytes = wav([1, 1, 16], 16_000, &encoded(|x| x.to_le_bytes().into()));
         let data = bytes.len() - size_of_val(&SAMPLES);
-        bytes[4..8].fill(0xff);
-        bytes[data - 4..data].fill(0xff);
-        assert_eq!(read_bytes(&bytes).unwrap(), SAMPLES);
+        for length in [u32::MAX, 0x8000_0000, 0x7FFF_F000] {
+            bytes[4..8].copy_from_slice(&length.saturating_add(36).to_le_bytes());
+            bytes[data - 4..data].copy_from_slice(&length.to_le_bytes());
+            assert_eq!(read_bytes(&bytes).unwrap(), SAMPLES);
+        }
     }
 
     #[test]

@@ -13,6 +13,8 @@ const WIDTH: usize = 128;
 const HEIGHT: usize = 96;
 /// How far below a spectrogram's loudest point it is black.
 const RANGE_DB: f32 = 70.0;
+/// White is never quieter than this, 24 dB below a full-scale tone, so that a quiet room stays dark.
+const LEAST_TOP_DB: f32 = 54.0;
 /// From quiet to loud, with rising brightness.
 const HEAT: [[f32; 3]; 5] =
     [[0., 0., 10.], [70., 20., 110.], [190., 55., 90.], [250., 145., 40.], [255., 250., 190.]];
@@ -58,8 +60,7 @@ pub fn spectrogram(samples: &[f32], rate: u32) -> RgbImage {
             10.0 * (re * re + im * im + 1e-6).log10()
         }));
     }
-    // Silence stays dark.
-    let top = decibels.iter().fold(RANGE_DB - 40.0, |top, &level| level.max(top));
+    let top = decibels.iter().fold(LEAST_TOP_DB, |top, &level| level.max(top));
     heat_map(|x, y| 1.0 + (decibels[y * WIDTH + x] - top) / RANGE_DB)
 }
 

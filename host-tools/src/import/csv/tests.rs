@@ -1,4 +1,6 @@
-use super::{Columns, parse};
+use proptest::prelude::*;
+
+use super::{Columns, Series, parse};
 
 const VALUES: [f32; 6] = [0.5, -1.25, 2.0, 3.5, -4.0, 0.125];
 
@@ -61,5 +63,19 @@ fn what_is_missing_or_ambiguous_is_named() {
     ] {
         let message = parse(text, columns).unwrap_err().to_string();
         assert!(message.contains(words), "{text:?}: {message}");
+    }
+}
+
+proptest! {
+    #[test]
+    fn any_text_gives_whole_rows_of_finite_numbers_or_an_error(
+        text in "(time|x|é|# |-?[0-9]{1,4}|1e99|nan|[,;. \t\"]|[,;]|\r|\n|\n){0,40}",
+    ) {
+        for columns in [Columns::All, Columns::Count(2), Columns::Named(&names(&["x"]))] {
+            if let Ok(Series { names, values }) = parse(&text, columns) {
+                prop_assert!(!values.is_empty() && values.len() % names.len() == 0);
+                prop_assert!(values.iter().all(|value| value.is_finite()));
+            }
+        }
     }
 }
