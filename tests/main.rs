@@ -18,6 +18,7 @@ mod ram;
 mod recurrent;
 mod report;
 mod robust;
+mod stream;
 mod structure;
 mod support;
 mod tensors;

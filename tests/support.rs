@@ -70,6 +70,12 @@ impl Sandbox {
         sandbox
     }
 
+    /// Copies all that a folder of the repository holds, at any depth.
+    pub fn copy_in(&self, folder: &str) {
+        let contents = repository().join(folder).join(".");
+        expect_exit(Command::new("cp").arg("-R").args([&contents, self.0.path()]), 0);
+    }
+
     pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
         self.0.path().join(name)
     }

@@ -1,8 +1,9 @@
-//! Images in other people's firmware. `c/main.c`, `c/update.c`, `model/` and `data/` are the
-//! examples that the docs point to.
+//! Images in other people's firmware. `c/main.c`, `c/update.c`, `c/listen.c`, `model/`, `data/` and
+//! `listen/` are the examples that the docs point to.
 
 mod cpu;
 mod library;
+mod listening;
 mod program;
 mod rust;
 mod update;

@@ -39,11 +39,14 @@ impl Machine {
     #[track_caller]
     pub fn link(self, sandbox: &Sandbox, arguments: &str) {
         let Self { gcc, flash, ram, .. } = self;
+        let exported = fs::read_dir(sandbox.path("out")).unwrap().map(Result::unwrap);
+        let names = exported.map(|file| format!("out/{}", file.file_name().display()));
+        let images = Vec::from_iter(names.filter(|name| name.ends_with("_image.c"))).join(" ");
         output_of(
             sandbox,
             &format!(
                 "arm-none-eabi-gcc {STRICT} -Os {gcc} -Iout {arguments} startup.c \
-                 out/quantised_image.c out/floating_image.c out/shapes_image.c out/libtazzina.a \
+                 {images} out/libtazzina.a \
                  --specs=rdimon.specs -Wl,--defsym=FLASH={flash},--defsym=RAM={ram} -Tlink.ld \
                  -Wl,--gc-sections -o program.elf"
             ),

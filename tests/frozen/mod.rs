@@ -8,6 +8,7 @@
 //! | Name | What it is |
 //! |---|---|
 //! | `input/N`, `output/N` | the model's ports, by position; with state, one run after another |
+//! | `pushed`, `answers`, `events` | a stream's data, the bytes of its first output in each answer, and the `u32` step and class of each event |
 //! | `tensor/KEY` | a tensor of the dictionary |
 //! | `examples/N`, `labels/N` | a split section, by position |
 //! | `classes` | the class names as bytes, a line each |
@@ -22,11 +23,12 @@ use tazzina::image::{Header, SectionTag};
 use tazzina::model::Classes;
 use tazzina::signing::{Manifest, PublicKey};
 use tazzina::slots::Status;
+use tazzina::stream::Poll;
 use tazzina::tensor::DType;
-use tazzina::{Image, Model, Runner, SelfTest, kernel};
+use tazzina::{Image, Model, Runner, SelfTest, Stream, kernel};
 use zerocopy::IntoBytes;
 
-use crate::support::{read_npz, repository};
+use crate::support::{aligned, read_npz, repository};
 
 /// The public key of RFC 8032's first test, whose secret half signed these images.
 const KEY: &str = "d75a980182b10ab7d54bfed3c964073a0ee172f3daa62325af021a68f707511a";
@@ -37,12 +39,6 @@ fn images() -> Vec<PathBuf> {
     let folder = fs::read_dir(repository().join("tests/frozen/images")).unwrap();
     let paths = folder.map(|entry| entry.unwrap().path());
     paths.filter(|path| path.extension().is_some_and(|extension| extension == "bin")).collect()
-}
-
-fn aligned(bytes: &[u8]) -> Vec<u64> {
-    let mut words = vec![0; bytes.len().div_ceil(8)];
-    words.as_mut_bytes()[..bytes.len()].copy_from_slice(bytes);
-    words
 }
 
 /// Takes the model's ports out of `expected`.
@@ -87,6 +83,28 @@ fn check_run(runner: &mut Runner<'_>, expected: &mut Arrays) {
     }
 }
 
+/// Takes the stream's arrays out of `expected`.
+fn check_stream(image: &Image<'_>, expected: &mut Arrays) {
+    let model = Model::open(image, kernel::ALL).unwrap();
+    let mut arena = aligned(&vec![0xA5; model.arena_bytes()]);
+    let mut stream = Stream::open(image, model.runner(arena.as_mut_bytes()).unwrap()).unwrap();
+    let [pushed, answers, events] =
+        ["pushed", "answers", "events"].map(|name| expected.remove(name).unwrap());
+    let (mut rest, mut outputs, mut fired) = (&*pushed, Vec::<u8>::new(), Vec::new());
+    loop {
+        rest = &rest[stream.push_bytes(rest).unwrap()..];
+        match stream.poll(usize::MAX).unwrap() {
+            Poll::NeedsInput if rest.is_empty() => break,
+            Poll::NeedsInput | Poll::Working => {}
+            Poll::Answer(answer) => {
+                outputs.extend(stream.runner().output_tensor(0).unwrap().bytes());
+                fired.extend(answer.event.map(|event| [answer.step, event.class as u32]));
+            }
+        }
+    }
+    assert_eq!((outputs, fired.as_bytes()), (answers, &*events));
+}
+
 /// The tensors, splits and class names, as an `.npz` has them.
 fn stored_arrays(image: &Image<'_>) -> Arrays {
     let mut arrays = Arrays::new();
@@ -123,7 +141,8 @@ fn released_images_give_their_answers() {
         let arrays = read_npz(&path.with_extension("npz")).into_iter();
         let mut expected: Arrays = arrays.map(|array| (array.name, array.bytes)).collect();
         if image.section(SectionTag::MODEL).is_ok() {
-            check_model(&image, &mut expected);
+            let check = if expected.contains_key("pushed") { check_stream } else { check_model };
+            check(&image, &mut expected);
             let model = Model::open(&image, kernel::ALL).unwrap();
             kernels.extend(model.kernels());
         }

@@ -12,11 +12,16 @@ fn text_of(page: &str) -> String {
     fs::read_to_string(repository().join(page)).unwrap()
 }
 
-/// Runs a page's `tazzina` commands in one folder, and gives the number of them.
+/// Runs a page's `tazzina` commands in one folder, and gives the number of them. What its Python
+/// scripts make is among the files that it copies.
 fn follow(page: &str) -> usize {
     let (text, sandbox) = (text_of(page).replace("\\\n", ""), Sandbox::new());
     let blocks = text.split("```sh\n").skip(1).map(|rest| rest.split_once("```").unwrap().0);
-    let commands = blocks.flat_map(str::lines).filter_map(|line| line.strip_prefix("tazzina "));
+    let lines = blocks.flat_map(str::lines).inspect(|line| {
+        let copied = line.strip_prefix("cp -R $CHECKOUT/").and_then(|it| it.strip_suffix("/. ."));
+        copied.into_iter().for_each(|folder| sandbox.copy_in(folder));
+    });
+    let commands = lines.filter_map(|line| line.strip_prefix("tazzina "));
     let mut board: Option<Emulator> = None;
     let run = |command: &str| {
         if let Some(refused) = command.strip_suffix("# refused") {
@@ -40,7 +45,7 @@ fn on_device_the_readmes_commands_run() {
 
 #[test]
 fn on_device_the_tutorials_commands_run() {
-    assert_eq!(follow("docs/tutorial.md"), 15);
+    assert_eq!(follow("docs/tutorial.md"), 22);
 }
 
 #[test]

@@ -6,7 +6,8 @@ use tazzina_fuzz::{mutate, saved};
 use tazzina_tools::Build;
 
 const SOUND: &str = "[audio]\nfeatures = 'micro'\nrate = 16000\nwindow = 64\nhop = 64\nbands = 4";
-const NET: &str = "input: 'x' input_shape { dim: [1, 2, 2] } layer { type: 'ReLU' bottom: 'x' top: 'y' }";
+const NET: &str =
+    "input: 'x' input_shape { dim: [1, 2, 2] } layer { type: 'ReLU' bottom: 'x' top: 'y' }";
 
 libfuzzer_sys::fuzz_target!(|file: &[u8]| {
     let build = match file {

@@ -29,7 +29,8 @@ fn damage_behind_a_good_checksum_gives_an_error_or_a_result() {
         let sections: Vec<_> = Image::open(&image).unwrap().sections().collect();
         for (tag, section) in sections {
             let start = section.as_ptr().addr() - image.as_ptr().addr();
-            for _ in 0..if tag == SectionTag::MODEL { 100 } else { 10 } {
+            let is_run = [SectionTag::MODEL, SectionTag::STREAM].contains(&tag);
+            for _ in 0..if is_run { 100 } else { 10 } {
                 // A section's structure comes before its bulk.
                 let (mut copy, reach) = (image.to_vec(), section.len().min(16 << below(8)));
                 for _ in 0..=below(2) {

@@ -5,9 +5,9 @@ use std::ops::Deref;
 
 use tazzina::dataset::{Dataset, DatasetError, ExternalImage, Mapped, Split};
 use tazzina::dict::DictView;
-use tazzina::image::Header;
+use tazzina::image::{Header, SectionTag};
 use tazzina::model::{Classes, Progress};
-use tazzina::{Error, Image, Model, SelfTest, kernel};
+use tazzina::{Error, Image, Model, SelfTest, Stream, kernel};
 use zerocopy::IntoBytes;
 
 /// The RAM of the imagined device.
@@ -79,6 +79,7 @@ fn infer(image: &Image) -> Result<bool, Error> {
     // The image's own bytes are as good a noise as any.
     let length = model.arena_bytes().min(ARENA_BYTES);
     let mut arena = Words::of(&image.bytes().repeat(length / image.bytes().len() + 1)[..length]);
+    _ = listen(image, &model, arena.bytes_mut());
     let mut runner = model.runner(arena.bytes_mut())?;
     for _ in 0..STEPS {
         if runner.step(STEP_WORK)? == Progress::Done {
@@ -90,4 +91,16 @@ fn infer(image: &Image) -> Result<bool, Error> {
         }
     }
     Ok(false)
+}
+
+/// Pushes the image's own bytes to its stream, over and over.
+fn listen(image: &Image, model: &Model, arena: &mut [u8]) -> Result<(), Error> {
+    image.section(SectionTag::STREAM)?;
+    let mut stream = Stream::open(image, model.runner(arena)?)?;
+    black_box(stream.info());
+    for piece in image.bytes().chunks(99).cycle().take(STEPS / 4) {
+        stream.push_bytes(piece)?;
+        stream.poll(STEP_WORK)?;
+    }
+    stream.reset()
 }
