@@ -26,6 +26,7 @@ const NEEDED: [&str; 4] =
     ["core/src/lib.rs", "firmware/src/lib.rs", "firmware/boards/microbit.toml", "Cargo.lock"];
 
 fn main() -> Result<()> {
+    println!("cargo::rustc-env=HOST_TRIPLE={}", env::var("TARGET")?);
     let mut files = Files::new();
     for (name, key) in CRATES {
         let folder = env::var(format!("DEP_{key}_FOLDER"))

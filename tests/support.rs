@@ -132,5 +132,7 @@ pub fn expect_exit(command: &mut Command, code: i32) -> Printed {
     let [stdout, stderr] =
         [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes).into_owned());
     assert_eq!(output.status.code(), Some(code), "{command:?}\n{stdout}\n{stderr}");
+    // Lines of progress come or not as the machine is slow or fast.
+    let stderr = stderr.split_inclusive('\n').filter(|it| !it.ends_with(" s so far)\n")).collect();
     Printed { stdout, stderr }
 }

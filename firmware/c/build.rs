@@ -35,11 +35,11 @@ fn enumerators() -> impl Iterator<Item = String> {
     })
 }
 
-/// `uint64_t opaque[32]; } tazzina_handle;` gives `HANDLE_BYTES`.
+/// `TAZZINA_OPAQUE(32); } tazzina_handle;` gives `HANDLE_BYTES`.
 fn opaque_sizes() -> impl Iterator<Item = String> {
-    HEADER.split("uint64_t opaque[").skip(1).filter_map(|rest| {
-        let (words, rest) = rest.split_once(']')?;
+    HEADER.split("    TAZZINA_OPAQUE(").skip(1).filter_map(|rest| {
+        let (words, rest) = rest.split_once(')')?;
         let name = rest.split_once("tazzina_")?.1.split_once(';')?.0.to_uppercase();
-        Some(format!("pub const {name}_BYTES: usize = {words} * 8;\n"))
+        Some(format!("pub const {name}_BYTES: usize = {words} * OPAQUE_WORD;\n"))
     })
 }

@@ -22,6 +22,15 @@ extern "C" {
 #define TAZZINA_ALIGNMENT 8
 #define TAZZINA_MAX_RANK 8
 
+/* The private part of a structure. A 64-bit PC needs twice the size and alignment. */
+#if UINTPTR_MAX == UINT32_MAX
+#define TAZZINA_OPAQUE(words) uint64_t opaque[words]
+#elif defined(_MSC_VER)
+#define TAZZINA_OPAQUE(words) __declspec(align(16)) uint64_t opaque[2 * (words)]
+#else
+#define TAZZINA_OPAQUE(words) __attribute__((aligned(16))) uint64_t opaque[2 * (words)]
+#endif
+
 /* TAZZINA_OK, or why a call failed. tazzina_error_text has the details. These are not C enums,
  * whose size depends on the compiler's flags. */
 typedef int32_t tazzina_status;
@@ -69,7 +78,7 @@ enum {
 /* An open image. It may be static or on the stack, may be moved, and needs no closing.
  * Until tazzina_open has been called on it, it must be all zeros or not be used. */
 typedef struct tazzina_handle {
-    uint64_t opaque[32];
+    TAZZINA_OPAQUE(32);
 } tazzina_handle;
 
 /* An input, an output, or a tensor of the image's dictionary. */
@@ -171,7 +180,7 @@ char *tazzina_error_text(const tazzina_handle *handle, char *text, size_t size);
 /* The stream of an image that was built with --prep. The rules for a tazzina_handle hold for it too,
  * and calls on one stream must not interrupt one another. */
 typedef struct tazzina_stream {
-    uint64_t opaque[64];
+    TAZZINA_OPAQUE(64);
 } tazzina_stream;
 
 /* A frame is one sample of sound, one reading of all a sensor's channels, or a camera's picture. */
@@ -219,7 +228,7 @@ char *tazzina_stream_error_text(const tazzina_stream *stream, char *text, size_t
 /* One split of an image's dataset, such as "train" or "test". The rules for a tazzina_handle hold
  * for it too. It reads the image, and does not need the handle once it is open. */
 typedef struct tazzina_split {
-    uint64_t opaque[32];
+    TAZZINA_OPAQUE(32);
 } tazzina_split;
 
 /* The label of an example that has none, and the best class of an output without scores. */
@@ -315,7 +324,7 @@ typedef struct tazzina_flash {
 /* The current image, and room for the next or the previous one. The rules for a tazzina_handle hold
  * for it too, but one flash must have only one. */
 typedef struct tazzina_slots {
-    uint64_t opaque[128];
+    TAZZINA_OPAQUE(128);
 } tazzina_slots;
 
 /* Finds the current image, and succeeds even if there is none. Opening counts as a start of the
@@ -365,7 +374,7 @@ tazzina_status tazzina_slots_roll_back(tazzina_slots *slots, void *arena, size_t
 /* After TAZZINA_ERROR_NEEDS_FIRST_PASS, the image must come twice. Begin with its last 64 bytes,
  * append all of it, and approve it; nothing is erased so far. Then update as usual. */
 typedef struct tazzina_first_pass {
-    uint64_t opaque[128];
+    TAZZINA_OPAQUE(128);
 } tazzina_first_pass;
 
 tazzina_status tazzina_first_pass_begin(tazzina_first_pass *pass, tazzina_slots *slots, const uint8_t signature[64]);

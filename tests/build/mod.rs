@@ -1,5 +1,7 @@
 //! `build` and `inspect`, on the demo's network and generated shapes.
 
+mod hints;
+
 use serde_json::Value;
 
 use crate::support::{Sandbox, expect_exit, read_npz};

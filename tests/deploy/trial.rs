@@ -40,7 +40,8 @@ fn on_device_a_signed_fleet_goes_back_unless_it_is_confirmed() {
     sandbox.refuses(&format!("update --confirm {BOARD}"), &["trial is over", "again"]);
     sandbox.refuses(&format!("update --rollback {BOARD}"), &["never confirmed"]);
 
-    sandbox.run(&format!("update 2.bin --trial {BOARD}"));
+    let said = sandbox.run(&format!("update 2.bin --trial {BOARD} --json")).json();
+    assert!(said["running"]["version"] == "2" && said["previous"]["version"] == "1", "{said}");
     sandbox.run(&format!("update --confirm {BOARD}"));
     expect(&sandbox, BOARD, "2", false, 2);
     sandbox.refuses(&format!("update --rollback {BOARD}"), &["floor, 2"]);

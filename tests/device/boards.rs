@@ -44,6 +44,8 @@ fn scores_and_verifies(board: &str) {
         let scored = |device| sandbox.run(&format!("eval shapes.bin {examples} --json {device}"));
         assert_eq!(scored(format!("--qemu {board}")).json(), scored(String::new()).json());
     }
+    let found = sandbox.run(&format!("verify shapes.bin --qemu {board} --limit 1 --json")).json();
+    assert!(found["board"] == board && found["matches"] == true && found["inputs"] == 1, "{found}");
     let verified = sandbox.run(&format!("verify shapes.bin --qemu {board}"));
     assert!(verified.stdout.starts_with(&format!("{board} gives the host's bytes")));
     let log = format!("device: opened an image of {} bytes", sandbox.read("shapes.bin").len());

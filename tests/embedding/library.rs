@@ -37,6 +37,7 @@ fn on_device_the_library_offers_the_headers_functions_and_needs_nothing() {
     let sandbox = exported("--core cortex-m4");
     let symbols = output_of(&sandbox, "arm-none-eabi-nm --extern-only -j out/libtazzina.a");
     let header = String::from_utf8(sandbox.read("out/tazzina.h")).unwrap();
+    let (header, _inline_helpers) = header.split_once("#ifndef TAZZINA_IMAGES_H").unwrap();
     let calls = header.split([' ', '*']).filter_map(|word| Some(word.split_once('(')?.0));
     let mut functions: Vec<_> = calls.filter(|name| name.starts_with("tazzina_")).collect();
     functions.sort_unstable();

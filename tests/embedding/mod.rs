@@ -1,6 +1,7 @@
 //! Images in other people's firmware. `c/main.c`, `c/update.c`, `c/listen.c`, `model/`, `data/` and
 //! `listen/` are the examples that the docs point to.
 
+mod build_systems;
 mod cpu;
 mod library;
 mod listening;

@@ -93,8 +93,9 @@ fn a_model_can_have_thousands_of_nodes() {
 #[test]
 fn a_build_needs_three_times_its_model_in_memory_and_six_to_calibrate() {
     const SIDE: usize = 3000;
-    // What the command takes for its code, its stacks and small allocations.
-    const BASE_KIB: usize = 200_000;
+    // What the command takes for its code, its stacks and small allocations. The C library
+    // reserves 64 MiB of addresses for each of its two other threads.
+    const BASE_KIB: usize = 266_000;
     let matrix = Message::default().number(1, SIDE as i64).number(1, SIDE as i64).number(2, 1);
     let weights: Vec<_> = (0..SIDE * SIDE).map(|index| (index % 251) as f32 - 125.0).collect();
     let matrix = matrix.with(8, "w").with(9, weights.as_bytes());

@@ -25,6 +25,7 @@ pub struct Driver {
     reserved: [u32; 4],
 }
 
+#[cfg(target_pointer_width = "32")]
 const _: () = assert!(size_of::<Driver>() == 40);
 
 pub struct Flash {

@@ -20,6 +20,7 @@ pub struct Info {
     reserved: [u32; 8],
 }
 
+#[cfg(target_pointer_width = "32")]
 const _: () = assert!(size_of::<Info>() == 64);
 
 impl From<slots::Status<'_>> for Info {

@@ -1,39 +1,6 @@
-//! The functions of `tazzina.h`, which documents them. Each turns pointers into references and
-//! slices, trusting the caller for what the header asks.
-//!
-//! Handles, streams, splits and slots each have their own type of failure and their own `error_text`, so a
-//! program links neither the code nor the messages of a part that it does not use.
+//! The library as a program, so that the linker makes one object of it for a Cortex-M.
 
 #![no_std]
 #![no_main]
 
-mod flash;
-mod handle;
-mod inference;
-mod info;
-mod memory;
-mod object;
-mod pointer;
-mod signing;
-mod slots;
-mod split;
-mod status;
-mod stream;
-mod tensor;
-mod text;
-mod update;
-
-/// The header's enumerators, and the sizes of its opaque structures.
-#[expect(dead_code, reason = "types are numbered as `DType` is")]
-mod header {
-    include!(concat!(env!("OUT_DIR"), "/header.rs"));
-}
-
-static KERNELS: &[tazzina::kernel::Kernel] = include!(concat!(env!("OUT_DIR"), "/kernels.rs"));
-
-/// No input makes `tazzina` panic. If a bug does, the program's own fault handler learns of it.
-#[panic_handler]
-fn panic(_: &core::panic::PanicInfo) -> ! {
-    // SAFETY: an undefined instruction does nothing but fault.
-    unsafe { core::arch::asm!("udf #0", options(noreturn)) }
-}
+use tazzina_c as _;

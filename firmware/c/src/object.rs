@@ -39,7 +39,7 @@ impl<S: State> Object<S> {
         place: &mut MaybeUninit<Self>,
         open: impl FnOnce() -> Result<S, S::Failure>,
     ) -> Status {
-        const { assert!(size_of::<Self>() <= S::BYTES && align_of::<Self>() <= align_of::<u64>()) };
+        const { assert!(size_of::<Self>() <= S::BYTES && align_of::<Self>() <= header::OPAQUE_WORD) };
         match arch::check() {
             Ok(()) => Self::open_unchecked(place, open),
             Err(error) => {

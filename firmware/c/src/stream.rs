@@ -76,6 +76,7 @@ struct Polled {
     reserved: [u32; 4],
 }
 
+#[cfg(target_pointer_width = "32")]
 const _: () = assert!(size_of::<Info>() == 48 && size_of::<Polled>() == 32);
 
 impl From<Poll> for Polled {

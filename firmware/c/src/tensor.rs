@@ -16,6 +16,7 @@ pub struct Tensor {
     reserved: [u32; 7],
 }
 
+#[cfg(target_pointer_width = "32")]
 const _: () = assert!(size_of::<Tensor>() == 96 && tazzina::tensor::MAX_RANK == 8);
 
 impl Tensor {

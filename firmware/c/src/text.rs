@@ -19,6 +19,7 @@ impl Text {
 
     /// In Armv6-M assembly, so that it also works on a core that cannot run the rest of the library.
     /// For a Cortex-M55, the compiler gives any such loop instructions that older cores lack.
+    #[cfg(target_os = "none")]
     #[inline(never)]
     pub fn push(&mut self, text: &str) {
         if self.room == 0 {
@@ -47,6 +48,19 @@ impl Text {
                 options(nostack),
             );
         }
+    }
+
+    #[cfg(not(target_os = "none"))]
+    pub fn push(&mut self, text: &str) {
+        let Some(most) = self.room.checked_sub(1) else { return };
+        let length = text.len().min(most);
+        // SAFETY: it reads no more than `text`, and writes no more than `room` bytes at `end`.
+        unsafe {
+            self.end.copy_from(text.as_ptr(), length);
+            self.end = self.end.add(length);
+            self.end.write(0);
+        }
+        self.room -= length;
     }
 }
 

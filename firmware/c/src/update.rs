@@ -82,7 +82,7 @@ enum FirstPass {
 
 const _: () = assert!(
     size_of::<FirstPass>() <= header::FIRST_PASS_BYTES
-        && align_of::<FirstPass>() <= align_of::<u64>()
+        && align_of::<FirstPass>() <= header::OPAQUE_WORD
 );
 
 #[unsafe(no_mangle)]

@@ -1,8 +1,10 @@
 //! Checks that an image fits a board, and names the largest parts if not.
 
+use tazzina::image::SectionTag;
+
 use crate::base::image_file::ImageFile;
 use crate::base::progress::count;
-use crate::compile::schedule::stored::StoredCall;
+use crate::compile::schedule::stored::{Note, StoredCall};
 use crate::compile::{Compiled, Fidelity, Ram, schedule};
 use crate::target::board::Board;
 use crate::{Error, Result};
@@ -52,29 +54,56 @@ pub fn room_for_data(
     mapped: &ImageFile,
     fidelity: Option<&Fidelity>,
 ) -> Result<Option<usize>> {
+    let expect_within = |room: usize, whose: &str, more_room: &str| {
+        let needed = mapped.bytes().len();
+        if needed <= room {
+            return Ok(());
+        }
+        let (largest, remedies) = flash_remedies(mapped, fidelity.is_some());
+        refuse!(
+            "the image needs {} bytes of flash, and {whose} {}{largest}", count(needed), count(room);
+            "{}{more_room}", String::from_iter(remedies.iter().map(|it| format!("{it}, or ")))
+        )
+    };
     if let Some(board) = board {
-        let fits = expect_flash(mapped, board.mapped_room(), &format!("{} has", board.name));
-        fits.map_err(|error| blame_widening(error, board, fidelity))?;
+        expect_within(board.mapped_room(), &format!("{} has", board.name), "choose a larger board")
+            .map_err(|error| blame_widening(error, board, fidelity))?;
     }
-    budget.iter().try_for_each(|&bytes| expect_flash(mapped, bytes, "--flash gives"))?;
+    budget
+        .iter()
+        .try_for_each(|&it| expect_within(it, "--flash gives", "give a larger --flash"))?;
     let room = budget.into_iter().chain(board.map(Board::image_room)).min();
     Ok(room.map(|room| room - mapped.bytes().len()))
 }
 
-fn expect_flash(mapped: &ImageFile, room: usize, whose: &str) -> Result<()> {
-    let needed = mapped.bytes().len();
-    if needed <= room {
-        return Ok(());
+/// A clause that names the largest layer, if the weights matter, and what would shrink the image.
+fn flash_remedies(mapped: &ImageFile, is_calibrated: bool) -> (String, Vec<&'static str>) {
+    let (image, calls) = (mapped.image(), schedule::stored::calls(&mapped.image()));
+    let matters = |bytes: usize| bytes >= image.bytes().len() / 5;
+    let bytes = |call: &StoredCall| call.footprint.data_bytes;
+    let (mut clause, mut remedies) = (String::new(), Vec::new());
+    if !is_calibrated && matters(calls.iter().filter(|it| has_float_weights(it)).map(bytes).sum()) {
+        remedies.push("make the model int8 with --calibrate");
     }
-    let short =
-        format!("the image needs {} bytes of flash, and {whose} {}", count(needed), count(room));
-    let calls = schedule::stored::calls(&mapped.image());
-    let weights: usize = calls.iter().map(|call| call.footprint.data_bytes).sum();
-    match calls.iter().rev().max_by_key(|call| call.footprint.data_bytes) {
-        Some(StoredCall { note, footprint }) if weights >= needed / 2 => refuse!(
-            "{short}; the largest layer is {:?} ({}), with {} bytes", note.name, note.op, count(footprint.data_bytes);
-            "make a float model int8 with --calibrate, or shrink that layer, or choose a larger board"
-        ),
-        _ => refuse!("{short}"; "narrow the tensors with --cast, or choose a larger board"),
+    if let Some(largest) = calls.iter().rev().max_by_key(|it| bytes(it))
+        && matters(calls.iter().map(bytes).sum())
+    {
+        let (Note { name, op, .. }, size) = (&largest.note, bytes(largest));
+        clause = format!("; the largest layer is {name:?} ({op}), with {} bytes", count(size));
+        remedies.push(if matters(size) {
+            "shrink that layer"
+        } else {
+            "use fewer or narrower layers"
+        });
     }
+    if image.section(SectionTag::TENSORS).is_ok_and(|it| matters(it.len())) {
+        remedies.push("narrow the tensors with --cast");
+    }
+    (clause, remedies)
+}
+
+/// Of the kinds that calibration narrows. Only a kernel's name tells how it stores them.
+fn has_float_weights(StoredCall { footprint, .. }: &StoredCall) -> bool {
+    let name = footprint.kernel.name().unwrap_or_default();
+    name.ends_with("_F32") && !["_TO_", "TREE", "SVM"].iter().any(|word| name.contains(word))
 }

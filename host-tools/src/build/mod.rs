@@ -8,6 +8,7 @@ pub(crate) mod preprocessing;
 pub(crate) mod release;
 mod self_test;
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use tazzina::tensor::DType;
@@ -16,6 +17,7 @@ pub use built::Built;
 
 use crate::Result;
 use crate::base::error::Context;
+use crate::base::files;
 use crate::base::image_file::ImageFile;
 use crate::compile::{self, Budget, Compiled, Ram};
 use crate::data::{self, Examples};
@@ -274,6 +276,17 @@ impl Build {
         let unsigned = ImageFile::assemble(&sections)?;
         drop(sections);
         Ok(Built { image: release.seal(unsigned)?, board, fidelity })
+    }
+
+    /// As [`run`](Self::run), with the files that it read and the folders whose files it took.
+    pub(crate) fn run_watched(&self) -> (Result<Built>, BTreeSet<PathBuf>) {
+        let (built, opened) = files::watching(|| self.run());
+        let data = self.data.sources.iter().map(|source| &source.path).chain(&self.calibrate);
+        // Adding a file changes the date of its own folder only.
+        let folders = opened.iter().filter_map(|file| file.parent());
+        let folders = folders.filter(|folder| data.clone().any(|it| folder.starts_with(it)));
+        let inputs = opened.iter().chain(data.clone()).cloned().chain(folders.map(PathBuf::from));
+        (built, inputs.collect())
     }
 
     fn compile(&self, mut subject: Subject, board: Option<&Board>) -> Result<Compiled> {

@@ -83,7 +83,9 @@ enum Command {
 pub fn main() -> ExitCode {
     output::start_logging();
     crate::base::files::tidy_when_interrupted();
-    let result = match Command::parse() {
+    let command = Command::parse();
+    let _working = crate::base::progress::spinner("Working");
+    let result = match command {
         Command::Demo(args) => demo::run(args),
         Command::Build(args) => build::run(*args),
         Command::Inspect(args) => inspect::run(args),

@@ -7,11 +7,11 @@ use comfy_table::{CellAlignment, Table, presets};
 use console::style;
 use log::{Level, LevelFilter, Metadata, Record};
 
-use crate::base::progress::printable;
+use crate::base::progress::{aside, printable};
 
 /// Prints one line of results. A reader that has left needs no more; any other failure is fatal.
 pub fn line(text: fmt::Arguments<'_>) {
-    match writeln!(io::stdout(), "{text}") {
+    match aside(|| writeln!(io::stdout(), "{text}")) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             log::error!("cannot write to standard output: {error}");
             std::process::exit(1);
@@ -64,7 +64,7 @@ impl log::Log for Stderr {
         };
         if self.enabled(record.metadata()) {
             // There is nowhere left to report a broken stderr.
-            _ = writeln!(io::stderr(), "{}{}", label.bold().for_stderr(), record.args());
+            _ = aside(|| writeln!(io::stderr(), "{}{}", label.bold().for_stderr(), record.args()));
         }
     }
 

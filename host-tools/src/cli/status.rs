@@ -1,4 +1,4 @@
-use serde::Serialize;
+use serde_json::{Value, json};
 
 use super::device_args::DeviceArgs;
 use super::output;
@@ -22,19 +22,6 @@ pub struct Args {
     device: DeviceArgs,
 }
 
-#[derive(Serialize)]
-struct Report<'a> {
-    board: &'a str,
-    core: &'a str,
-    running: &'a Option<Installed>,
-    spare: &'a Option<Installed>,
-    slots: Option<bool>,
-    floor: Option<u64>,
-    kernels: Vec<String>,
-    image_room: usize,
-    arena_room: usize,
-}
-
 pub fn run(args: Args) -> Result<()> {
     let device = Snapshot::take(&mut args.device.link()?)?;
     if device.is_old_firmware() {
@@ -43,19 +30,9 @@ pub fn run(args: Args) -> Result<()> {
              `tazzina flash` replaces it"
         );
     }
-    let Snapshot { identity, running, spare, floor, has_slots } = &device;
+    let Snapshot { spare, floor, has_slots, .. } = &device;
     if args.json {
-        output::json(&Report {
-            board: &identity.board,
-            core: &identity.core,
-            running,
-            spare,
-            slots: *has_slots,
-            floor: *floor,
-            kernels: kernels(&device),
-            image_room: identity.image_room,
-            arena_room: identity.arena_room,
-        });
+        output::json(&json(&device));
         return Ok(());
     }
     print_device(&device);
@@ -74,6 +51,21 @@ pub fn run(args: Args) -> Result<()> {
     }
     say!("kernels  {}", kernels(&device).join(", "));
     Ok(())
+}
+
+pub fn json(device: &Snapshot) -> Value {
+    let Snapshot { identity, running, spare, floor, has_slots } = device;
+    json!({
+        "board": identity.board,
+        "core": identity.core,
+        "running": running,
+        "spare": spare,
+        "slots": has_slots,
+        "floor": floor,
+        "kernels": kernels(device),
+        "image_room": identity.image_room,
+        "arena_room": identity.arena_room,
+    })
 }
 
 pub fn print_device(device: &Snapshot) {

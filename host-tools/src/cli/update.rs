@@ -1,10 +1,11 @@
 use std::path::PathBuf;
 
 use clap::ArgGroup;
+use serde_json::json;
 use tazzina::slots::Options;
 
 use super::device_args::DeviceArgs;
-use super::status;
+use super::{output, status};
 use crate::Result;
 use crate::base::error::Context;
 use crate::base::image_file::ImageFile;
@@ -40,6 +41,9 @@ pub struct Args {
     /// Returns to the previous flash image, instead of sending one
     #[arg(long)]
     rollback: bool,
+    /// Prints JSON: what `status --json` would afterwards, and what ran before
+    #[arg(long)]
+    json: bool,
     #[command(flatten)]
     device: DeviceArgs,
 }
@@ -48,7 +52,9 @@ pub fn run(args: Args) -> Result<()> {
     let image = args.image.as_deref().map(ImageFile::read).transpose()?;
     let mut link = args.device.link()?;
     let before = Snapshot::take(&mut link)?;
-    status::print_device(&before);
+    if !args.json {
+        status::print_device(&before);
+    }
     let options = Options { trial: args.trial, new_interface: args.new_interface };
     match image.as_ref().zip(args.image) {
         Some((image, path)) => update::send(&mut link, &before, image, options).in_file(path)?,
@@ -61,6 +67,12 @@ pub fn run(args: Args) -> Result<()> {
         .map(|it| it.identity.image.map_or("none".into(), |checksum| format!("{checksum:08x}")));
     if after.running.as_ref().is_some_and(|running| running.trial) {
         log::info!("keep it with `tazzina update --confirm`, before the device starts twice");
+    }
+    if args.json {
+        let mut report = status::json(&after);
+        report["previous"] = json!(before.running);
+        output::json(&report);
+        return Ok(());
     }
     say!("image    {now}, was {was}");
     status::print_running(&after);

@@ -2,16 +2,18 @@ use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use serde_json::{Value, json};
 use tazzina::image::SectionTag;
 
 use super::device_args::DeviceArgs;
+use super::output;
 use crate::Result;
 use crate::base::engine::Host;
 use crate::base::error::Context;
 use crate::base::image_file::ImageFile;
 use crate::base::progress;
 use crate::base::tensor::Tensor;
-use crate::compile::schedule;
+use crate::compile::schedule::{self, stored::Note};
 use crate::data::{Dataset, Purpose, Sensor};
 use crate::device::verify::{self, Difference};
 
@@ -30,6 +32,9 @@ pub struct Args {
     /// How many inputs to try
     #[arg(long, value_name = "N", default_value = "3")]
     limit: NonZeroU32,
+    /// Prints JSON, also when the device differs
+    #[arg(long)]
+    json: bool,
     #[command(flatten)]
     device: DeviceArgs,
 }
@@ -43,6 +48,13 @@ pub fn run(args: Args) -> Result<()> {
     let (mut host, mut device) = (Host::of(&file)?, args.device.required_device(&file)?);
     let (kind, count) =
         stored.as_ref().map_or(("seeded input", limit), |all| ("example", all.len()));
+    let board = device.identity.board.clone();
+    let print_json = |tried: usize, difference: Value| {
+        let matches = difference.is_null();
+        output::json(
+            &json!({ "board": board, "inputs": tried, "matches": matches, "difference": difference }),
+        );
+    };
 
     for index in progress::bar("Verifying", count).wrap_iter(0..count) {
         let inputs = match &stored {
@@ -57,21 +69,30 @@ pub fn run(args: Args) -> Result<()> {
             };
             difference = verify::compare_streams(&mut host, &mut device, &recording)?;
         }
-        let place = match difference {
+        let (place, mut keys) = match difference {
             None => continue,
             Some(Difference::Layer(layer)) => {
-                format!("layer {layer}, {:?} ({})", layers[layer].note.name, layers[layer].note.op)
+                let Note { name, op, .. } = &layers[layer].note;
+                (format!("layer {layer}, {name:?} ({op})"), json!({ "layer": layer, "name": name }))
             }
-            Some(Difference::Output(output)) => format!("output {output}"),
-            Some(Difference::Answer(step)) => format!("answer {step} of the stream"),
+            Some(Difference::Output(at)) => (format!("output {at}"), json!({ "output": at })),
+            Some(Difference::Answer(step)) => {
+                (format!("answer {step} of the stream"), json!({ "answer": step }))
+            }
         };
+        keys["input"] = index.into();
+        args.json.then(|| print_json(index + 1, keys));
         let error = error!("on {kind} {index}, the device first differs from the host in {place}");
         return Err(error.in_file(&args.image).help(
             "check the board's clock, memory and firmware; \
              if they are sound, please report this with the image",
         ));
     }
-    let (board, plural) = (&device.identity.board, if count == 1 { "" } else { "s" });
+    if args.json {
+        print_json(count, Value::Null);
+        return Ok(());
+    }
+    let plural = if count == 1 { "" } else { "s" };
     let answers = if sensor.is_some() { " and every answer" } else { "" };
     say!("{board} gives the host's bytes in every layer{answers}, on {count} {kind}{plural}");
     Ok(())

@@ -1,26 +1,36 @@
-//! The files of `tazzina export`: a header, a library, and a C array for each image.
+//! The files of `tazzina export`: a header, a library, a C array for each image, and what build
+//! systems need.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use tazzina::kernel::{self, Kernel};
+use tazzina::model::Classes;
 use tazzina::signing::PublicKey;
+use tazzina::tensor::Quantisation;
 
-pub use super::variant::Variant;
+pub use super::layout::BuildSystem;
+use super::layout::{Contents, KEY_FILE, Layout};
+pub use super::variant::{FloatAbi, Platform, Variant};
 use super::{Array, ImageConstants, library};
 use crate::Result;
 use crate::base::error::Context;
+use crate::base::files;
 use crate::base::image_file::ImageFile;
 use crate::base::names::SafeNames;
+use crate::base::stream::has_stream;
 use crate::build::keys;
 use crate::target::embedded_sources::C_HEADER;
 
 /// An array of these has the alignment of an image or an arena.
 const WORD_BYTES: usize = size_of::<u64>();
 
+const HELPERS: &str = include_str!("templates/quantise.h");
+
 pub struct Export {
     pub images: Vec<PathBuf>,
-    pub variant: Variant,
+    pub platform: Platform,
+    /// What to lay the folder out for, beside CMake.
+    pub system: Option<BuildSystem>,
     /// Whether the library has even the kernels that these images do not need.
     pub all_kernels: bool,
     /// The file of a public key to put in the header.
@@ -32,34 +42,57 @@ struct Named {
     name: String,
     file: ImageFile,
     facts: ImageConstants,
+    /// The image's named classes, or else the elements of its first output.
+    classes: usize,
 }
 
 impl Export {
-    /// The names and bytes of the files.
-    pub fn files(&self) -> Result<Vec<(String, Vec<u8>)>> {
+    /// The paths and bytes of the files that are to go in `folder`.
+    pub fn files(&self, folder: &Path) -> Result<Vec<(String, Vec<u8>)>> {
         // Flags that do not go together are the first thing to report.
-        self.variant.target()?;
+        if let Platform::CortexM(variant) = self.platform {
+            variant.target()?;
+        }
+        let layout = Layout::new(self.system, self.platform)?;
         let key = self.key.as_deref().map(keys::read_public).transpose()?;
         let mut names = SafeNames::default();
         let named = |path: &PathBuf| {
             let name = names.name(&path.file_stem().unwrap_or_default().to_string_lossy());
-            let file = ImageFile::read(path)?;
-            Ok(Named { name, facts: ImageConstants::of(&file.image()).in_file(path)?, file })
+            Named::new(name, ImageFile::read(path)?).in_file(path)
         };
         let images = self.images.iter().map(named).collect::<Result<Vec<_>>>()?;
 
-        let kernels: BTreeSet<_> = if self.all_kernels {
-            kernel::ALL.iter().map(Kernel::id).filter_map(|id| id.name()).collect()
-        } else {
-            images.iter().flat_map(|image| image.facts.kernels.iter().copied()).collect()
+        let library = match self.platform {
+            Platform::CortexM(variant) => library::build(variant, self.kernels(&images))?,
+            Platform::Host => library::for_host()?,
         };
-        let kernels = Vec::from_iter(kernels).join(" ");
-        let mut files = vec![
-            ("tazzina.h".to_owned(), self.header(&images, key).into()),
-            ("libtazzina.a".to_owned(), library::build(self.variant, kernels)?),
+        let source = |image: &Named| format!("{}{}_image.c", layout.sources, image.name);
+        let example = images.iter().find(|it| it.file.model().is_ok()).unwrap_or(&images[0]);
+        let contents = Contents {
+            sources: images.iter().map(source).collect(),
+            example: (&example.name, has_stream(&example.file.image())),
+            stack_bytes: 2048,
+            all_kernels: self.all_kernels,
+            has_key: key.is_some(),
+        };
+        let mut written = vec![
+            (format!("{}tazzina.h", layout.headers), self.header(&images, key).into()),
+            (format!("{}{}", layout.libraries, self.platform.library_name()), library),
         ];
-        files.extend(images.iter().map(|it| (format!("{}_image.c", it.name), it.array().into())));
-        Ok(files)
+        written.extend(images.iter().map(|image| (source(image), image.array().into())));
+        written.extend(layout.files(&contents, folder));
+        if let Some(path) = &self.key {
+            written.push((KEY_FILE.into(), files::read(path)?));
+        }
+        Ok(written)
+    }
+
+    fn kernels(&self, images: &[Named]) -> String {
+        if self.all_kernels {
+            return library::every_kernel();
+        }
+        let needed = images.iter().flat_map(|image| image.facts.kernels.iter().copied());
+        Vec::from_iter(BTreeSet::from_iter(needed)).join(" ")
     }
 
     fn header(&self, images: &[Named], key: Option<PublicKey>) -> String {
@@ -70,10 +103,10 @@ impl Export {
         let shared = buffer_size("TAZZINA_SHARED", most(|it| it.arena_bytes - it.state_bytes));
         let declarations = String::from_iter(images.iter().map(Named::declarations));
         let key = key.map(key_definition).unwrap_or_default();
-        let variant = self.variant;
+        let platform = self.platform;
         format!(
             r#"{C_HEADER}
-/* The images that `tazzina export` was given. The library is for the {variant}. */
+/* The images that `tazzina export` was given. The library is for the {platform}. */
 
 #ifndef TAZZINA_IMAGES_H
 #define TAZZINA_IMAGES_H
@@ -82,6 +115,7 @@ impl Export {
 extern "C" {{
 #endif
 
+{HELPERS}
 /* An arena that serves each of them in turn: static uint64_t arena[TAZZINA_ARENA_WORDS]; */
 {arena}
 /* The same without any state, for when each model has had tazzina_set_state. */
@@ -109,20 +143,42 @@ fn key_definition(PublicKey(bytes): PublicKey) -> String {
     format!("\n#define TAZZINA_KEY {{{{ \\\n{lines}}}}}\n")
 }
 
+/// An input's, an output's or an example's macros.
+fn array_macros(prefix: &str, Array { label, dtype, shape, quantisation, .. }: &Array) -> String {
+    let Quantisation { scale, zero_point } = quantisation.unwrap_or(Quantisation::IDENTITY);
+    // C has no empty arrays.
+    let lengths = if shape.is_empty() { "1".into() } else { format!("{shape}").replace('x', ", ") };
+    let macros = [
+        ("ELEMENTS", shape.elements().to_string()),
+        ("BYTES", (shape.elements() * dtype.size()).to_string()),
+        ("TYPE", format!("TAZZINA_{}", dtype.name().to_uppercase())),
+        ("RANK", shape.rank().to_string()),
+        ("SHAPE", format!("{{{lengths}}}")),
+        ("SCALE", format!("{scale:?}f")),
+        ("ZERO_POINT", format!("({zero_point})")),
+    ];
+    macros.map(|(name, value)| format!("#define {prefix}_{label}_{name} {value}\n")).concat()
+}
+
 impl Named {
+    fn new(name: String, file: ImageFile) -> Result<Self> {
+        let facts = ImageConstants::of(&file.image())?;
+        let scores = file.model().ok().and_then(|model| model.outputs().next());
+        let classes = match Classes::open(&file.image())?.iter().count() {
+            0 => scores.map_or(0, |port| port.shape.elements()),
+            named => named,
+        };
+        Ok(Self { name, file, facts, classes })
+    }
+
     fn declarations(&self) -> String {
         let (name, bytes) = (&self.name, self.file.bytes().len());
         let (prefix, words) = (format!("TAZZINA_{}", name.to_uppercase()), bytes / WORD_BYTES);
         // Tensors are read in place, so the program needs no buffer for them.
         let needs_buffer = |array: &&Array| !array.label.starts_with("TENSOR");
-        let sizes = self.facts.arrays.iter().filter(needs_buffer).map(|array| {
-            let Array { label, dtype, shape, .. } = array;
-            let (elements, bytes) = (shape.elements(), shape.elements() * dtype.size());
-            format!(
-                "#define {prefix}_{label}_ELEMENTS {elements} /* {dtype} {shape} */\n\
-                 #define {prefix}_{label}_BYTES {bytes}\n"
-            )
-        });
+        let sizes =
+            self.facts.arrays.iter().filter(needs_buffer).map(|it| array_macros(&prefix, it));
+        let sizes = sizes.chain([format!("#define {prefix}_CLASSES {}\n", self.classes)]);
         let ImageConstants { arena_bytes, state_bytes, ref region_bytes, .. } = self.facts;
         let parts = [("ARENA".to_owned(), arena_bytes), ("STATE".to_owned(), state_bytes)];
         let regions = region_bytes.iter().enumerate().map(|(n, &it)| (format!("REGION_{n}"), it));

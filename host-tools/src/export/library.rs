@@ -2,9 +2,10 @@
 
 use object::build::elf::{Builder, SectionData};
 use object::elf::STB_LOCAL;
+use tazzina::kernel;
 
 use super::variant::Variant;
-use crate::toolchain::cargo::Job;
+use crate::toolchain::cargo::{Job, Target};
 use crate::{Error, Result};
 
 /// GNU ld warns when only some objects have the note, and its plugins may abort on newer bitcode.
@@ -48,6 +49,23 @@ pub fn build(variant: Variant, kernels: String) -> Result<Vec<u8>> {
     let mut object = Vec::new();
     builder.write(&mut object).map_err(Error::new)?;
     Ok(archive(&object, &visible))
+}
+
+/// The names of all kernels' constants, parted by spaces.
+pub fn every_kernel() -> String {
+    Vec::from_iter(kernel::ALL.iter().filter_map(|it| it.id().name())).join(" ")
+}
+
+/// An ordinary Rust static library. Size matters little on a PC, so one serves every model.
+pub fn for_host() -> Result<Vec<u8>> {
+    let job = Job {
+        package: "firmware/c",
+        target: Target::HOST,
+        arguments: vec!["--lib".into(), "--crate-type=staticlib".into()],
+        settings: vec![("TAZZINA_KERNELS", every_kernel())],
+        product: if cfg!(target_env = "msvc") { "tazzina_c.lib" } else { "libtazzina_c.a" },
+    };
+    job.run("the C library for this PC")
 }
 
 /// A GNU archive of one object. Its index is a count, where the member with each symbol starts,

@@ -4,6 +4,8 @@
 pub mod c;
 pub mod caffe;
 #[cfg(feature = "cli")]
+mod layout;
+#[cfg(feature = "cli")]
 mod library;
 mod rust;
 #[cfg(feature = "cli")]
@@ -11,7 +13,7 @@ mod variant;
 
 use tazzina::dict::DictView;
 use tazzina::image::SectionTag;
-use tazzina::tensor::{DType, Shape};
+use tazzina::tensor::{DType, Quantisation, Shape};
 use tazzina::{Image, Model, kernel};
 
 use crate::Result;
@@ -37,6 +39,7 @@ struct Array {
     name: String,
     dtype: DType,
     shape: Shape,
+    quantisation: Option<Quantisation>,
 }
 
 impl ImageConstants {
@@ -44,9 +47,9 @@ impl ImageConstants {
         let has = |tag| image.section(tag).is_ok();
         let mut facts = Self::default();
         let mut labels = SafeNames::default();
-        let mut add = |label: String, name: &str, dtype, shape| {
+        let mut add = |label: String, name: &str, dtype, shape, quantisation| {
             let (label, name) = (labels.name(&label).to_uppercase(), name.to_owned());
-            facts.arrays.push(Array { label, name, dtype, shape });
+            facts.arrays.push(Array { label, name, dtype, shape, quantisation });
         };
         if has(SectionTag::MODEL) {
             let model = Model::open(image, kernel::ALL)?;
@@ -58,16 +61,22 @@ impl ImageConstants {
             let inputs = model.inputs().enumerate().map(|port| ("INPUT", port));
             let outputs = model.outputs().enumerate().map(|port| ("OUTPUT", port));
             for (kind, (index, port)) in inputs.chain(outputs) {
-                add(format!("{kind}_{index}"), port.name, port.dtype, port.shape);
+                add(
+                    format!("{kind}_{index}"),
+                    port.name,
+                    port.dtype,
+                    port.shape,
+                    port.quantisation,
+                );
             }
         }
         if has(SectionTag::TENSORS) {
             for (key, tensor) in DictView::open(image)?.iter() {
-                add(format!("TENSOR_{key}"), key, tensor.dtype(), *tensor.shape());
+                add(format!("TENSOR_{key}"), key, tensor.dtype(), *tensor.shape(), None);
             }
         }
         for split in stored::list(image)? {
-            add(format!("EXAMPLE_{}", split.name), &split.name, split.dtype, split.shape);
+            add(format!("EXAMPLE_{}", split.name), &split.name, split.dtype, split.shape, None);
         }
         Ok(facts)
     }

@@ -48,10 +48,8 @@ impl Build {
         }
         let mut build = self.clone();
         build.options.core = build.options.core.or_else(core_of_target);
-        let (built, opened) = files::watching(|| build.run());
-        // Cargo watches all that is in a folder, so these also cover files that are added.
-        let data = self.data.sources.iter().map(|source| &source.path).chain(&self.calibrate);
-        for path in opened.iter().chain(data) {
+        let (built, inputs) = build.run_watched();
+        for path in inputs {
             println!("cargo::rerun-if-changed={}", path.display());
         }
 
@@ -101,7 +99,7 @@ pub mod r#{name} {{
 }
 
 /// The name is in a plain comment, where nothing is markup.
-fn constants(Array { label, name, dtype, shape }: &Array) -> String {
+fn constants(Array { label, name, dtype, shape, .. }: &Array) -> String {
     let (rank, elements) = (shape.rank(), shape.elements());
     format!(
         "

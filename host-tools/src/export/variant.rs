@@ -17,23 +17,77 @@ pub enum FloatAbi {
     Soft,
 }
 
-#[derive(Clone, Copy, clap::Args)]
+/// What a library runs on.
+#[derive(Clone, Copy)]
+pub enum Platform {
+    CortexM(Variant),
+    /// The PC that this tool runs on.
+    Host,
+}
+
+#[derive(Clone, Copy)]
 pub struct Variant {
-    /// The core to compile for
-    #[arg(long)]
     pub core: Core,
-    /// The program's -mfloat-abi [default: hard, if the core can have an FPU]
-    #[arg(long, value_name = "ABI")]
+    /// Hard unless it is given, if the core can have an FPU.
     pub float_abi: Option<FloatAbi>,
-    /// Makes no unaligned access, for programs that set CCR.UNALIGN_TRP; this is slower
-    #[arg(long)]
     pub strict_align: bool,
-    /// For a cortex-m33 without the DSP extension
-    #[arg(long)]
     pub no_dsp: bool,
 }
 
+impl Platform {
+    pub fn core(self) -> Option<Core> {
+        if let Self::CortexM(variant) = self { Some(variant.core) } else { None }
+    }
+
+    pub fn uses_fpu(self) -> bool {
+        matches!(self, Self::CortexM(variant) if variant.is_hard())
+    }
+
+    /// The float ABI of the programs that can link the library.
+    pub fn linked_abi(self) -> &'static str {
+        match self {
+            Self::CortexM(Variant { strict_align: true, .. }) => "either",
+            _ if self.uses_fpu() => "hard",
+            _ => "soft",
+        }
+    }
+
+    pub fn library_name(self) -> &'static str {
+        match self {
+            Self::Host if cfg!(target_env = "msvc") => "tazzina.lib",
+            _ => "libtazzina.a",
+        }
+    }
+
+    /// The flags of `export` that ask for it.
+    pub fn flags(self) -> String {
+        let Self::CortexM(Variant { core, strict_align, no_dsp, .. }) = self else {
+            return "--core host".into();
+        };
+        let options = [
+            (!self.uses_fpu(), " --float-abi soft"),
+            (strict_align, " --strict-align"),
+            (no_dsp, " --no-dsp"),
+        ];
+        let options = options.into_iter().filter_map(|(is_set, flag)| is_set.then_some(flag));
+        format!("--core {core}{}", String::from_iter(options))
+    }
+}
+
+impl fmt::Display for Platform {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::CortexM(variant) => variant.fmt(f),
+            Self::Host => write!(f, "host, {}", Target::HOST.triple),
+        }
+    }
+}
+
 impl Variant {
+    fn is_hard(self) -> bool {
+        Target::of(self.core).fpu && self.float_abi != Some(FloatAbi::Soft)
+    }
+
     pub fn target(self) -> Result<Target> {
         let (core, mut target) = (self.core, Target::of(self.core));
         match self.float_abi {
@@ -66,8 +120,7 @@ impl Variant {
 
 impl fmt::Display for Variant {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let is_hard = Target::of(self.core).fpu && self.float_abi != Some(FloatAbi::Soft);
-        write!(f, "{}, {} float ABI", self.core, if is_hard { "hard" } else { "soft" })?;
+        write!(f, "{}, {} float ABI", self.core, if self.is_hard() { "hard" } else { "soft" })?;
         let options = [(self.strict_align, "strict alignment"), (self.no_dsp, "no DSP")];
         options.iter().filter(|(is_set, _)| *is_set).try_for_each(|(_, name)| write!(f, ", {name}"))
     }

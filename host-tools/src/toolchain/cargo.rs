@@ -31,6 +31,9 @@ pub struct Target {
 }
 
 impl Target {
+    /// The PC that this tool runs on.
+    pub const HOST: Self = Self { triple: env!("HOST_TRIPLE"), cpu: None, fpu: false, dsp: false };
+
     /// With the hard float ABI, if the core can have an FPU.
     pub fn of(core: Core) -> Self {
         let triple = match core {
@@ -96,8 +99,10 @@ impl Job {
         expect_target(triple, &folder)?;
 
         let mut cargo = Command::new("cargo");
+        // Only `cargo rustc` can choose a crate's type, as the host's C library needs.
+        cargo.arg(if triple == Target::HOST.triple { "rustc" } else { "build" });
         // Not `--locked`: cargo keeps the lockfile's versions, but drops the packages of the host.
-        cargo.args(["build", "--release", "--features=device", "--quiet", "--target", triple]);
+        cargo.args(["--release", "--features=device", "--quiet", "--target", triple]);
         cargo.arg("--target-dir").arg(&products).args(&self.arguments).current_dir(folder);
         // The cache key covers only the job, so other settings must not reach cargo.
         for (name, _) in env::vars_os() {

@@ -1,5 +1,6 @@
 //! Writing files whole or not at all.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -48,17 +49,16 @@ pub fn write_all(files: &[(impl AsRef<Path>, impl AsRef<[u8]>)]) -> Result<()> {
     })
 }
 
-/// As [`write_all`], for files by their names in a folder, which is made if it is not there.
+/// As [`write_all`], for files by their paths in a folder. Folders that are missing are made.
 pub fn write_folder(folder: &Path, files: &[(String, Vec<u8>)]) -> Result<()> {
-    let is_new = !folder.exists();
-    temporaries().extend(is_new.then(|| folder.to_owned()));
-    fs::create_dir_all(folder).in_file(folder)?;
     let files: Vec<_> = files.iter().map(|(name, bytes)| (folder.join(name), bytes)).collect();
-    write_all(&files).inspect_err(|_| {
-        if is_new {
-            _ = fs::remove_dir(folder);
-        }
-    })
+    let parents = files.iter().flat_map(|(path, _)| path.ancestors().skip(1)).chain([folder]);
+    // In this order, each comes before those inside it.
+    let new = BTreeSet::from_iter(parents.filter(|it| *it != Path::new("") && !it.exists()));
+    temporaries().extend(new.iter().map(|it| it.to_path_buf()));
+    let made = new.iter().try_for_each(|it| fs::create_dir_all(it).in_file(it));
+    made.and_then(|()| write_all(&files))
+        .inspect_err(|_| new.iter().rev().for_each(|it| _ = fs::remove_dir(it)))
 }
 
 /// Makes Ctrl-C remove any half-written files before it ends the process.

@@ -149,13 +149,13 @@ pub fn run(args: Args) -> Result<()> {
         flash: args.flash,
         release: args.release.into(),
     };
-    let (built, inputs) = files::watching(|| build.run());
+    let (built, inputs) = build.run_watched();
     let (built, out) = (built?, args.out.canonicalize().ok());
     let is_input = out.is_some() && inputs.iter().any(|input| input.canonicalize().ok() == out);
     if is_input && !data::stored::is_image(&args.out) {
         refuse!("{} is one of the inputs", args.out.display(); "give -o another name");
     }
-    args.destination.write(&args.out, &built)?;
+    args.destination.write(&args.out, &built, &inputs)?;
     say!("{built}");
     Ok(())
 }

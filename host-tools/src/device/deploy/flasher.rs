@@ -103,7 +103,8 @@ fn run_probe(board: &Board, step: &[&str], writes_firmware: bool) -> Result<()> 
     if !writes_firmware {
         command.env_remove(ALLOW_ERASE_ALL);
     }
-    if !command.args(step).stdout(Stdio::from(io::stderr())).status()?.success() {
+    command.args(step).stdout(Stdio::from(io::stderr()));
+    if !crate::base::progress::aside(|| command.status())?.success() {
         refuse!(
             "`{PROBE_RS} {}` failed", step[0];
             "connect the board and check that `{PROBE_RS} list` shows its probe{}. If the chip is \

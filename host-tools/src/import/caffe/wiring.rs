@@ -81,7 +81,11 @@ impl<'a> Wiring<'a> {
             match (self.latest.get(name.as_str()), of_layer()) {
                 (Some(&top), _) => Ok((name.as_str(), self.memory.reading(name, top)?)),
                 (_, Some(&top)) => Ok((name.as_str(), Reading { top, contents: top })),
-                _ => Err(common::unknown_output(name, self.latest.keys().copied())),
+                _ => {
+                    let mut blobs = Vec::from_iter(self.latest.iter());
+                    blobs.sort_by_key(|&(_, top)| top);
+                    Err(common::unknown_output(name, blobs.into_iter().map(|(blob, _)| *blob)))
+                }
             }
         };
         names.iter().filter(|&name| seen.insert(name)).map(find).collect()

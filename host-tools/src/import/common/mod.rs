@@ -28,6 +28,7 @@ use tazzina::op::Op;
 use tazzina::tensor::Shape;
 
 use super::Source;
+use crate::base::error::near_miss;
 use crate::{Error, Result};
 
 /// A row of a format's table of operators.
@@ -118,9 +119,20 @@ pub fn given_shape(source: &Source, input: &str) -> Option<Shape> {
     source.input_shapes.iter().rfind(|(name, _)| name == input).map(|&(_, shape)| shape)
 }
 
-/// The error for an `--output` that is none of the model's tensors.
+/// The error for an `--output` that is none of the model's tensors, which are in running order.
 pub fn unknown_output<'a>(name: &str, tensors: impl IntoIterator<Item = &'a str>) -> Error {
-    error!("--output names {name:?}, which is not a tensor of the model").suggest(name, tensors)
+    const SHOWN: usize = 12;
+    let tensors = Vec::from_iter(tensors.into_iter().filter(|it| !it.is_empty()));
+    let nearest = near_miss(name, tensors.iter().copied());
+    let nearest = nearest.map(|it| format!("did you mean {it:?}? ")).unwrap_or_default();
+    let list = match tensors.len().checked_sub(SHOWN) {
+        Some(earlier @ 1..) => {
+            format!("the last {SHOWN} of its {} are {:?}", tensors.len(), &tensors[earlier..])
+        }
+        _ => format!("it has {tensors:?}"),
+    };
+    error!("--output names {name:?}, which is not a tensor of the model")
+        .help(format!("{nearest}{list}"))
 }
 
 /// A number from a file that counts something.

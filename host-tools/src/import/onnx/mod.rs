@@ -120,7 +120,7 @@ fn parse(file: &[u8]) -> Result<(proto::Graph, i64)> {
 
 fn outputs<'m>(graph: &'m proto::Graph, source: &'m Source) -> Result<Vec<&'m String>> {
     let inputs = graph.inputs.iter().map(|port| &port.name);
-    let tensors = graph.nodes.iter().flat_map(|node| &node.outputs).chain(inputs);
+    let tensors = inputs.chain(graph.nodes.iter().flat_map(|node| &node.outputs));
     let unknown = |&name: &&String| tensors.clone().all(|tensor| tensor != name);
     if let Some(name) = source.outputs.iter().find(unknown) {
         return Err(common::unknown_output(name, tensors.map(String::as_str)));

@@ -93,7 +93,11 @@ fn outputs(model: &Model<'_>, source: &Source) -> Result<Vec<i64>> {
     let names = model.names()?;
     let index = |output: &String| match names.iter().position(|name| name == output) {
         Some(index) => Ok(index as i64),
-        None => Err(common::unknown_output(output, names.iter().map(String::as_str))),
+        None => {
+            let results = model.operations.iter().flat_map(|operation| &operation.outputs);
+            let results = results.filter_map(|&index| names.get(usize::try_from(index).ok()?));
+            Err(common::unknown_output(output, results.map(String::as_str)))
+        }
     };
     source.outputs.iter().map(index).collect()
 }

@@ -1,0 +1,5 @@
+@EXAMPLE@
+int main(void) {
+    puts(example());
+    return 0;
+}

@@ -1,0 +1,5 @@
+# Made by `tazzina export`.
+name: tazzina
+build:
+  cmake: zephyr
+  kconfig: zephyr/Kconfig

@@ -1,0 +1,10 @@
+# GCC and newlib, for QEMU's mps2-an386.
+set(CMAKE_SYSTEM_NAME Generic)
+set(CMAKE_TRY_COMPILE_TARGET_TYPE STATIC_LIBRARY)
+set(CMAKE_C_COMPILER arm-none-eabi-gcc)
+set(CMAKE_CXX_COMPILER arm-none-eabi-g++)
+set(CMAKE_C_FLAGS_INIT "-mcpu=cortex-m4 -mfloat-abi=hard -Os")
+set(CMAKE_CXX_FLAGS_INIT "${CMAKE_C_FLAGS_INIT} -fno-exceptions")
+set(memory "-Wl,--defsym=FLASH=0,--defsym=RAM=0x20000000 -T${CMAKE_CURRENT_LIST_DIR}/link.ld")
+set(CMAKE_EXE_LINKER_FLAGS_INIT "--specs=rdimon.specs ${memory}")
+set(STARTUP startup.c)
