@@ -214,6 +214,34 @@ def written() -> Iterator[Case]:
         yield side_by_side(f"trees-opset-5{suffix}", nodes, 5, is_kept)
 
 
+def in_doubles() -> Case:
+    """Features and thresholds of float64 that are equal, at numbers that float32 does not hold."""
+    tenths = np.array([0.1, 0.7, 1.2])
+    node = helper.make_node(
+        "TreeEnsemble",
+        ["X"],
+        ["y"],
+        domain="ai.onnx.ml",
+        n_targets=3,
+        tree_roots=[0, 1, 2],
+        nodes_modes=numpy_helper.from_array(np.array([0, 1, 4], np.uint8)),
+        nodes_featureids=[0, 0, 0],
+        nodes_splits=numpy_helper.from_array(tenths),
+        nodes_truenodeids=[0, 2, 4],
+        nodes_falsenodeids=[1, 3, 5],
+        nodes_trueleafs=[1, 1, 1],
+        nodes_falseleafs=[1, 1, 1],
+        leaf_targetids=[0, 0, 1, 1, 2, 2],
+        leaf_weights=numpy_helper.from_array(np.arange(6.0)),
+    )
+    x, y = (helper.make_tensor_value_info(it, TensorProto.DOUBLE, [None, None]) for it in "Xy")
+    x.type.tensor_type.shape.dim[1].dim_value = 1
+    opsets = [helper.make_opsetid("", 17), helper.make_opsetid("ai.onnx.ml", 5)]
+    graph = helper.make_graph([node], "doubles", [x], [y])
+    model = helper.make_model(graph, opset_imports=opsets, ir_version=10)
+    return Case("trees-in-doubles", model, tenths[:, None], is_kept=True)
+
+
 def plain(result: Any) -> np.ndarray:
     """A ZipMap as its matrix, and text as its position among the classes."""
     if isinstance(result, list):
@@ -243,7 +271,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--all", action="store_true")
     arguments = parser.parse_args()
-    for case in (*forests(), *machines(), *pipelines(), *written()):
+    for case in (*forests(), *machines(), *pipelines(), *written(), in_doubles()):
         if case.is_kept or arguments.all:
             producer = f"{case.model.producer_name} {case.model.producer_version}".strip()
             save(arguments.folder / case.name, case, producer=producer or "node by node")

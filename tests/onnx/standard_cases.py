@@ -66,6 +66,8 @@ def forms(model: onnx.ModelProto, inputs: Arrays) -> Iterator[tuple[onnx.ModelPr
 def compare(got: Arrays, expected: Arrays, case: TestCase) -> Outcome:
     for name, want in expected.items():
         have = got[name]
+        if f"{name}_count" in got:
+            have = have[: got[f"{name}_count"].item()]
         if (have.dtype, have.shape) != (want.dtype, want.shape):
             return Outcome(
                 "failed", f"{name} is {have.dtype}{have.shape}, not {want.dtype}{want.shape}"

@@ -1,7 +1,6 @@
 //! Int16 activations and binary operators. Their constants are derived as TFLite Micro's are.
 
 use tazzina::format::int16::{BinaryParams, ReluParams, SigmoidParams, Table};
-use tazzina::format::requantise::Multiplier;
 use tazzina::format::sigmoid::ONE;
 use tazzina::kernel::elementwise::evaluate;
 use tazzina::kernel::{BINARY_I16, RELU_I16, RSQRT_I16, SIGMOID_I16, TABLE_I16};
@@ -9,6 +8,7 @@ use tazzina::op::{Binary, Clamp, Function};
 use tazzina::tensor::{DType, Quantisation};
 
 use super::binary::arithmetic;
+use super::unary::rescaling;
 use crate::Result;
 use crate::compile::lower::Lowered;
 use crate::compile::lower::fixed_point::rsqrt_multiplier;
@@ -29,7 +29,7 @@ pub fn binary(graph: &Graph, node: &Node, op: Binary) -> Result<Lowered> {
 pub fn unary(graph: &Graph, node: &Node, function: Function) -> Result<Lowered> {
     let [from, to] = [node.inputs[0], node.output()].map(|value| graph[value].encoding.affine());
     let relu = |slope: f32, clamp| {
-        let times = |gain: f32| Multiplier::new((from.scale * gain / to.scale).into());
+        let times = |gain: f32| rescaling(from, gain, to);
         let (zero_point, output) = (from.zero_point as i16, node.rounding.int16_stage(to, clamp));
         let (positive, negative) = (times(1.0), times(slope));
         in_place(RELU_I16, &ReluParams { zero_point, positive, negative, output })

@@ -49,16 +49,21 @@ pub fn function_table(
     })
 }
 
+/// From one scale to another, times `gain`. TFLite Micro works this out in `f64`.
+pub fn rescaling(from: Quantisation, gain: f32, to: Quantisation) -> Multiplier {
+    Multiplier::new(f64::from(from.scale) * f64::from(gain) / f64::from(to.scale))
+}
+
 /// What TFLite Micro makes of `x`, if it has the function. Neither has its zero point.
 fn as_tflite(function: Function, x: i32, from: Quantisation, to: Quantisation) -> Option<i32> {
-    let times = |gain: f32| Multiplier::new((from.scale * gain / to.scale).into()).apply(x);
+    let times = |gain: f32| rescaling(from, gain, to).apply(x);
     let has_usual_output = Int8Rule::of(&Op::Unary(function)) == Int8Rule::Fixed(to);
     match function {
         Function::LeakyRelu { slope } if x < 0 => Some(times(slope.abs()) * slope.signum() as i32),
         Function::LeakyRelu { .. } | Function::Clamp(_) => Some(times(1.0)),
         Function::Sigmoid if has_usual_output => Some(fixed_point::sigmoid(x, from.scale)),
         Function::Tanh if has_usual_output => Some(fixed_point::tanh(x, from.scale)),
-        Function::Abs => Some(Multiplier::new((from.scale / to.scale).into()).apply(x.abs())),
+        Function::Abs => Some(rescaling(from, 1.0, to).apply(x.abs())),
         Function::Power { power: -0.5, scale: 1.0, shift: 0.0 } if x >= 0 => {
             Some(rsqrt(x, fixed_point::rsqrt_multiplier(from.scale, to.scale)))
         }
@@ -69,5 +74,18 @@ fn as_tflite(function: Function, x: i32, from: Quantisation, to: Quantisation) -
         }
         Function::HardSwish => fixed_point::hard_swish(x, from.scale, to.scale),
         _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// TFLite Micro's int16 ABS gave these. A ratio in `f32` gives one less.
+    #[test]
+    fn a_rescaling_keeps_more_bits_than_a_float() {
+        let [from, to] =
+            [2.073_441_3e-4, 1.962_015_1e-4].map(|scale| Quantisation { scale, zero_point: 0 });
+        assert_eq!([-8584, -26157].map(|x| rescaling(from, -1.0, to).apply(x)), [9072, 27643]);
     }
 }

@@ -71,6 +71,16 @@ fn numbers(step: &mut Step<'_, '_>, [list, tensor]: [&'static str; 2]) -> Result
     Ok(floats.chain(tensor_numbers(step, tensor)?).collect())
 }
 
+/// Features of `f64` are rounded to `f32`. So their thresholds are too, and one that equals a feature
+/// still does.
+fn rounded_as_features(step: &mut Step<'_, '_>, mut thresholds: Vec<f64>) -> Result<Vec<f64>> {
+    let features = step.input(0)?;
+    if step.dtype(features) == DType::F64 {
+        thresholds.iter_mut().for_each(|threshold| *threshold = (*threshold as f32).into());
+    }
+    Ok(thresholds)
+}
+
 /// `number` as a position among so many things.
 fn position(number: i64, length: usize, things: &str) -> Result<usize> {
     let found = usize::try_from(number).ok().filter(|&position| position < length);
@@ -95,6 +105,7 @@ fn numbered_forest(
     step.attributes.find("nodes_hitrates_as_tensor", Kind::Tensor)?;
     let modes = step.attributes.texts("nodes_modes")?;
     let thresholds = numbers(step, ["nodes_values", "nodes_values_as_tensor"])?;
+    let thresholds = rounded_as_features(step, thresholds)?;
     expect_length("nodes_values", thresholds.len(), modes.len())?;
     let list = |name| integers(step, name, modes.len());
     let (trees, ids) = (list("nodes_treeids")?, list("nodes_nodeids")?);
@@ -206,7 +217,9 @@ pub fn tree_ensemble(step: &mut Step<'_, '_>) -> Result<ValueId> {
     let [modes, thresholds, members, weights] =
         ["nodes_modes", "nodes_splits", "membership_values", "leaf_weights"]
             .map(|name| tensor_numbers(step, name));
-    let (modes, thresholds, members, weights) = (modes?, thresholds?, members?, weights?);
+    let (modes, weights) = (modes?, weights?);
+    let thresholds = rounded_as_features(step, thresholds?)?;
+    let members = rounded_as_features(step, members?)?;
     expect_length("nodes_splits", thresholds.len(), modes.len())?;
 
     // The leaves come after the branches, and the further tests of sets after them.
