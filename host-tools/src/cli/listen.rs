@@ -3,7 +3,7 @@
 use serde::Serialize;
 use tazzina::model::Port;
 
-use super::run::{listed, ranking};
+use super::answers::{listed, ranking};
 use crate::base::progress::{count, printable};
 use crate::base::stream::Heard;
 use crate::data::Sensor;

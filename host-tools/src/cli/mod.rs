@@ -18,6 +18,7 @@ macro_rules! formats_help {
     };
 }
 
+mod answers;
 mod bench;
 mod boards;
 mod build;

@@ -5,6 +5,7 @@ use tazzina::Model;
 use tazzina::model::{Classes, Port};
 use tazzina::tensor::Scalar;
 
+use super::answers::{listed, ranking};
 use super::device_args::DeviceArgs;
 use super::{listen, output};
 use crate::Result;
@@ -18,10 +19,6 @@ use crate::data::{
     InputSpec, Preparation, Sensor, is_recording, main_array, picture, units, values,
 };
 use crate::import::tensors::{self, LazyTensor};
-
-/// How many of a run's values are printed, and how many of its classes.
-const VALUES_SHOWN: usize = 32;
-const CLASSES_SHOWN: usize = 3;
 
 /// Runs a flash image's model on an input, on the host or on a device
 #[derive(clap::Args)]
@@ -213,31 +210,4 @@ fn print(runs: &[Vec<Tensor>], ports: &[Port], classes: &[&str]) {
             ranking(output, port, classes).iter().for_each(|row| say!("  {row}"));
         }
     }
-}
-
-/// The best classes of each row of scores, of which a batch has one for each example.
-pub(super) fn ranking(output: &Tensor, port: &Port, classes: &[&str]) -> Vec<String> {
-    if *port.shape.iter().rfind(|&&length| length != 1).unwrap_or(&1) != classes.len() {
-        return Vec::new();
-    }
-    let scores = values::reals(output, port.quantisation);
-    scores.chunks(classes.len()).map(|row| best(row, classes)).collect()
-}
-
-pub(super) fn listed(tensor: &Tensor) -> String {
-    let text = |value: Scalar| value.display(tensor.dtype()).to_string();
-    let mut shown: Vec<_> = tensor.view().scalars().take(VALUES_SHOWN).map(text).collect();
-    if let rest @ 1.. = tensor.shape().elements() - shown.len() {
-        shown.push(format!("... {rest} more, which -o saves"));
-    }
-    format!("[{}]", shown.join(", "))
-}
-
-fn best(scores: &[f64], classes: &[&str]) -> String {
-    let mut ranked: Vec<_> = scores.iter().zip(classes).collect();
-    ranked.sort_by(|(a, _), (b, _)| b.total_cmp(a));
-    let best = ranked.iter().take(CLASSES_SHOWN);
-    let best: Vec<_> =
-        best.map(|(score, name)| format!("{} {score:.3}", printable(name))).collect();
-    best.join(", ")
 }

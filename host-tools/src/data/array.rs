@@ -1,11 +1,14 @@
 //! A dataset's array for one input or for the targets, read lazily.
 
+mod recordings;
+
+pub use recordings::{Clips, padded};
+
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use tazzina::tensor::{DType, Quantisation, Shape};
 
-use super::clips::Clips;
 use super::fit::arrange;
 use super::records::Records;
 use super::{InputSpec, Preparation, picture, units, values};

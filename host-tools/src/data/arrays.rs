@@ -6,14 +6,11 @@ use tazzina::dataset::shapeset::{LEVELS_F32, PIXELS, SIDE};
 use tazzina::tensor::{DType, Shape};
 
 use super::fit::squeezed;
+use super::keys::{main_array, target_array};
 use super::{Array, Examples, Targets};
 use crate::Result;
 use crate::base::tensor::Tensor;
 use crate::import::tensors::{LazyTensor, LazyTensors, Rows};
-
-/// The usual names of the examples and of their targets, each in order of preference.
-const EXAMPLE_KEYS: [&str; 6] = ["x", "X", "images", "inputs", "features", "data"];
-const TARGET_KEYS: [&str; 6] = ["y", "Y", "labels", "label", "targets", "target"];
 
 /// What a file's format says about its tensors.
 #[derive(Clone, Copy, Debug, Default)]
@@ -24,17 +21,8 @@ pub struct Convention {
     pub has_class_first: bool,
 }
 
-/// The position of the array that a model of one input takes, where no name is the input's own.
-pub fn main_array<T>(arrays: &[(String, T)]) -> Option<usize> {
-    position(arrays, &EXAMPLE_KEYS).or((arrays.len() == 1).then_some(0))
-}
-
-fn position<T>(arrays: &[(String, T)], keys: &[&str]) -> Option<usize> {
-    keys.iter().find_map(|wanted| arrays.iter().position(|(key, _)| key == wanted))
-}
-
 pub fn examples(mut tensors: LazyTensors, convention: Convention) -> Result<Examples> {
-    let targets = position(&tensors, &TARGET_KEYS).filter(|_| tensors.len() > 1);
+    let targets = target_array(&tensors).filter(|_| tensors.len() > 1);
     let targets = targets.map(|at| tensors.remove(at).1).filter(|y| y.shape.elements() > 0);
     let largest = || tensors.iter().max_by_key(|(_, tensor)| tensor.shape.elements());
     let Some((key, main)) = main_array(&tensors).map(|at| &tensors[at]).or_else(largest) else {

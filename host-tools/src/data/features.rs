@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tazzina::tensor::{Permutation, Shape};
 
-use super::clips::padded;
+use super::array::padded;
 use super::{Array, Examples, Sensor};
 use crate::Result;
 use crate::base::engine::{Engine, Host};

@@ -12,6 +12,7 @@ mod frame;
 pub mod gallery;
 #[cfg(feature = "cli")]
 pub mod generator;
+mod keys;
 mod pack;
 pub mod picture;
 mod preparation;
@@ -37,9 +38,9 @@ use tazzina::tensor::{DType, Quantisation, Shape};
 use tazzina::{Image, Model};
 
 use array::Array;
-pub use arrays::main_array;
 pub use features::{Extractor, stack};
 pub use fit::{fit, squeezed};
+pub use keys::main_array;
 pub use preparation::{ChannelOrder, Fit, Normalisation, Preparation};
 pub use request::{Limit, Request, Source};
 pub use sensor::{Sensor, is_recording};

@@ -156,7 +156,7 @@ fn open_tensors(path: &Path) -> Result<(LazyTensors, Convention)> {
 fn by_split(tensors: &LazyTensors) -> Vec<(String, LazyTensors)> {
     const SEPARATORS: [char; 4] = ['_', '-', '.', '/'];
     let mut splits = Vec::<(String, LazyTensors)>::new();
-    if arrays::main_array(tensors).is_some() {
+    if super::main_array(tensors).is_some() {
         return splits;
     }
     for (key, tensor) in tensors {

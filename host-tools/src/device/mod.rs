@@ -9,6 +9,7 @@ mod gdb;
 pub mod link;
 mod process_guard;
 mod qemu;
+mod replies;
 mod serial;
 mod session;
 mod stream;

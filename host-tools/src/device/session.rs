@@ -6,10 +6,11 @@ use std::time::Duration;
 use tazzina::Model;
 use tazzina::dataset::Label;
 use tazzina::image::Header;
-use tazzina::link::{CHUNK_BYTES, LayerTrace, Measurement, Reply, Request, records};
+use tazzina::link::{CHUNK_BYTES, LayerTrace, Measurement, Reply, Request};
 use tazzina::tensor::{DType, Shape};
 
 use super::link::{Identity, Link, TIMEOUT, unexpected};
+use super::replies::{page, read_outputs};
 use super::{Unit, emulate, expect_fit, expect_runnable};
 use crate::Result;
 use crate::base::engine::Engine;
@@ -198,27 +199,4 @@ fn write_inputs(link: &mut Link, inputs: &[Tensor]) -> Result<()> {
 fn as_whole_numbers(tensor: &Tensor) -> Option<Vec<u8>> {
     let narrow = |&x: &f32| Some(x as u8).filter(|&byte| f32::from(byte).to_bits() == x.to_bits());
     tensor.values::<f32>().ok()?.iter().map(narrow).collect()
-}
-
-pub(super) fn read_outputs(link: &mut Link, forms: &[(DType, Shape)]) -> Result<Vec<Tensor>> {
-    let ports = forms.iter().enumerate();
-    ports.map(|(index, &(dtype, shape))| read_output(link, index, dtype, shape)).collect()
-}
-
-fn read_output(link: &mut Link, output: usize, dtype: DType, shape: Shape) -> Result<Tensor> {
-    let mut bytes = Vec::new();
-    while bytes.len() < shape.elements() * dtype.size() {
-        let request = Request::ReadOutput { output, offset: bytes.len() };
-        bytes.extend(page::<u8>(link, request, TIMEOUT)?);
-    }
-    Tensor::from_bytes(dtype, shape, &bytes)
-}
-
-/// The records that answer a request. There is at least one.
-pub(super) fn page<T>(link: &mut Link, request: Request<'_>, timeout: Duration) -> Result<Vec<T>>
-where
-    T: serde::de::DeserializeOwned,
-{
-    let Reply::Data(bytes) = link.ask(request, timeout)? else { return Err(unexpected()) };
-    Some(Vec::from_iter(records(bytes))).filter(|found| !found.is_empty()).ok_or_else(unexpected)
 }

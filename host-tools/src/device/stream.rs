@@ -4,7 +4,7 @@ use tazzina::link::{CHUNK_BYTES, Pushed, Request};
 use tazzina::tensor::{DType, Shape};
 
 use super::link::{Link, TIMEOUT, unexpected};
-use super::session::{page, read_outputs};
+use super::replies::{page, read_outputs};
 use crate::Result;
 use crate::base::stream::Heard;
 

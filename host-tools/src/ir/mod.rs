@@ -16,6 +16,7 @@ mod node;
 mod operator;
 mod prune;
 mod query;
+mod rounding;
 mod signal;
 mod state;
 mod value;
@@ -23,9 +24,9 @@ mod verify;
 mod weights;
 
 pub use bounds::Bounds;
-pub use int8::Rounding;
 pub use node::Node;
 pub use operator::{Axes, Facts, Int8Rule, Rows, with_axes_moved, with_row_window};
+pub use rounding::Rounding;
 pub use signal::signal_types;
 pub use state::State;
 pub use value::{Encoding, Value};

@@ -5,10 +5,10 @@ use std::collections::{HashMap, HashSet};
 use tazzina::op::Op;
 use tazzina::tensor::{DType, Quantisation};
 
-use super::calibration::Observations;
+use super::observations::Observations;
 use super::histogram::Range;
-use super::precision::{Constraints, Precision, choose};
-use super::{Activations, Recipe, recurrent, state, weights, width};
+use super::precision::{Constraints, Precision, choose, is_state_quantised};
+use super::{Activations, Recipe, recurrent, weights, width};
 use crate::Result;
 use crate::base::tensor::Tensor;
 use crate::compile::regions::Groups;
@@ -28,7 +28,7 @@ pub fn quantised(
     let nodes = std::mem::take(&mut graph.nodes);
     let mut pass = Pass { graph, copies: HashMap::new() };
     for (index, state) in float.state.iter().enumerate() {
-        if state::is_quantised(float, &chosen, state) {
+        if is_state_quantised(float, &chosen, state) {
             let writer = float.nodes.iter().position(|node| node.output() == state.after);
             let width = writer.map_or(constraints.activations, |writer| widths[writer]);
             pass.quantise_state(index, scales.of(state.before, width))?;
@@ -111,7 +111,7 @@ impl Scales {
         for node in int8_nodes().filter(|node| Int8Rule::of(&node.op) == Int8Rule::Shared) {
             node.operands().iter().for_each(|&input| groups.join(input, node.output()));
         }
-        for state in graph.state.iter().filter(|it| state::is_quantised(graph, chosen, it)) {
+        for state in graph.state.iter().filter(|it| is_state_quantised(graph, chosen, it)) {
             groups.join(state.before, state.after);
         }
         // The greatest scores decide the class, so they must not saturate.

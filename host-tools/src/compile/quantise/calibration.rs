@@ -1,15 +1,11 @@
-//! The calibration data, and what the float model's values do on it.
+//! The calibration data, as runs of a model.
 
 use std::cell::RefCell;
-use std::collections::{HashMap, HashSet};
 
-use super::histogram::{Histogram, Range};
-use super::probe::Probe;
 use crate::Result;
-use crate::base::progress;
 use crate::base::tensor::Tensor;
 use crate::data::{Examples, InputSpec, Steps};
-use crate::ir::{Graph, ValueId};
+use crate::ir::Graph;
 
 /// More examples than this hardly move a range, and only slow the build.
 const MOST_EXAMPLES: usize = 1000;
@@ -20,9 +16,6 @@ const MOST_STEPS: usize = 4000;
 /// Examples of one step each are taken as a recording, in stretches of this many. A reset before
 /// every step would show only the state that a model starts with.
 const STRETCH: usize = 500;
-
-/// Where the outputs of all runs would take more memory, only some are compared.
-const MOST_OUTPUT_BYTES: usize = 64 << 20;
 
 /// Examples as a model's inputs. A run is one inference, which takes a batch of them.
 pub struct Calibration<'e> {
@@ -41,20 +34,6 @@ struct Run {
     step: usize,
     /// How many runs have come since the model was reset.
     age: usize,
-}
-
-/// What one value did.
-pub struct Observed {
-    pub histogram: Histogram,
-    /// For each position of the last axis, the greatest magnitude and the mean.
-    pub peaks: Vec<f32>,
-    pub means: Vec<f32>,
-}
-
-pub struct Observations {
-    pub values: HashMap<ValueId, Observed>,
-    /// The runs that int8 is compared on, with their outputs.
-    pub outputs: Vec<(usize, Vec<Vec<f64>>)>,
 }
 
 impl<'e> Calibration<'e> {
@@ -84,7 +63,7 @@ impl<'e> Calibration<'e> {
         Ok(Self { examples, steps, batch, runs, last_read: RefCell::default() })
     }
 
-    fn runs(&self) -> usize {
+    pub fn runs(&self) -> usize {
         self.runs.len()
     }
 
@@ -116,26 +95,7 @@ impl<'e> Calibration<'e> {
         self.examples.has_targets()
     }
 
-    pub fn observe(&self, graph: &Graph) -> Result<Observations> {
-        let probe = Probe::new(graph)?;
-        let (mut session, mut values) = (probe.start()?, HashMap::new());
-        let elements: usize =
-            graph.outputs.iter().map(|port| graph[port.value].shape.elements()).sum();
-        let affordable = (MOST_OUTPUT_BYTES / size_of::<f64>() / elements).max(8);
-        let (compared, mut outputs) =
-            (HashSet::<_>::from_iter(spread(self.runs(), affordable)), Vec::new());
-        for run in progress::bar("Calibrating", self.runs()).wrap_iter(0..self.runs()) {
-            self.expect_finite(run, &self.inputs(run)?)?;
-            let found = session.run(self, run, |value, elements| {
-                let new = || Observed::new(elements.channels());
-                values.entry(value).or_insert_with(new).add(&elements.reals(), self.runs());
-            })?;
-            outputs.extend(compared.contains(&run).then_some((run, found)));
-        }
-        Ok(Observations { values, outputs })
-    }
-
-    fn expect_finite(&self, run: usize, inputs: &[Tensor]) -> Result<()> {
+    pub fn expect_finite(&self, run: usize, inputs: &[Tensor]) -> Result<()> {
         let is_finite = |input: &Tensor| {
             input.values::<f32>().unwrap_or_default().iter().all(|x| x.is_finite())
         };
@@ -150,42 +110,8 @@ impl<'e> Calibration<'e> {
 }
 
 /// At most `count` numbers below `end`, from all over.
-fn spread(end: usize, count: usize) -> impl Iterator<Item = usize> {
+pub fn spread(end: usize, count: usize) -> impl Iterator<Item = usize> {
     let count = count.min(end);
     // Shifting each pick within its stretch keeps it from falling in step with cycling classes.
     (0..count).map(move |index| index * end / count + index % (end / count))
-}
-
-impl Observed {
-    fn new(channels: usize) -> Self {
-        Self {
-            histogram: Histogram::default(),
-            peaks: vec![0.0; channels],
-            means: vec![0.0; channels],
-        }
-    }
-
-    fn add(&mut self, values: &[f32], runs: usize) {
-        self.histogram.add_example(values);
-        let channels = self.peaks.len();
-        let share = channels as f32 / (values.len() * runs) as f32;
-        let (peaks, means) = (&mut self.peaks[..], &mut self.means[..]);
-        for pixel in values.chunks(channels) {
-            for (channel, &x) in pixel.iter().enumerate() {
-                peaks[channel] = peaks[channel].max(x.abs());
-                means[channel] += x * share;
-            }
-        }
-    }
-}
-
-impl Observations {
-    /// At most `count` of the compared runs, from all over the data.
-    pub fn sample(&self, count: usize) -> impl Iterator<Item = &(usize, Vec<Vec<f64>>)> {
-        spread(self.outputs.len(), count).map(|index| &self.outputs[index])
-    }
-
-    pub fn range(&self, value: ValueId) -> Range {
-        self.values.get(&value).map_or(Range::ZERO, |seen| seen.histogram.whole_range())
-    }
 }

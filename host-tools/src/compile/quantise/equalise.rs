@@ -6,7 +6,7 @@
 
 use tazzina::op::{Binary, Clamp, Function, Op};
 
-use super::calibration::Observations;
+use super::observations::Observations;
 use super::weights::peak;
 use crate::compile::regions::{self, Region};
 use crate::ir::{Graph, Node, Weights};

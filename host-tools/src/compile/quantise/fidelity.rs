@@ -2,7 +2,9 @@
 
 use std::fmt;
 
-use super::calibration::{Calibration, Observations};
+use super::calibration::Calibration;
+use super::observations::Observations;
+use super::loss::Loss;
 use super::meaning::{Mean, Meaning};
 use super::probe::Probe;
 use super::{Activations, Widening};
@@ -47,15 +49,6 @@ pub struct Remedy {
     pub name: &'static str,
     pub error_before: f64,
     pub error_after: f64,
-}
-
-/// What int8 costs one output, by one measure.
-#[derive(Clone, Debug)]
-pub struct Loss {
-    pub points: f64,
-    pub allowed: f64,
-    measure: &'static str,
-    output: String,
 }
 
 impl Fidelity {
@@ -121,13 +114,6 @@ impl Fidelity {
             .into_iter()
             .filter(|loss| excess(loss) > 0.0)
             .max_by(|a, b| excess(a).total_cmp(&excess(b)))
-    }
-}
-
-impl fmt::Display for Loss {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { points, allowed, measure, output } = self;
-        write!(f, "{points:.1} points of {measure} in {output:?}, where {allowed:.1} are allowed")
     }
 }
 

@@ -2,7 +2,8 @@
 
 use tazzina::op::{Function, Op};
 
-use super::calibration::{Calibration, Observations};
+use super::calibration::Calibration;
+use super::observations::Observations;
 use crate::data::values;
 use crate::ir::{Graph, Port};
 

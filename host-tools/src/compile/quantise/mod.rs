@@ -3,36 +3,40 @@
 //! No remedy helps every model. So each is tried on a sample of the data, and stays only if the
 //! outputs come closer to the float model's. If too much is lost even so, layers are widened.
 
+mod activations;
 mod assign;
 mod blame;
 mod calibration;
 mod equalise;
 mod fidelity;
 mod histogram;
+mod loss;
 mod meaning;
+mod observations;
 mod precision;
 mod probe;
 mod recurrent;
-mod state;
 mod trace;
 mod weights;
 mod widen;
+mod widening;
 mod width;
 
 use std::collections::HashSet;
 
 use tazzina::op::{Clamp, Op, Pool, Pooling, Reduce, Reduction};
 
+pub use activations::Activations;
 pub use fidelity::Fidelity;
 pub use histogram::Range;
-pub use widen::{Widened, Widening};
-pub use width::Activations;
+pub use widening::{Widened, Widening};
 
 use crate::Result;
 use crate::base::progress;
 use crate::data::Examples;
 use crate::ir::{Encoding, Graph, Node, Port, Weights};
-use calibration::{Calibration, Observations};
+use calibration::Calibration;
+use observations::Observations;
 use fidelity::{Remedy, relative_error};
 use meaning::Meaning;
 use precision::Constraints;
@@ -145,7 +149,7 @@ impl<'a> Quantiser<'a> {
         for scores in rankings.map(|node| node.inputs[0]).collect::<Vec<_>>() {
             float.output("scores", scores);
         }
-        let seen = data.observe(&float)?;
+        let seen = Observations::of(&data, &float)?;
         let is_unreached = |node: &&Node| {
             float
                 .variable_inputs(node)
@@ -181,7 +185,7 @@ impl<'a> Quantiser<'a> {
         };
         if let Some(equalised) = equalise::channels(&self.float, &self.seen) {
             equalised.verify_after("equalise")?;
-            let seen = std::mem::replace(&mut self.seen, self.data.observe(&equalised)?);
+            let seen = std::mem::replace(&mut self.seen, Observations::of(&self.data, &equalised)?);
             let float = std::mem::replace(&mut self.float, equalised);
             if !helps(self, "channel equalisation")? {
                 (self.float, self.seen) = (float, seen);

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use tazzina::op::{Edge, Op};
 
-use super::{Activations, recurrent, state};
+use super::{Activations, recurrent};
 use crate::ir::{Encoding, Graph, Int8Rule, Node, State, ValueId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,7 +52,7 @@ pub fn choose(graph: &Graph, constraints: &Constraints) -> Vec<Precision> {
     loop {
         let chosen = choose_with(graph, constraints, &float_state);
         let known = float_state.len();
-        let is_float = |it: &&State| !state::is_quantised(graph, &chosen, it);
+        let is_float = |it: &&State| !is_state_quantised(graph, &chosen, it);
         float_state.extend(graph.state.iter().filter(is_float).map(|state| state.after));
         if float_state.len() == known {
             return chosen;
@@ -192,4 +192,16 @@ fn largest_tensor_bytes(graph: &Graph) -> usize {
     let ends = graph.inputs.iter().chain(&graph.outputs).map(|port| graph[port.value].bytes());
     let inner = graph.nodes.iter().map(|node| graph[node.output()].shape.elements());
     ends.chain(inner).max().unwrap_or(0)
+}
+
+/// State is quantised if its writer and all its readers are. `chosen` has each node's precision.
+pub fn is_state_quantised(graph: &Graph, chosen: &[Precision], state: &State) -> bool {
+    let nodes = || graph.nodes.iter().zip(chosen);
+    let mut writers = nodes().filter(|(node, _)| node.output() == state.after);
+    let mut readers = nodes().filter(|(node, _)| node.inputs.contains(&state.before));
+    writers.any(|(_, &precision)| precision == Precision::Quantised)
+        && readers.all(|(node, &precision)| {
+            precision != Precision::Unchanged && !node.indices().contains(&state.before)
+        })
+        && graph.exits().all(|exit| exit != state.before)
 }

@@ -3,7 +3,7 @@
 use tazzina::op::{Cell, Op, Recurrent};
 use tazzina::tensor::{DType, Quantisation};
 
-use super::calibration::Observations;
+use super::observations::Observations;
 use super::weights::{greatest_bias, peak};
 use crate::Result;
 use crate::base::tensor::Tensor;

@@ -1,15 +1,14 @@
 //! Finds as few layers as it can that, in int16 or else in float, bring the loss within its bound.
 
 use std::collections::HashSet;
-use std::fmt;
 
 use tazzina::tensor::DType;
 
-use super::fidelity::{Fidelity, Loss};
+use super::fidelity::Fidelity;
 use super::precision::{self, Constraints, Precision};
-use super::{Activations, Quantiser};
+use super::{Activations, Quantiser, Widened};
 use crate::Result;
-use crate::base::progress::{self, count, printable};
+use crate::base::progress;
 use crate::ir::{Graph, Node};
 
 /// A deeper model is tried in this many runs of neighbouring layers.
@@ -17,29 +16,6 @@ const MOST_CANDIDATES: usize = 64;
 
 /// How many examples rank the candidates.
 const RANKING_EXAMPLES: usize = 24;
-
-/// The layers that were widened, in running order, because too much was lost without that.
-#[derive(Clone, Debug)]
-pub struct Widened {
-    int16: Vec<String>,
-    float: Vec<String>,
-    /// What lost too much.
-    pub narrow: Activations,
-    pub loss: Loss,
-    /// The whole number of points that would have allowed that.
-    pub least_max_loss: u8,
-    /// The percentages of all multiply-accumulates that are in int16 and in float.
-    shares: [f64; 2],
-}
-
-/// Widened layers, and what they cost.
-#[derive(Clone, Debug)]
-pub struct Widening {
-    pub layers: Widened,
-    /// Without them and with them.
-    pub flash_bytes: [usize; 2],
-    pub ram_bytes: [usize; 2],
-}
 
 /// A graph that loses no more than is allowed.
 pub struct Found {
@@ -175,36 +151,4 @@ fn share_of_work(graph: &Graph, dtype: DType) -> f64 {
     let part: u64 = graph.nodes.iter().filter(has_type).map(|node| graph.macs(node)).sum();
     let all: u64 = graph.nodes.iter().map(|node| graph.macs(node)).sum();
     100.0 * part as f64 / all.max(1) as f64
-}
-
-impl Widened {
-    /// Each type that layers were widened to, with their names and its share of the work.
-    fn parts(&self) -> impl Iterator<Item = (&str, &[String], f64)> {
-        let parts =
-            [("int16", &self.int16[..], self.shares[0]), ("float", &self.float, self.shares[1])];
-        parts.into_iter().filter(|(_, layers, _)| !layers.is_empty())
-    }
-
-    /// As in "a, b to int16 and c to float", where `preposition` is "to".
-    pub fn names(&self, preposition: &str) -> String {
-        let part = |(to, layers, _): (&str, &[String], _)| {
-            let names: Vec<_> = layers.iter().map(|name| printable(name).to_string()).collect();
-            format!("{} {preposition} {to}", names.join(", "))
-        };
-        self.parts().map(part).collect::<Vec<_>>().join(" and ")
-    }
-}
-
-impl fmt::Display for Widening {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { layers, flash_bytes, ram_bytes } = self;
-        let [flash, ram] = [flash_bytes, ram_bytes]
-            .map(|&[before, after]| format!("{} to {} bytes", count(before), count(after)));
-        let shares: Vec<_> =
-            layers.parts().map(|(to, _, share)| format!("{share:.1}% in {to}")).collect();
-        let Widened { narrow, loss, .. } = layers;
-        writeln!(f, "  widened       {}: {narrow} lost {loss}", layers.names("to"))?;
-        write!(f, "  at a cost of  flash from {flash}, RAM from {ram}, ")?;
-        write!(f, "and of the multiply-accumulates {}", shares.join(" and "))
-    }
 }

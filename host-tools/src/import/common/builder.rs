@@ -6,7 +6,7 @@ use tazzina::op::{ArgMax, Binary, Gather, Op, Quantised, TopK};
 use tazzina::tensor::{DType, Shape};
 
 use super::fold::{self, evaluate, numbers, tensor_of, tensor_of_bits};
-use super::loops::Loops;
+use super::open_loops::Loops;
 use crate::Result;
 use crate::base::tensor::{Shared, Tensor};
 use crate::import::StateMode;

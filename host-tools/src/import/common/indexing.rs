@@ -3,7 +3,7 @@
 use tazzina::op::{Binary, Clamp, CumSum, Function, Op};
 use tazzina::tensor::DType;
 
-use super::loops::Update;
+use super::open_loops::Update;
 use super::{Builder, Comparison};
 use crate::Result;
 use crate::ir::{Bounds, ValueId};

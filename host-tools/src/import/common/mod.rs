@@ -11,6 +11,7 @@ mod indexing;
 mod integers;
 pub mod loops;
 mod maps;
+mod open_loops;
 mod recurrent;
 mod state;
 pub mod typical;

@@ -6,7 +6,7 @@ use tazzina::op::Binary;
 use tazzina::tensor::{DType, Shape};
 
 use super::step::{self, Step};
-use super::{operators, proto, quantised_values};
+use super::{proto, quantised_values};
 use crate::Result;
 use crate::import::common::loops::{self, Body, Variable};
 use crate::import::common::{Builder, Comparison, axis_among, count};
@@ -35,9 +35,10 @@ fn call<'m>(
     const ELEMENTS_PER_NODE: usize = 16;
     step.reserve(ELEMENTS_PER_NODE * (graph.nodes.len() + 1))?;
     let outputs: Vec<_> = wanted.into_iter().map(|index| &graph.outputs[index].name).collect();
-    let steps = operators::plan(&graph.nodes, &outputs, &step.reader.unsupported)?;
+    let planner = step.planner;
+    let steps = planner(&graph.nodes, &outputs, &step.reader.unsupported)?;
     step.reader.within(graph, inputs, |reader| {
-        step::run(reader, graph, &steps)?;
+        step::run(reader, graph, &steps, planner)?;
         outputs.into_iter().map(|name| reader.value(name)).collect()
     })
 }

@@ -90,7 +90,7 @@ pub fn read(path: &Path, source: &Source) -> Result<Graph> {
     for (port, (dtype, shape)) in fed.iter().zip(inputs::settle(&fed, source)?) {
         reader.input(&port.name, dtype, shape).at(|| format!("input {:?}", port.name))?;
     }
-    step::run(&mut reader, &graph, &steps)?;
+    step::run(&mut reader, &graph, &steps, operators::plan)?;
     for name in outputs {
         reader.output(name).at(|| format!("output {name:?}"))?;
     }

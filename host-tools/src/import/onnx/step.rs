@@ -20,12 +20,21 @@ pub enum Read {
 /// Nodes in order, each with its operator.
 pub type Plan<'m> = Vec<(&'m proto::Node, &'static Operator<Read>)>;
 
-/// Adds the planned nodes of a graph or a subgraph.
-pub fn run<'m>(reader: &mut Reader<'m>, graph: &'m proto::Graph, steps: &Plan<'m>) -> Result<()> {
+/// Plans the nodes that some outputs need, or refuses the unsupported operators that it is given.
+pub type Planner =
+    for<'m> fn(&'m [proto::Node], &[&'m String], &[(String, String)]) -> Result<Plan<'m>>;
+
+/// Adds the planned nodes of a graph or a subgraph. `planner` serves their subgraphs.
+pub fn run<'m>(
+    reader: &mut Reader<'m>,
+    graph: &'m proto::Graph,
+    steps: &Plan<'m>,
+    planner: Planner,
+) -> Result<()> {
     reader.declare(graph);
     for &(node, operator) in steps {
         node.label().clone_into(&mut reader.builder.layer);
-        let results = Step::new(reader, node).read(&operator.read);
+        let results = Step::new(reader, node, planner).read(&operator.read);
         let defined = results.and_then(|results| reader.define(node, results));
         defined.at(|| format!("{} {:?}", operator.name, node.label()))?;
     }
@@ -37,13 +46,14 @@ pub struct Step<'r, 'm> {
     pub reader: &'r mut Reader<'m>,
     pub node: &'m proto::Node,
     pub attributes: Attributes<'m>,
+    pub planner: Planner,
     /// The inputs that have been asked for.
     taken: Vec<ValueId>,
 }
 
 impl<'r, 'm> Step<'r, 'm> {
-    fn new(reader: &'r mut Reader<'m>, node: &'m proto::Node) -> Self {
-        Self { reader, node, attributes: Attributes::new(&node.attributes), taken: Vec::new() }
+    fn new(reader: &'r mut Reader<'m>, node: &'m proto::Node, planner: Planner) -> Self {
+        Self { reader, node, attributes: Attributes::new(&node.attributes), planner, taken: Vec::new() }
     }
 
     /// Adds the node's layers, and gives its outputs.

@@ -1,5 +1,6 @@
 //! Operators that move elements.
 
+use tazzina::op::Function;
 use tazzina::tensor::{DType, Layout, Map};
 
 use super::fields::{
@@ -7,6 +8,7 @@ use super::fields::{
 };
 use super::layers::activate;
 use super::step::Step;
+use super::uint8;
 use crate::Result;
 use crate::import::common::{Border, axis_among, count, shape_of};
 use crate::ir::ValueId;
@@ -58,7 +60,7 @@ pub fn shape(step: &mut Step<'_>) -> Result<ValueId> {
 }
 
 pub fn concatenation(step: &mut Step<'_>) -> Result<ValueId> {
-    let (inputs, axis) = (super::uint8::parts(step)?, step.option(concatenation::AXIS)?);
+    let (inputs, axis) = (parts(step)?, step.option(concatenation::AXIS)?);
     let joined = step.concat(&inputs, axis)?;
     activate(step, joined, concatenation::FUSED_ACTIVATION_FUNCTION)
 }
@@ -286,4 +288,15 @@ pub fn batch_to_space(step: &mut Step<'_>) -> Result<ValueId> {
     )?;
     let amounts: Vec<_> = crops.into_iter().map(i64::saturating_neg).collect();
     pad_axes(step, whole, 1, &amounts, Border::Edge)
+}
+
+/// The parts of a concatenation. Only in uint8 may they have other scales than their result.
+fn parts(step: &mut Step<'_>) -> Result<Vec<ValueId>> {
+    const RESCALE: Function = Function::Power { power: 1.0, scale: 1.0, shift: 0.0 };
+    let (parts, output) = (step.inputs()?, step.declared_output()?.encoding()?);
+    let rescaled = |part: ValueId| match uint8::signed(output) {
+        wanted if wanted == output || wanted == step[part].encoding => Ok(part),
+        _ => step.unary(RESCALE, part),
+    };
+    parts.into_iter().map(rescaled).collect()
 }

@@ -3,19 +3,13 @@
 //! Here a run always goes to its end. Where TFLite Micro would have stopped, all later state and
 //! the outputs keep the values that they had.
 
-use tazzina::op::{Binary, Concat, Gather, Op};
+use tazzina::op::{Binary, Op};
 use tazzina::tensor::Shape;
 
+use super::gates::Gate;
 use super::step::Step;
 use crate::Result;
-use crate::ir::{Encoding, Graph, State, ValueId, generated_name};
-
-/// A point that a run passes only if `is_open` is 1.
-pub struct Gate {
-    is_open: ValueId,
-    /// The new value of each state, as far as the run has come there.
-    state: Vec<ValueId>,
-}
+use crate::ir::{Encoding, ValueId, generated_name};
 
 pub fn read(step: &mut Step<'_>) -> Result<Vec<ValueId>> {
     let (row, output, name) = (step.input(0)?, step.declared_output()?, step.layer.clone());
@@ -61,39 +55,4 @@ fn count_to(step: &mut Step<'_>, period: f32) -> Result<ValueId> {
     let after = step.broadcast(Op::Select, &[is_last, zero, runs])?;
     step.update(before, after)?;
     Ok(is_last)
-}
-
-/// Has the finished graph undo what lies behind a closed gate.
-pub fn apply_gates(graph: &mut Graph, gates: &[Gate]) -> Result<()> {
-    if gates.is_empty() {
-        return Ok(());
-    }
-    let first_output = graph.state.len();
-    for port in graph.outputs.clone() {
-        let held = graph.add_state(&port.name, graph[port.value].shape, graph[port.value].encoding);
-        graph.update(held, port.value);
-    }
-    for gate in gates.iter().rev() {
-        for index in 0..graph.state.len() {
-            let State { name, before, after, .. } = graph.state[index].clone();
-            let stopped = gate.state.get(index).copied().unwrap_or(before);
-            if stopped != after {
-                graph.state[index].after = choose(graph, &name, gate.is_open, [stopped, after])?;
-            }
-        }
-    }
-    for (port, held) in graph.outputs.iter_mut().zip(&graph.state[first_output..]) {
-        port.value = held.after;
-    }
-    Ok(())
-}
-
-/// One of two values of any encoding.
-fn choose(graph: &mut Graph, name: &str, index: ValueId, [a, b]: [ValueId; 2]) -> Result<ValueId> {
-    let (name, shape) = (generated_name(name, "hold"), graph[a].shape);
-    let row = Shape::new(&[1, shape.elements()])?;
-    let rows = [graph.reshape(&name, a, row)?, graph.reshape(&name, b, row)?];
-    let both = graph.add(&name, Op::Concat(Concat { axis: 0 }), &rows)?;
-    let chosen = graph.add(&name, Op::Gather(Gather { axis: 0 }), &[both, index])?;
-    graph.reshape(&name, chosen, shape)
 }

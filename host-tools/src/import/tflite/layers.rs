@@ -14,7 +14,6 @@ use super::fields::{
 use super::flatbuffer::Field;
 use super::int16::choose_rounding;
 use super::step::Step;
-use super::uint8;
 use crate::Result;
 use crate::import::common::{Formula, count, shape_of};
 use crate::ir::{Facts, ValueId, Weights};
@@ -81,7 +80,7 @@ fn weights(step: &mut Step<'_>, input: ValueId, axis: usize, bias: usize) -> Res
         });
     }
     if filter.dtype == DType::U8 && step[input].encoding.dtype == DType::I8 {
-        return uint8::weights(step, &order, bias);
+        return uint8_weights(step, &order, bias);
     }
     let is_symmetric = filter.zero_points.iter().all(|&zero| zero == 0)
         && filter.scales.iter().all(|&scale| scale >= 0.0 && scale.is_finite());
@@ -290,4 +289,16 @@ pub fn activated(step: &mut Step<'_>, op: Binary) -> Result<ValueId> {
     let (a, b) = step.pair()?;
     let output = step.binary(op, a, b)?;
     activate(step, output, arithmetic::FUSED_ACTIVATION_FUNCTION)
+}
+
+/// The uint8 weights in input 1, with their axes in `order`.
+fn uint8_weights(step: &mut Step<'_>, order: &[usize], bias: usize) -> Result<Weights> {
+    let Some(quantisation) = step.declared(1)?.encoding()?.quantisation else {
+        refuse!("its weights have no scale")
+    };
+    let rows = step.stored(1).and_then(|values| step.transpose(values, order))?;
+    let outputs = step[rows].shape[0];
+    step.reserve(outputs)?;
+    let bias = if step.has_input(bias) { step.list_input(bias)? } else { vec![0; outputs] };
+    Ok(Weights::Uint8 { values: step.tensor(rows)?.shared()?, quantisation, bias })
 }

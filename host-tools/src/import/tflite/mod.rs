@@ -5,16 +5,19 @@ mod circular_buffer;
 mod compressed;
 mod constants;
 mod control;
+mod decode;
 mod detection;
 mod fields;
 mod fixed_point;
 mod flatbuffer;
 mod flexbuffer;
+mod gates;
 mod indexing;
 mod int16;
 mod layers;
 mod operators;
 mod recurrent;
+mod resources;
 mod schema;
 mod signal;
 mod step;
@@ -30,7 +33,7 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use self::schema::Model;
-use self::subgraph::Reading;
+use self::step::Reading;
 use self::variables::Variables;
 use super::Source;
 use super::common::{self, Builder};
@@ -46,7 +49,8 @@ pub fn read(path: &Path, source: &Source) -> Result<Graph> {
     let file = files::read(path)?;
     let model = Model::parse(&file)?;
     let outputs = outputs(&model, source)?;
-    common::refuse_unsupported(subgraph::unsupported(&model, &outputs)?)?;
+    let mut reading = Reading::new(OPERATORS, Variables::of(&model)?);
+    common::refuse_unsupported(subgraph::unsupported(&reading, &model, &outputs)?)?;
 
     let (mut builder, mut values) = (Builder::new(path, file.len()), HashMap::new());
     builder.state_mode = source.state;
@@ -73,7 +77,6 @@ pub fn read(path: &Path, source: &Source) -> Result<Graph> {
         });
         values.insert(index, input.at(|| format!("input {name:?}"))?);
     }
-    let mut reading = Reading::new(Variables::of(&model)?);
     subgraph::read(&mut builder, &mut reading, &model, &mut values, &outputs)?;
     for index in outputs {
         let name = model.name(index)?;
@@ -82,7 +85,7 @@ pub fn read(path: &Path, source: &Source) -> Result<Graph> {
         };
         builder.output(&name, value, model.tensor(index)?.dtype)?;
     }
-    circular_buffer::apply_gates(&mut builder.graph, &reading.gates)?;
+    gates::apply(&mut builder.graph, &reading.gates)?;
     Ok(builder.graph)
 }
 

@@ -10,7 +10,7 @@ use super::step::Read::{self, Either, Exact, Float, Parts, Typed};
 use super::step::Step;
 use super::{
     arrays, compressed, constants, control, detection, fixed_point, indexing, layers, recurrent,
-    variables,
+    resources,
 };
 use crate::Result;
 use crate::import::common::typical::*;
@@ -32,7 +32,7 @@ pub const OPERATORS: &[Operator<Read>] = &[
     row("ADD_N", &[ADD], Either(INT8, fixed_point::add_all, |s| binary(s, Binary::Add))),
     row("ARG_MAX", &[ARG_MAX], Either(INT8, |s| s.in_float(|s| position(s, false)), |s| position(s, false))),
     row("ARG_MIN", &[POWER, ARG_MAX], Either(INT8, fixed_point::least_position, |s| position(s, true))),
-    row("ASSIGN_VARIABLE", &[RESHAPE], Typed(variables::assign)),
+    row("ASSIGN_VARIABLE", &[RESHAPE], Typed(resources::assign)),
     row("AVERAGE_POOL_2D", &[POOLING], Exact(|s| layers::pool(s, Pool::Average))),
     row("BATCH_MATMUL", &[MAT_MUL], Either(BOTH, fixed_point::matmul, layers::batch_matmul)),
     row("BATCH_TO_SPACE_ND", &[PERMUTE, SLICE], Exact(arrays::batch_to_space)),
@@ -40,7 +40,7 @@ pub const OPERATORS: &[Operator<Read>] = &[
     row("BIDIRECTIONAL_SEQUENCE_RNN", &[RECURRENT], Typed(recurrent::bidirectional_rnn)),
     row("BROADCAST_ARGS", &[], Exact(indexing::broadcast_shape)),
     row("BROADCAST_TO", &[SLICE], Exact(|s| arrays::broadcast(s, 0, 1))),
-    row("CALL_ONCE", &[], Typed(variables::call_once)),
+    row("CALL_ONCE", &[], Typed(resources::call_once)),
     row("CAST", &[CONVERT], Typed(|s| cast(s).map(|value| vec![value]))),
     row("CEIL", &[POWER, FLOOR], Float(|s| formula(s, Formula::Ceil))),
     row("COMPLEX_ABS", &[MAGNITUDE], Typed(fourier::magnitude)),
@@ -101,7 +101,7 @@ pub const OPERATORS: &[Operator<Read>] = &[
     row("PRELU", &[PRELU], Exact(super::int16::prelu)),
     row("QUANTIZE", &[CONVERT], Typed(constants::quantise)),
     row("RANGE", &[], Exact(arrays::range)),
-    row("READ_VARIABLE", &[RESHAPE], Typed(variables::read)),
+    row("READ_VARIABLE", &[RESHAPE], Typed(resources::read)),
     row("REAL", &[SLICE], Typed(|s| fourier::part(s, 0))),
     row("REDUCE_ALL", &[REDUCE], Float(|s| reduce(s, Reduction::Min))),
     row("REDUCE_ANY", &[REDUCE], Float(|s| reduce(s, Reduction::Max))),
@@ -161,7 +161,7 @@ pub const OPERATORS: &[Operator<Read>] = &[
     row("UNIDIRECTIONAL_SEQUENCE_LSTM", &[RECURRENT], Typed(recurrent::sequence_lstm)),
     row("UNIDIRECTIONAL_SEQUENCE_RNN", &[RECURRENT], Typed(recurrent::sequence_rnn)),
     row("UNPACK", &[SLICE], Parts(arrays::unpack)),
-    row("VAR_HANDLE", &[], Typed(variables::handle)),
+    row("VAR_HANDLE", &[], Typed(resources::handle)),
     row("WHILE", &[LOOP], Typed(control::repeat)),
     row("ZEROS_LIKE", &[], Exact(arrays::zeros_like)),
 ];

@@ -8,12 +8,12 @@ use tazzina::tensor::DType;
 
 use super::flatbuffer::{Field, Table};
 use super::flexbuffer::Options;
+use super::gates::Gate;
 use super::schema::{Declared, Model, Operation};
-use super::subgraph::{self, Reading};
-use super::variables::Variable;
-use super::{constants, uint8};
+use super::variables::{Variable, Variables};
+use super::{decode, uint8};
 use crate::Result;
-use crate::import::common::Builder;
+use crate::import::common::{Builder, Operator};
 use crate::ir::{Encoding, Int8Rule, ValueId};
 
 /// How an operator is read, and what becomes of it in an int8 model.
@@ -35,12 +35,34 @@ pub enum Read {
     ),
 }
 
+/// What lasts from one subgraph to the next while a model is read.
+pub struct Reading {
+    pub operators: &'static [Operator<Read>],
+    pub variables: Variables,
+    /// Where circular buffers may end a run, and how many of them have not said when.
+    pub gates: Vec<Gate>,
+    pub periods_guessed: usize,
+    /// How many calls lead to the subgraph at hand.
+    pub depth: usize,
+    pub operations: usize,
+}
+
+impl Reading {
+    pub fn new(operators: &'static [Operator<Read>], variables: Variables) -> Self {
+        Self { operators, variables, gates: Vec::new(), periods_guessed: 0, depth: 0, operations: 0 }
+    }
+
+    pub fn operator(&self, operation: &Operation<'_>) -> Option<&'static Operator<Read>> {
+        self.operators.iter().find(|operator| operator.name == operation.operator)
+    }
+}
+
 /// It derefs to the builder.
 pub struct Step<'a> {
-    builder: &'a mut Builder,
+    pub builder: &'a mut Builder,
     pub reading: &'a mut Reading,
-    model: &'a Model<'a>,
-    operation: &'a Operation<'a>,
+    pub model: &'a Model<'a>,
+    pub operation: &'a Operation<'a>,
     values: &'a HashMap<i64, ValueId>,
     pub options: Table<'a>,
     in_float: bool,
@@ -228,7 +250,7 @@ impl<'a> Step<'a> {
         {
             refuse!("nothing computes its input {:?}", self.model.name(index)?);
         }
-        constants::decode(self.builder, &declared)
+        decode::decode(self.builder, &declared)
     }
 
     pub fn input(&mut self, position: usize) -> Result<ValueId> {
@@ -286,40 +308,8 @@ impl<'a> Step<'a> {
     }
 }
 
-/// Subgraphs and variables.
-impl<'a> Step<'a> {
-    pub fn subgraph(&self, index: i64) -> Result<Model<'a>> {
-        self.model.subgraph(index)
-    }
-
-    /// Adds the nodes of another subgraph, and gives its outputs.
-    pub fn call(&mut self, index: i64, inputs: &[ValueId]) -> Result<Vec<ValueId>> {
-        let called = self.subgraph(index)?;
-        self.call_for(&called, inputs, &called.outputs)
-    }
-
-    /// Adds the nodes that some tensors of a subgraph need, and gives those.
-    pub fn call_for(
-        &mut self,
-        called: &Model<'_>,
-        inputs: &[ValueId],
-        wanted: &[i64],
-    ) -> Result<Vec<ValueId>> {
-        let layer = self.layer.clone();
-        if called.inputs.len() != inputs.len() {
-            refuse!("its subgraph takes {} inputs, not {}", called.inputs.len(), inputs.len());
-        }
-        let mut values = called.inputs.iter().copied().zip(inputs.iter().copied()).collect();
-        self.reading.depth += 1;
-        let read = subgraph::read(self.builder, self.reading, called, &mut values, wanted);
-        self.reading.depth -= 1;
-        self.layer = layer;
-        read?;
-        // An output may be a constant, so each is read as an operation's input is.
-        let outputs = Operation { inputs: wanted.to_vec(), ..self.operation.clone() };
-        Step::new(self.builder, self.reading, called, &outputs, &values).inputs()
-    }
-
+/// Variables.
+impl Step<'_> {
     /// Whether an input is a variable tensor.
     pub fn is_variable(&self, position: usize) -> bool {
         self.declared(position).is_ok_and(|declared| declared.is_variable)
@@ -364,7 +354,7 @@ impl<'a> Step<'a> {
     }
 
     fn expect_to_run_once(&self) -> Result<()> {
-        if self.reading.depth > 0 && !self.reading.variables.is_initialising() {
+        if self.reading.depth > 0 && !self.reading.variables.is_initialising {
             refuse!(
                 "a loop or a branch cannot use a variable that changes";
                 "read the variable before it, and assign it afterwards"

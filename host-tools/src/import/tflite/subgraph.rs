@@ -2,34 +2,50 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::circular_buffer::Gate;
 use super::schema::{Model, Operation};
-use super::step::{Read, Step};
-use super::variables::{Variable, Variables};
-use super::{OPERATORS, typing};
+use super::step::{Reading, Step};
+use super::variables::Variable;
+use super::typing;
 use crate::Result;
 use crate::base::error::Context;
-use crate::import::common::{self, Builder, Operator};
+use crate::import::common::{self, Builder};
 use crate::ir::ValueId;
 
 /// Subgraphs may call each other any number of times, so the file's size is no limit.
 const MOST_OPERATIONS: usize = 1 << 20;
 const DEEPEST_CALL: usize = 8;
 
-/// What lasts from one subgraph to the next while a model is read.
-pub struct Reading {
-    pub variables: Variables,
-    /// Where circular buffers may end a run, and how many of them have not said when.
-    pub gates: Vec<Gate>,
-    pub periods_guessed: usize,
-    /// How many calls lead to the subgraph at hand.
-    pub depth: usize,
-    operations: usize,
-}
+impl<'a> Step<'a> {
+    pub fn subgraph(&self, index: i64) -> Result<Model<'a>> {
+        self.model.subgraph(index)
+    }
 
-impl Reading {
-    pub fn new(variables: Variables) -> Self {
-        Self { variables, gates: Vec::new(), periods_guessed: 0, depth: 0, operations: 0 }
+    /// Adds the nodes of another subgraph, and gives its outputs.
+    pub fn call(&mut self, index: i64, inputs: &[ValueId]) -> Result<Vec<ValueId>> {
+        let called = self.subgraph(index)?;
+        self.call_for(&called, inputs, &called.outputs)
+    }
+
+    /// Adds the nodes that some tensors of a subgraph need, and gives those.
+    pub fn call_for(
+        &mut self,
+        called: &Model<'_>,
+        inputs: &[ValueId],
+        wanted: &[i64],
+    ) -> Result<Vec<ValueId>> {
+        let layer = self.layer.clone();
+        if called.inputs.len() != inputs.len() {
+            refuse!("its subgraph takes {} inputs, not {}", called.inputs.len(), inputs.len());
+        }
+        let mut values = called.inputs.iter().copied().zip(inputs.iter().copied()).collect();
+        self.reading.depth += 1;
+        let outcome = read(self.builder, self.reading, called, &mut values, wanted);
+        self.reading.depth -= 1;
+        self.layer = layer;
+        outcome?;
+        // An output may be a constant, so each is read as an operation's input is.
+        let outputs = Operation { inputs: wanted.to_vec(), ..self.operation.clone() };
+        Step::new(self.builder, self.reading, called, &outputs, &values).inputs()
     }
 }
 
@@ -50,7 +66,7 @@ pub fn read(
     }
     for operation in needed(model, wanted)? {
         let name = model.name_of(operation)?;
-        let Some(operator) = operator(operation) else {
+        let Some(operator) = reading.operator(operation) else {
             return common::refuse_unsupported([(operation.operator.clone(), name)]);
         };
         // The converter joins the names of all that it has fused, and the first is enough.
@@ -66,11 +82,11 @@ pub fn read(
 
 /// Each operation that `wanted` needs and that has no reader, in any subgraph: its operator and
 /// its name.
-pub fn unsupported(model: &Model<'_>, wanted: &[i64]) -> Result<Vec<(String, String)>> {
+pub fn unsupported(reading: &Reading, model: &Model<'_>, wanted: &[i64]) -> Result<Vec<(String, String)>> {
     let (mut found, mut seen, mut pending) = (Vec::new(), HashSet::new(), Vec::new());
     let mut list = |model: &Model<'_>, wanted: &[i64], pending: &mut Vec<i64>| {
         for operation in needed(model, wanted)? {
-            match operator(operation) {
+            match reading.operator(operation) {
                 Some(_) => pending.extend(operation.subgraphs()?),
                 None => found.push((operation.operator.clone(), model.name_of(operation)?)),
             }
@@ -87,10 +103,6 @@ pub fn unsupported(model: &Model<'_>, wanted: &[i64]) -> Result<Vec<(String, Str
         }
     }
     Ok(found)
-}
-
-fn operator(operation: &Operation<'_>) -> Option<&'static Operator<Read>> {
-    OPERATORS.iter().find(|operator| operator.name == operation.operator)
 }
 
 /// The operations that `wanted` depends on, in this run or through a variable in a later one.

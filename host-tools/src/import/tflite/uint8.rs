@@ -3,10 +3,9 @@
 use tazzina::op::{Function, Op, Pool, Pooling};
 use tazzina::tensor::{DType, Quantisation};
 
-use super::step::Step;
 use crate::Result;
 use crate::import::common::Builder;
-use crate::ir::{Encoding, Graph, Rounding, ValueId, Weights};
+use crate::ir::{Encoding, Graph, Rounding, ValueId};
 
 /// The same numbers in int8, if these are quantised uint8.
 pub fn signed(encoding: Encoding) -> Encoding {
@@ -30,29 +29,6 @@ pub fn as_signed(builder: &mut Builder, value: ValueId) -> Result<ValueId> {
         ends.into_iter().find(|&end| ends.contains(&value) && builder[end].encoding == wanted)
     });
     twin.map_or_else(|| builder.convert(value, wanted), Ok)
-}
-
-/// The weights in input 1, with their axes in `order`.
-pub fn weights(step: &mut Step<'_>, order: &[usize], bias: usize) -> Result<Weights> {
-    let Some(quantisation) = step.declared(1)?.encoding()?.quantisation else {
-        refuse!("its weights have no scale")
-    };
-    let rows = step.stored(1).and_then(|values| step.transpose(values, order))?;
-    let outputs = step[rows].shape[0];
-    step.reserve(outputs)?;
-    let bias = if step.has_input(bias) { step.list_input(bias)? } else { vec![0; outputs] };
-    Ok(Weights::Uint8 { values: step.tensor(rows)?.shared()?, quantisation, bias })
-}
-
-/// The parts of a concatenation. Only in uint8 may they have other scales than their result.
-pub fn parts(step: &mut Step<'_>) -> Result<Vec<ValueId>> {
-    const RESCALE: Function = Function::Power { power: 1.0, scale: 1.0, shift: 0.0 };
-    let (parts, output) = (step.inputs()?, step.declared_output()?.encoding()?);
-    let rescaled = |part: ValueId| match signed(output) {
-        wanted if wanted == output || wanted == step[part].encoding => Ok(part),
-        _ => step.unary(RESCALE, part),
-    };
-    parts.into_iter().map(rescaled).collect()
 }
 
 /// Has the nodes from `first` on round as TensorFlow Lite's uint8 kernels do, where its int8 ones

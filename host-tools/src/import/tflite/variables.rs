@@ -2,9 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::fields::{call_once, var_handle};
+use super::fields::var_handle;
 use super::schema::{Declared, Model, Operation};
-use super::step::Step;
 use crate::Result;
 use crate::import::common::Builder;
 use crate::ir::ValueId;
@@ -25,7 +24,8 @@ pub struct Variables {
     /// The state of those that were read before they were assigned.
     kept: HashMap<Variable, ValueId>,
     current: HashMap<Variable, ValueId>,
-    is_initialising: bool,
+    /// Whether CALL_ONCE's subgraph is being read.
+    pub is_initialising: bool,
 }
 
 impl Model<'_> {
@@ -109,35 +109,7 @@ impl Variables {
         matches!(variable, Variable::Tensor(_)) || self.changing.contains(variable)
     }
 
-    pub fn is_initialising(&self) -> bool {
-        self.is_initialising
+    pub fn are_in_use(&self) -> bool {
+        !self.current.is_empty()
     }
-}
-
-/// A handle has no value. Those that take it look its name up.
-pub fn handle(_: &mut Step<'_>) -> Result<Vec<ValueId>> {
-    Ok(Vec::new())
-}
-
-pub fn read(step: &mut Step<'_>) -> Result<Vec<ValueId>> {
-    let (variable, declared) = (step.variable()?, step.declared_output()?);
-    let Variable::Resource { name, .. } = &variable else { unreachable!("it is behind a handle") };
-    Ok(vec![step.read_variable(&variable, (name, &declared))?])
-}
-
-pub fn assign(step: &mut Step<'_>) -> Result<Vec<ValueId>> {
-    let (variable, value) = (step.variable()?, step.input(1)?);
-    step.assign_variable(variable, value).map(|()| Vec::new())
-}
-
-/// The subgraph that gives variables their first values runs here, on the host.
-pub fn call_once(step: &mut Step<'_>) -> Result<Vec<ValueId>> {
-    let variables = &mut step.reading.variables;
-    if !variables.current.is_empty() {
-        refuse!("it must come before any use of a variable");
-    }
-    let was_initialising = std::mem::replace(&mut variables.is_initialising, true);
-    step.call(step.option(call_once::INIT_SUBGRAPH_INDEX)?, &[])?;
-    step.reading.variables.is_initialising = was_initialising;
-    Ok(Vec::new())
 }

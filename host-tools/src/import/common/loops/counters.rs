@@ -22,9 +22,6 @@ const MOST_ELEMENTS: usize = 16;
 pub const GIVE_A_BOUND: &str =
     "give tf.while_loop a constant maximum_iterations, or an ONNX Loop a constant trip count";
 
-/// What some values of a loop hold in each turn.
-pub type Counters = HashMap<ValueId, Vec<Tensor>>;
-
 /// How a loop will run.
 pub struct Course {
     /// At most.

@@ -3,10 +3,9 @@
 use tazzina::format::control::MAX_DEPTH;
 use tazzina::op::{Edge, Loop, Op};
 
-use super::Open;
-use super::counters::Counters;
 use crate::Result;
 use crate::import::common::Builder;
+use crate::import::common::open_loops::{Counters, Open};
 use crate::ir::{Bounds, Encoding, ValueId, generated_name};
 
 impl Builder {

@@ -4,16 +4,9 @@
 use tazzina::op::{Edge, TurnRows};
 
 use crate::Result;
+use crate::import::common::open_loops::Update;
 use crate::import::common::{Builder, count};
 use crate::ir::ValueId;
-
-/// `list` with `item` in place of its rows from `start` on.
-#[derive(Clone, Copy)]
-pub struct Update {
-    pub list: ValueId,
-    pub item: ValueId,
-    pub start: ValueId,
-}
 
 impl Builder {
     /// The `count` rows from `start` on, if that advances evenly and they are all among `length`.

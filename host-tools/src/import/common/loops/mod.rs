@@ -11,15 +11,12 @@ mod lists;
 mod rolled;
 
 pub use branch::branch;
-pub(super) use lists::Update;
 
-use std::collections::HashMap;
 use std::ops::DerefMut;
 
 use super::Builder;
 use crate::Result;
 use crate::ir::ValueId;
-use counters::Counters;
 
 /// The most turns that are unrolled, where a loop cannot stay one.
 const MOST_UNROLLED: usize = 256;
@@ -39,22 +36,6 @@ pub struct Variable {
     pub initial: ValueId,
     /// Whether the body hands it on as it is, as exporters do with weights and sequences.
     pub is_invariant: bool,
-}
-
-/// What a builder knows of loops.
-#[derive(Default)]
-pub struct Loops {
-    /// Those that are being read, from the outermost on.
-    open: Vec<Open>,
-    started: usize,
-    /// The values that are another with some rows replaced.
-    updates: HashMap<ValueId, Update>,
-}
-
-struct Open {
-    own: tazzina::op::Loop,
-    first_node: usize,
-    counters: Counters,
 }
 
 /// Reads a loop. It gives the variables' last values, and then each of the results `stacked` from

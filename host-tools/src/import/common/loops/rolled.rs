@@ -7,9 +7,9 @@ use tazzina::op::{Edge, Loop, TurnRows};
 use tazzina::tensor::Shape;
 
 use super::counters::{self, Course};
-use super::lists::Update;
 use super::{Body, Variable};
 use crate::Result;
+use crate::import::common::open_loops::Update;
 use crate::import::common::{Builder, fold, needed};
 use crate::ir::{Bounds, ValueId};
 
