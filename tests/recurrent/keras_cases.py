@@ -48,10 +48,16 @@ def stateful(x: Any) -> list[Any]:
     return [layers.LSTM(HIDDEN, stateful=True)(x)]
 
 
+def wide(x: Any) -> list[Any]:
+    """The converter narrows only the recurrent matrix, which alone has 1,024 weights."""
+    return [layers.LSTM(16)(x)]
+
+
 @dataclass(frozen=True)
 class Case:
     outputs: Callable[[Any], list[Any]]
     keeps_state: bool = False
+    is_hybrid: bool = False
 
     def write(self, folder: Path) -> None:
         keras.utils.set_random_seed(0)
@@ -60,7 +66,9 @@ class Case:
         model = keras.Model(x, self.outputs(x))
         for weights in model.trainable_weights:
             weights.assign(random.uniform(-0.6, 0.6, weights.shape))
-        file = tf.lite.TFLiteConverter.from_keras_model(model).convert()
+        converter = tf.lite.TFLiteConverter.from_keras_model(model)
+        converter.optimizations = [tf.lite.Optimize.DEFAULT] if self.is_hybrid else []
+        file = converter.convert()
 
         examples = random.uniform(-2, 2, (RUNS, STEPS, FEATURES)).astype(np.float32)
         # Steps of zeros, for a mask to pass over.
@@ -81,7 +89,8 @@ class Case:
         np.savez_compressed(folder / "input.npz", allow_pickle=False, **{given["name"]: examples})
         expected = {name: np.concatenate([run[name] for run in runs]) for name in runs[0]}
         np.savez_compressed(folder / "expected.npz", allow_pickle=False, **expected)
-        facts = {"oracle": "LiteRT", "expect": "match", "atol": 1e-5}
+        # With int8 weights LiteRT rounds each step's inputs to int8 as well, and we do not.
+        facts = {"oracle": "LiteRT", "expect": "match", "atol": 5e-3 if self.is_hybrid else 1e-5}
         (folder / "case.json").write_text(json.dumps(facts) + "\n")
 
 
@@ -90,6 +99,7 @@ CASES = {
     "keras-stacks": Case(stacks),
     "keras-other-cells": Case(other_cells),
     "keras-stateful": Case(stateful, keeps_state=True),
+    "keras-hybrid": Case(wide, is_hybrid=True),
 }
 
 

@@ -75,6 +75,13 @@ fn keras_cells_become_one_layer_each_and_others_stay_loops() {
 }
 
 #[test]
+fn a_matrix_stays_int8_beside_one_in_float() {
+    let (_, report) = built(&case("keras-hybrid"), "");
+    assert_eq!(report["kernels"].to_string(), r#"["RNN_HYBRID"]"#);
+    assert!(report["image_bytes"].as_u64().unwrap() < 4 * 1024);
+}
+
+#[test]
 fn build_says_which_layers_keep_their_state() {
     let (said, report) = built(&case("lstm-int8"), "");
     assert!(said.contains("5 steps, and starts afresh in each run; --state keep"), "{said}");

@@ -2,7 +2,7 @@
 
 use core::ops::Range;
 
-use super::float_cells::{Affine, Gates, Quad, quad_of};
+use super::float_cells::{Affine, Gates, Quad, Weights, quad_of};
 use super::{buffer, expect_length};
 use crate::format::Fault;
 use crate::format::recurrent::QUAD;
@@ -56,7 +56,7 @@ impl AllStates {
         &'m self,
         others: Others<'m>,
         vector: usize,
-    ) -> Result<(Gates<'m, f32>, &'m [f32]), Fault> {
+    ) -> Result<(Gates<'m>, &'m [f32]), Fault> {
         let (Self { op, size, features, .. }, [sequence, first, weights, recurrent, bias]) =
             (self, self.inputs);
         let state = match vector.checked_sub(self.batch) {
@@ -65,7 +65,7 @@ impl AllStates {
         };
         let affine = |weights, side: usize| {
             let bias = others.read(bias.part(side * op.rows(), op.rows())?)?;
-            Ok::<_, Fault>(Affine { weights: others.read(weights)?, bias, scales: &[] })
+            Ok::<_, Fault>(Affine { weights: Weights::Float(others.read(weights)?), bias })
         };
         let gates = Gates {
             op,

@@ -2,7 +2,9 @@
 
 use core::ops::Range;
 
-use super::float_cells::{Affine, Gates};
+use zerocopy::{FromBytes, IntoBytes};
+
+use super::float_cells::{Affine, Gates, Weights};
 use super::sequences::{Pass, Sequences, Start};
 use super::{buffer, expect_length, next_state};
 use crate::format::Fault;
@@ -11,7 +13,8 @@ use crate::kernel::slices::{copy, part};
 use crate::kernel::{Buffer, LayerReader, Memory, Others, Routine, Work};
 use crate::tensor::{DType, Element};
 
-/// The weights are inputs, since ONNX lets a model compute them.
+/// The weights are inputs, since ONNX lets a model compute them. Where `W` is `i8`, either matrix
+/// may be the bytes of floats instead: a converter leaves small ones so.
 pub(crate) struct FloatRnn<W> {
     sequences: Sequences<f32>,
     /// Those of the input, and those of the hidden vector.
@@ -20,7 +23,7 @@ pub(crate) struct FloatRnn<W> {
     scales: Option<Buffer<f32>>,
 }
 
-impl<W: Element + Into<f32>> FloatRnn<W> {
+impl<W: Element> FloatRnn<W> {
     pub(crate) fn prepare(layer: &mut LayerReader<'_>) -> Result<Self, Fault> {
         let start = Start::read(layer)?;
         let weights = [buffer(layer)?, buffer(layer)?];
@@ -30,7 +33,10 @@ impl<W: Element + Into<f32>> FloatRnn<W> {
         let op = layer.parameters()?;
         let sequences = Sequences::new(layer, op, start, last_cell, || RnnScratch::of_floats(&op))?;
         for (weights, depth) in weights.into_iter().zip([start.features, op.hidden]) {
-            expect_length(weights, [op.rows(), depth])?;
+            let is_aligned = weights.bytes().start.is_multiple_of(align_of::<f32>());
+            let parts = if is_aligned { size_of::<f32>() / size_of::<W>() } else { 1 };
+            expect_length(weights, [op.rows(), depth])
+                .or_else(|_| expect_length(weights, [op.rows(), depth.saturating_mul(parts)]))?;
         }
         scales.into_iter().chain([bias]).try_for_each(|it| expect_length(it, [2, op.rows()]))?;
         weights.iter().try_for_each(|it| it.expect_apart(sequences.scratch))?;
@@ -39,11 +45,17 @@ impl<W: Element + Into<f32>> FloatRnn<W> {
     }
 
     /// The matrix and the bias of the input, or of the hidden vector.
-    fn affine<'m>(&self, others: &Others<'m>, side: usize) -> Result<Affine<'m, W>, Fault> {
+    fn affine<'m>(&self, others: &Others<'m>, side: usize, depth: usize) -> Result<Affine<'m>, Fault> {
         let rows = self.sequences.op.rows();
         let own = |both: Buffer<f32>| others.read(both.part(side * rows, rows)?);
-        let weights = others.read(*self.weights.get(side).ok_or(Fault::Buffer)?)?;
-        Ok(Affine { weights, bias: own(self.bias)?, scales: self.scales.map_or(Ok(&[][..]), own)? })
+        let bytes = others.read(*self.weights.get(side).ok_or(Fault::Buffer)?)?.as_bytes();
+        let weights = match self.scales {
+            Some(scales) if bytes.len() == rows * depth => {
+                Weights::Int8(<[i8]>::ref_from_bytes(bytes).unwrap_or_default(), own(scales)?)
+            }
+            _ => Weights::Float(<[f32]>::ref_from_bytes(bytes).map_err(|_| Fault::Buffer)?),
+        };
+        Ok(Affine { weights, bias: own(self.bias)? })
     }
 
     fn advance(&self, memory: &mut Memory<'_>, pass: Pass<f32>) -> Result<(), Fault> {
@@ -59,8 +71,8 @@ impl<W: Element + Into<f32>> FloatRnn<W> {
             op,
             input: others.read(pass.input)?,
             hidden: part(previous, 0, op.hidden)?,
-            of_input: self.affine(&others, 0)?,
-            of_hidden: self.affine(&others, 1)?,
+            of_input: self.affine(&others, 0, pass.input.len())?,
+            of_hidden: self.affine(&others, 1, op.hidden)?,
         };
         let Range { start, end } = pass.quads;
         if pass.is_resetting {
@@ -77,7 +89,7 @@ impl<W: Element + Into<f32>> FloatRnn<W> {
     }
 }
 
-impl<W: Element + Into<f32>> Routine for FloatRnn<W> {
+impl<W: Element> Routine for FloatRnn<W> {
     fn work(&self) -> Work {
         self.sequences.work()
     }

@@ -9,43 +9,59 @@ use crate::op::{Activation, Cell, Recurrent};
 pub(super) type Quad = [f32; QUAD];
 
 /// A matrix and its bias.
-pub(super) struct Affine<'m, W> {
-    pub(super) weights: &'m [W],
+pub(super) struct Affine<'m> {
+    pub(super) weights: Weights<'m>,
     pub(super) bias: &'m [f32],
-    /// One for each row of integer weights, or none.
-    pub(super) scales: &'m [f32],
 }
 
-impl<W: Copy + Into<f32>> Affine<'_, W> {
-    /// Four rows times a vector. Each adds its products in order, so all cores give the same bits.
+pub(super) enum Weights<'m> {
+    Float(&'m [f32]),
+    /// With a scale for each row.
+    Int8(&'m [i8], &'m [f32]),
+}
+
+impl Affine<'_> {
+    /// Four rows times a vector.
     #[inline(never)]
     fn times(&self, rows: [usize; QUAD], vector: &[f32]) -> Option<Quad> {
         let at = |values: &[f32]| rows.map(|row| values.get(row).copied().unwrap_or(0.0));
-        let [a, b, c, d] = rows.map(|row| self.weights.get(row * vector.len()..));
-        let columns = a?.iter().zip(b?).zip(c?.iter().zip(d?)).zip(vector);
-        let mut sums = if self.scales.is_empty() { at(self.bias) } else { [0.0; QUAD] };
-        for (((&a, &b), (&c, &d)), &x) in columns {
-            let [p, q, r, s] = sums;
-            sums = [p + a.into() * x, q + b.into() * x, r + c.into() * x, s + d.into() * x];
+        match self.weights {
+            Weights::Float(weights) => accumulate(at(self.bias), weights, rows, vector),
+            Weights::Int8(weights, scales) => {
+                let sums = accumulate([0.0; QUAD], weights, rows, vector)?;
+                Some(add(mul(sums, at(scales)), at(self.bias)))
+            }
         }
-        Some(if self.scales.is_empty() {
-            sums
-        } else {
-            add(mul(sums, at(self.scales)), at(self.bias))
-        })
     }
 }
 
+/// Each row adds its products in order, so all cores give the same bits.
+#[inline(always)]
+fn accumulate<W: Copy + Into<f32>>(
+    mut sums: Quad,
+    weights: &[W],
+    rows: [usize; QUAD],
+    vector: &[f32],
+) -> Option<Quad> {
+    let [a, b, c, d] = rows.map(|row| weights.get(row * vector.len()..));
+    let columns = a?.iter().zip(b?).zip(c?.iter().zip(d?)).zip(vector);
+    for (((&a, &b), (&c, &d)), &x) in columns {
+        let [p, q, r, s] = sums;
+        sums = [p + a.into() * x, q + b.into() * x, r + c.into() * x, s + d.into() * x];
+    }
+    Some(sums)
+}
+
 /// All that one step of one sequence reads.
-pub(super) struct Gates<'m, W> {
+pub(super) struct Gates<'m> {
     pub(super) op: &'m Recurrent,
     pub(super) input: &'m [f32],
     pub(super) hidden: &'m [f32],
-    pub(super) of_input: Affine<'m, W>,
-    pub(super) of_hidden: Affine<'m, W>,
+    pub(super) of_input: Affine<'m>,
+    pub(super) of_hidden: Affine<'m>,
 }
 
-impl<W: Copy + Into<f32>> Gates<'_, W> {
+impl Gates<'_> {
     /// A gate's rows for a quad of cells. The last cell stands in for any that are missing.
     fn rows(&self, gate: usize, quad: usize) -> [usize; QUAD] {
         let size = self.hidden.len();

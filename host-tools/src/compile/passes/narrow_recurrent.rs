@@ -1,4 +1,4 @@
-//! Keeps a float recurrent layer's weights in int8, if its model stored them so.
+//! Keeps a float recurrent layer's matrices in int8, where its model stored them so.
 
 use tazzina::op::Op;
 
@@ -12,12 +12,15 @@ pub fn to_int8(rewriter: &mut Rewriter<'_>, node: &mut Node) -> Result<Verdict> 
     let graph = &mut *rewriter.graph;
     if let (Op::Recurrent(op), &[_, _, _, weights, recurrent, _]) = (node.op, &node.inputs[..])
         && graph.stored.hybrid
-        && let [Some(first), Some(second)] = [weights, recurrent].map(|it| symmetric(&graph[it]))
+        && let narrow @ ([Some(_), _] | [_, Some(_)]) =
+            [weights, recurrent].map(|it| symmetric(&graph[it]))
     {
-        let mut scales = Vec::new();
-        for (input, (bytes, own)) in node.inputs[3..].iter_mut().zip([first, second]) {
+        let mut scales = vec![1.0; 2 * op.rows()];
+        let sides = node.inputs[3..].iter_mut().zip(scales.chunks_mut(op.rows()));
+        for ((input, scales), narrow) in sides.zip(narrow) {
+            let Some((bytes, own)) = narrow else { continue };
             *input = graph.constant(Tensor::new(&graph[*input].shape, &bytes)?);
-            scales.extend(own);
+            scales.copy_from_slice(&own);
         }
         node.inputs.push(graph.constant(Tensor::new(&[2, op.rows()], &scales)?));
     }
