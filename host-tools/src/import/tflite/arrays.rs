@@ -60,7 +60,7 @@ pub fn shape(step: &mut Step<'_>) -> Result<ValueId> {
 }
 
 pub fn concatenation(step: &mut Step<'_>) -> Result<ValueId> {
-    let (inputs, axis) = (parts(step)?, step.option(concatenation::AXIS)?);
+    let (inputs, axis) = (concatenated_parts(step)?, step.option(concatenation::AXIS)?);
     let joined = step.concat(&inputs, axis)?;
     activate(step, joined, concatenation::FUSED_ACTIVATION_FUNCTION)
 }
@@ -291,7 +291,7 @@ pub fn batch_to_space(step: &mut Step<'_>) -> Result<ValueId> {
 }
 
 /// The parts of a concatenation. Only in uint8 may they have other scales than their result.
-fn parts(step: &mut Step<'_>) -> Result<Vec<ValueId>> {
+fn concatenated_parts(step: &mut Step<'_>) -> Result<Vec<ValueId>> {
     const RESCALE: Function = Function::Power { power: 1.0, scale: 1.0, shift: 0.0 };
     let (parts, output) = (step.inputs()?, step.declared_output()?.encoding()?);
     let rescaled = |part: ValueId| match uint8::signed(output) {

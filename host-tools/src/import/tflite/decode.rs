@@ -11,7 +11,7 @@ use crate::import::common::{Builder, count};
 use crate::ir::ValueId;
 
 /// The constant that a tensor's data holds.
-pub fn decode(builder: &mut Builder, declared: &Declared<'_>) -> Result<ValueId> {
+pub fn constant(builder: &mut Builder, declared: &Declared<'_>) -> Result<ValueId> {
     let &Declared { dtype, shape, data, packed_bits, sparsity, .. } = declared;
     builder.reserve(shape.elements())?;
     let places = sparsity.map(|table| places(table, declared)).transpose()?;

@@ -250,7 +250,7 @@ impl<'a> Step<'a> {
         {
             refuse!("nothing computes its input {:?}", self.model.name(index)?);
         }
-        decode::decode(self.builder, &declared)
+        decode::constant(self.builder, &declared)
     }
 
     pub fn input(&mut self, position: usize) -> Result<ValueId> {

@@ -20,6 +20,7 @@ impl<'a> Step<'a> {
         self.model.subgraph(index)
     }
 
+
     /// Adds the nodes of another subgraph, and gives its outputs.
     pub fn call(&mut self, index: i64, inputs: &[ValueId]) -> Result<Vec<ValueId>> {
         let called = self.subgraph(index)?;
@@ -88,7 +89,7 @@ pub fn unsupported(reading: &Reading, model: &Model<'_>, wanted: &[i64]) -> Resu
         for operation in needed(model, wanted)? {
             match reading.operator(operation) {
                 Some(_) => pending.extend(operation.subgraphs()?),
-                None => found.push((operation.operator.clone(), model.name_of(operation)?)),
+                None => found.push((with_way_out(&operation.operator), model.name_of(operation)?)),
             }
         }
         Ok::<_, crate::Error>(())
@@ -103,6 +104,14 @@ pub fn unsupported(reading: &Reading, model: &Model<'_>, wanted: &[i64]) -> Resu
         }
     }
     Ok(found)
+}
+
+/// An unsupported operator's name, with advice if the converter has put it there.
+fn with_way_out(name: &str) -> String {
+    match name.starts_with("FlexTensorList") {
+        true => format!("{name} (give keras.Input a batch_size, and convert without SELECT_TF_OPS)"),
+        false => name.to_owned(),
+    }
 }
 
 /// The operations that `wanted` depends on, in this run or through a variable in a later one.
