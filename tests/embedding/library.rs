@@ -12,7 +12,7 @@ fn programs_run(float_abi: &str) {
         // The best classes are where TensorFlow Lite Micro's outputs are greatest.
         ("main.c", "class 297\nclass 0\n"),
         ("checks.c", "all hold\n"),
-        ("state.c out/stateful_image.c", "all hold\n"),
+        ("state.c", "all hold\n"),
         // numpy worked out the sums.
         ("splits.c", &format!("0: 47190\n0: 96641\n2: 97988\n{order}5 ")),
     ] {

@@ -45,7 +45,12 @@ impl<W: Element> FloatRnn<W> {
     }
 
     /// The matrix and the bias of the input, or of the hidden vector.
-    fn affine<'m>(&self, others: &Others<'m>, side: usize, depth: usize) -> Result<Affine<'m>, Fault> {
+    fn affine<'m>(
+        &self,
+        others: &Others<'m>,
+        side: usize,
+        depth: usize,
+    ) -> Result<Affine<'m>, Fault> {
         let rows = self.sequences.op.rows();
         let own = |both: Buffer<f32>| others.read(both.part(side * rows, rows)?);
         let bytes = others.read(*self.weights.get(side).ok_or(Fault::Buffer)?)?.as_bytes();

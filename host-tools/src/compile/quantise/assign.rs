@@ -5,8 +5,8 @@ use std::collections::{HashMap, HashSet};
 use tazzina::op::Op;
 use tazzina::tensor::{DType, Quantisation};
 
-use super::observations::Observations;
 use super::histogram::Range;
+use super::observations::Observations;
 use super::precision::{Constraints, Precision, choose, is_state_quantised};
 use super::{Activations, Recipe, recurrent, weights, width};
 use crate::Result;

@@ -3,9 +3,9 @@
 use std::fmt;
 
 use super::calibration::Calibration;
-use super::observations::Observations;
 use super::loss::Loss;
 use super::meaning::{Mean, Meaning};
+use super::observations::Observations;
 use super::probe::Probe;
 use super::{Activations, Widening};
 use crate::Result;

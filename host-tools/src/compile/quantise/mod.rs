@@ -36,9 +36,9 @@ use crate::base::progress;
 use crate::data::Examples;
 use crate::ir::{Encoding, Graph, Node, Port, Weights};
 use calibration::Calibration;
-use observations::Observations;
 use fidelity::{Remedy, relative_error};
 use meaning::Meaning;
+use observations::Observations;
 use precision::Constraints;
 use probe::Probe;
 

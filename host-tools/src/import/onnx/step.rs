@@ -53,7 +53,13 @@ pub struct Step<'r, 'm> {
 
 impl<'r, 'm> Step<'r, 'm> {
     fn new(reader: &'r mut Reader<'m>, node: &'m proto::Node, planner: Planner) -> Self {
-        Self { reader, node, attributes: Attributes::new(&node.attributes), planner, taken: Vec::new() }
+        Self {
+            reader,
+            node,
+            attributes: Attributes::new(&node.attributes),
+            planner,
+            taken: Vec::new(),
+        }
     }
 
     /// Adds the node's layers, and gives its outputs.

@@ -49,7 +49,14 @@ pub struct Reading {
 
 impl Reading {
     pub fn new(operators: &'static [Operator<Read>], variables: Variables) -> Self {
-        Self { operators, variables, gates: Vec::new(), periods_guessed: 0, depth: 0, operations: 0 }
+        Self {
+            operators,
+            variables,
+            gates: Vec::new(),
+            periods_guessed: 0,
+            depth: 0,
+            operations: 0,
+        }
     }
 
     pub fn operator(&self, operation: &Operation<'_>) -> Option<&'static Operator<Read>> {

@@ -4,8 +4,8 @@ use std::collections::{HashMap, HashSet};
 
 use super::schema::{Model, Operation};
 use super::step::{Reading, Step};
-use super::variables::Variable;
 use super::typing;
+use super::variables::Variable;
 use crate::Result;
 use crate::base::error::Context;
 use crate::import::common::{self, Builder};
@@ -19,7 +19,6 @@ impl<'a> Step<'a> {
     pub fn subgraph(&self, index: i64) -> Result<Model<'a>> {
         self.model.subgraph(index)
     }
-
 
     /// Adds the nodes of another subgraph, and gives its outputs.
     pub fn call(&mut self, index: i64, inputs: &[ValueId]) -> Result<Vec<ValueId>> {
@@ -83,7 +82,11 @@ pub fn read(
 
 /// Each operation that `wanted` needs and that has no reader, in any subgraph: its operator and
 /// its name.
-pub fn unsupported(reading: &Reading, model: &Model<'_>, wanted: &[i64]) -> Result<Vec<(String, String)>> {
+pub fn unsupported(
+    reading: &Reading,
+    model: &Model<'_>,
+    wanted: &[i64],
+) -> Result<Vec<(String, String)>> {
     let (mut found, mut seen, mut pending) = (Vec::new(), HashSet::new(), Vec::new());
     let mut list = |model: &Model<'_>, wanted: &[i64], pending: &mut Vec<i64>| {
         for operation in needed(model, wanted)? {
@@ -109,7 +112,9 @@ pub fn unsupported(reading: &Reading, model: &Model<'_>, wanted: &[i64]) -> Resu
 /// An unsupported operator's name, with advice if the converter has put it there.
 fn with_way_out(name: &str) -> String {
     match name.starts_with("FlexTensorList") {
-        true => format!("{name} (give keras.Input a batch_size, and convert without SELECT_TF_OPS)"),
+        true => {
+            format!("{name} (give keras.Input a batch_size, and convert without SELECT_TF_OPS)")
+        }
         false => name.to_owned(),
     }
 }
