@@ -1,5 +1,7 @@
 //! Decoding and resizing against OpenCV, and rows that go straight into a model.
 
+use std::fs;
+
 use serde_json::{Map, Value};
 
 use super::{BOARDS, CAMERA, build, saved, with_cases};
@@ -39,6 +41,27 @@ fn rows_reach_the_layers_with_no_picture_in_ram() {
     });
     let float_picture = 24 * 20 * 3 * 4;
     assert!(least < float_picture && float_picture < whole, "{least} and {whole} bytes");
+}
+
+#[test]
+fn a_picture_comes_back_from_each_format_when_it_is_shown() {
+    let sandbox = with_cases();
+    fs::create_dir_all(sandbox.path("pictures/0")).unwrap();
+    sandbox.write("pictures/0/orange.ppm", "P3 1 1 255 247 130 16\n");
+    for (format, colour) in [
+        ("gray", [152; 3]),
+        ("rgb888", [247, 130, 16]),
+        ("rgb565", [247, 130, 16]),
+        ("rgb565-be", [247, 130, 16]),
+        ("yuyv", [247, 130, 16]),
+    ] {
+        sandbox.write("camera.toml", CAMERA.replace("rgb565", format));
+        build(&sandbox, "picture.onnx --scale 0.01 --prep camera.toml");
+        sandbox.run("show pictures --model image.bin -o sheet.png");
+        let sheet = image::load_from_memory(&sandbox.read("sheet.png")).unwrap().into_rgb8();
+        let is_near = |pixel: &[u8; 3]| (0..3).all(|at| pixel[at].abs_diff(colour[at]) <= 1);
+        assert!(sheet.pixels().filter(|pixel| is_near(&pixel.0)).count() > 1000, "{format}");
+    }
 }
 
 #[test]

@@ -32,6 +32,8 @@ mod trigger;
 
 #[doc(hidden)]
 pub use driver::{Driver, Position, memory_bytes};
+#[doc(hidden)]
+pub use pixel::colour;
 use serde::{Deserialize, Serialize};
 use zerocopy::IntoBytes;
 

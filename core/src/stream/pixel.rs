@@ -22,13 +22,22 @@ pub(super) fn accumulate(camera: &Camera, row: &[u8], weight: u32, sums: &mut [u
             packed(row, taps, |it| rgb565(u16::from_be_bytes(it).into()))
         }),
         PixelFormat::Yuyv => columns(camera, weight, sums, |taps| {
-            let pixel = |x: usize| {
-                let &[even, u, odd, v] = row.as_chunks().0.get(x / 2)?;
-                Some(yuv(if x.is_multiple_of(2) { even } else { odd }, u, v))
-            };
-            Some(weigh((taps.first..).map_while(pixel), taps))
+            Some(weigh((taps.first..).map_while(|x| yuyv(row, x)), taps))
         }),
     }
+}
+
+/// The red, green and blue of one pixel, for tools that draw a frame.
+pub fn colour(format: PixelFormat, pixels: &[u8], index: usize) -> Option<[u8; 3]> {
+    let bytes = pixels.get(index.checked_mul(format.size())?..)?;
+    let wide = match format {
+        PixelFormat::Gray => return bytes.first().map(|&grey| [grey; 3]),
+        PixelFormat::Rgb888 => return bytes.first_chunk().copied(),
+        PixelFormat::Rgb565 => rgb565(u16::from_le_bytes(*bytes.first_chunk()?).into()),
+        PixelFormat::Rgb565Be => rgb565(u16::from_be_bytes(*bytes.first_chunk()?).into()),
+        PixelFormat::Yuyv => yuyv(pixels, index)?,
+    };
+    Some(wide.map(|channel| channel as u8))
 }
 
 /// `filter` gives a column's weighted sums of red, green and blue. Each format has its own copy of
@@ -95,6 +104,13 @@ fn add(sum: &mut u32, value: u32, weight: u32) {
 fn rgb565(pixel: u32) -> [u32; 3] {
     let (red, green, blue) = (pixel >> 11, pixel >> 5 & 0x3F, pixel & 0x1F);
     [red << 3 | red >> 2, green << 2 | green >> 4, blue << 3 | blue >> 2]
+}
+
+/// Two pixels share their chroma.
+#[inline(always)]
+fn yuyv(row: &[u8], x: usize) -> Option<[u32; 3]> {
+    let &[even, u, odd, v] = row.as_chunks().0.get(x / 2)?;
+    Some(yuv(if x.is_multiple_of(2) { even } else { odd }, u, v))
 }
 
 /// JPEG's full-range YCbCr, with its coefficients in Q16.

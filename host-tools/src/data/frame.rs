@@ -1,7 +1,9 @@
-//! Picture files as a camera's frames, so that they take the device's own way to the model.
+//! Picture files as a camera's frames, so that they take the device's own way to the model, and
+//! frames as pictures.
 
 use std::path::Path;
 
+use image::{Rgb, RgbImage};
 use tazzina::format::stream::PixelFormat;
 use tazzina::tensor::Shape;
 
@@ -43,6 +45,15 @@ pub fn encode(path: &Path, camera: &Camera) -> Result<Vec<u8>> {
         PixelFormat::Rgb565 => pixels.iter().map(rgb565).flat_map(u16::to_le_bytes).collect(),
         PixelFormat::Rgb565Be => pixels.iter().map(rgb565).flat_map(u16::to_be_bytes).collect(),
         PixelFormat::Yuyv => pixels.as_chunks().0.iter().flat_map(yuyv).collect(),
+    })
+}
+
+/// The part of a frame that the camera keeps.
+pub fn decode(frame: &[u8], camera: &Camera) -> RgbImage {
+    let ([height, width], [rows, columns]) = (camera.frame(), camera.kept());
+    RgbImage::from_fn(columns as u32, rows as u32, |x, y| {
+        let (row, column) = (y as usize + (height - rows) / 2, x as usize + (width - columns) / 2);
+        Rgb(tazzina::stream::colour(camera.format, frame, row * width + column).unwrap_or_default())
     })
 }
 

@@ -11,7 +11,7 @@ use tazzina::tensor::{DType, Layout};
 pub use sheet::sheet;
 pub use terminal::terminal;
 
-use super::{Array, Examples, InputSpec, main_array, picture, values};
+use super::{Array, Examples, InputSpec, frame, main_array, picture, values};
 use crate::Result;
 use crate::base::error::Context;
 use crate::base::progress::printable;
@@ -65,10 +65,14 @@ impl Examples {
         {
             return Ok(picture);
         }
-        if let Array::Clips(clips) = array
-            && clips.sensor.camera().is_none()
-        {
-            let (info, reals) = (clips.sensor.info, values::reals(&clips.get(index)?, None));
+        if let Array::Clips(clips) = array {
+            let clip = clips.get(index)?;
+            if let Some(camera) = clips.sensor.camera() {
+                let kept = frame::decode(clip.bytes(), camera);
+                let side = kept.width().max(kept.height()).min(THUMBNAIL_SIDE);
+                return Ok(resized(&kept, side, FilterType::Triangle));
+            }
+            let (info, reals) = (clips.sensor.info, values::reals(&clip, None));
             let values = Vec::from_iter(reals.into_iter().map(|real| real as f32));
             return Ok(match info.rate.filter(|_| clips.sensor.is_audio()) {
                 Some(rate) => plot::spectrogram(&values, rate),
