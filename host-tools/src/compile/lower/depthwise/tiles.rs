@@ -4,7 +4,7 @@ use serde::Serialize;
 use tazzina::format::depthwise::{Cut, DepthwiseParams, Strips};
 use tazzina::kernel::Kernel;
 use tazzina::kernel::depthwise::{Depthwise3, Packing, Tiling};
-use tazzina::op::{Convolution, Pair};
+use tazzina::op::{Convolution, Pair, Window};
 use tazzina::tensor::{Element, Layout, Map, Shape};
 
 use crate::Result;
@@ -28,18 +28,17 @@ impl Tiler<'_> {
     /// The best cut for a packing.
     pub fn cut<P: Packing>(&self) -> Cut {
         let [upright, transposed] = [false, true].map(|transposed| self.widest::<P>(transposed));
+        // Turning a window changes the order of its sum, which floats would show. So for them it
+        // must not depend on how many rows a call computes, which chains and streams change.
+        let Window { rows, columns } = self.op.window;
+        let keeps_bits = !P::Value::DTYPE.is_float() || rows.size.min(columns.size) == 1;
         // Transposed tiles do not follow the order of memory, so several would need a long lead.
-        let better = self.output.width == 1
-            || self.is_whole(transposed) && self.cost::<P>(transposed) < self.cost::<P>(upright);
-        let is_turned = match self.piece_of.map(|it| it.map(|it| Map::of(&it, Layout::ChannelLast)))
-        {
-            // Turning a window changes the order of its sum, which floats would show.
-            Some([Ok(input), Ok(output)]) if P::Value::DTYPE.is_float() => {
-                Self { input, output, piece_of: None, ..*self }.cut::<P>().transposed
-            }
+        let is_cheaper =
+            self.is_whole(transposed) && self.cost::<P>(transposed) < self.cost::<P>(upright);
+        let is_turned = match self.piece_of.map(|[_, whole]| Map::of(&whole, Layout::ChannelLast)) {
             // All the pieces of a layer share its weights, whatever their heights.
-            Some([_, Ok(output)]) => output.width == 1,
-            _ => better,
+            Some(Ok(whole)) => whole.width == 1,
+            _ => self.output.width == 1 || keeps_bits && is_cheaper,
         };
         if is_turned { transposed } else { upright }
     }
