@@ -30,7 +30,8 @@ CASES: dict[str, Table] = {
     "micro-8-khz": MICRO
     | {"rate": 8000, "window": 200, "hop": 120, "bands": 13, "low_hz": 60, "high_hz": 3800}
     | {"scale": 0.25, "offset": -3, "clip": [0, 100]},
-    "micro-odd-window": MICRO | {"rate": 11025, "window": 275, "hop": 121, "bands": 9, "high_hz": 5000},
+    "micro-odd-window": MICRO
+    | {"rate": 11025, "window": 275, "hop": 121, "bands": 9, "high_hz": 5000},
     "log-mel-tensorflow": MEL | {"window": 201, "preemphasis": 0.97, "power": 1, "low_hz": 80},
     "log-mel-librosa": MEL | {"like": "librosa", "fft": 240, "window": 175, "log": "db"},
     "mfcc-tensorflow": MFCC | {"taper": "hamming", "hop": 250, "scale": 0.1, "clip": [-2, 2]},
@@ -77,7 +78,9 @@ def like_tensorflow(samples: np.ndarray, table: Table, fft: int) -> np.ndarray:
     rate = table["rate"]
     spectra = tf.abs(tf.signal.stft(samples, table["window"], table["hop"], fft, taper))
     edges = float(table.get("low_hz", 0)), float(table.get("high_hz", rate / 2))
-    filters = tf.signal.linear_to_mel_weight_matrix(table["bands"], fft // 2 + 1, rate, *edges, tf.float64)
+    filters = tf.signal.linear_to_mel_weight_matrix(
+        table["bands"], fft // 2 + 1, rate, *edges, tf.float64
+    )
     logs = tf.math.log(spectra ** table.get("power", 2) @ filters + 1e-6)
     logs *= 10 / np.log(10) if table.get("log") == "db" else 1
     if table["features"] == "mfcc":
@@ -92,7 +95,9 @@ def like_librosa(samples: np.ndarray, table: Table, fft: int) -> np.ndarray:
         n_fft=fft,
         hop_length=table["hop"],
         win_length=table["window"],
-        window=scipy.signal.get_window(table.get("taper", "hann"), table["window"], table.get("periodic", True)),
+        window=scipy.signal.get_window(
+            table.get("taper", "hann"), table["window"], table.get("periodic", True)
+        ),
         center=False,
         power=table.get("power", 2),
         n_mels=table["bands"],
@@ -175,7 +180,10 @@ def trials(count: int, random: np.random.Generator) -> Iterator[tuple[str, Table
         table["periodic"], table["power"] = one_of(True, False), one_of(1, 2)
         table["log"], table["preemphasis"] = one_of("ln", "db"), one_of(0, 0.97)
         table["window"] -= one_of(0, 1)
-        yield f"mel-{trial}", table | one_of({"features": "log-mel"}, {"features": "mfcc", "coefficients": 13})
+        yield (
+            f"mel-{trial}",
+            table | one_of({"features": "log-mel"}, {"features": "mfcc", "coefficients": 13}),
+        )
 
 
 def main() -> None:

@@ -90,9 +90,9 @@ class Model:
 
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "model.tflite").write_bytes(model)
-        names = [f"t{index}" for index in self.graph.inputs]
-        for file, arrays in (("input", zip(names, self.steps)), ("expected", results.items())):
-            joined = {name: np.concatenate(list(steps)) for name, steps in arrays}
+        inputs = {f"t{index}": self.steps[at] for at, index in enumerate(self.graph.inputs)}
+        for file, arrays in (("input", inputs), ("expected", results)):
+            joined = {name: np.concatenate(list(steps)) for name, steps in arrays.items()}
             np.savez_compressed(folder / f"{file}.npz", allow_pickle=False, **joined)
         facts = {"oracle": "tflite-micro", "expect": "match", "atol": 1e-5, "rtol": 1e-5}
         (folder / "case.json").write_text(json.dumps(facts, indent=1) + "\n")
@@ -149,10 +149,14 @@ def buffers(model: Model) -> None:
         model.add("Delay", [samples], ("int16", [2, 6]), delay_length=delay)
     for size, hop, prefill in ((7, 3, True), (6, 6, False)):
         frames = ("int16", [2, 6 // hop, size])
-        model.add("Framer", [samples], frames, VALID, frame_size=size, frame_step=hop, prefill=prefill)
+        model.add(
+            "Framer", [samples], frames, VALID, frame_size=size, frame_step=hop, prefill=prefill
+        )
     for size, hop in ((8, 3), (15, 6)):
         frames = ("int16", [2, 6 // hop, size])
-        late, _ = model.add("Framer", [samples], frames, VALID, frame_size=size, frame_step=hop, prefill=False)
+        late, _ = model.add(
+            "Framer", [samples], frames, VALID, frame_size=size, frame_step=hop, prefill=False
+        )
         model.graph.outputs.remove(late)
     for left, right, every in ((2, 0, 1), (0, 0, 1), (1, 2, 3)):
         stacked, _ = model.add(
