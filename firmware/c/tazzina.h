@@ -371,6 +371,10 @@ tazzina_status tazzina_slots_confirm(tazzina_slots *slots);
 /* Returns to the previous image now, after the checks of a commit. It also ends a trial. */
 tazzina_status tazzina_slots_roll_back(tazzina_slots *slots, void *arena, size_t bytes);
 
+/* As those two, with a buffer for each RAM region in place of one arena. */
+tazzina_status tazzina_slots_commit_in(tazzina_slots *slots, const tazzina_buffer *regions, size_t count);
+tazzina_status tazzina_slots_roll_back_in(tazzina_slots *slots, const tazzina_buffer *regions, size_t count);
+
 /* After TAZZINA_ERROR_NEEDS_FIRST_PASS, the image must come twice. Begin with its last 64 bytes,
  * append all of it, and approve it; nothing is erased so far. Then update as usual. */
 typedef struct tazzina_first_pass {

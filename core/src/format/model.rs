@@ -7,6 +7,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::tensor::Shape;
+use crate::wire::Reader;
 
 /// The largest arena. An offset into one plus a tensor's bytes still fits 32 bits.
 pub const MAX_ARENA_BYTES: usize = 1 << 30;
@@ -32,6 +33,15 @@ pub struct Record<'a> {
     pub body: &'a [u8],
 }
 
+impl<'a> Record<'a> {
+    /// As deserialising does, but faster.
+    #[inline(always)]
+    pub(crate) fn read(records: &mut Reader<'a>) -> Option<Self> {
+        let [kernel, length] = records.numbers()?;
+        Some(Self { kernel: KernelId(kernel.try_into().ok()?), body: records.take(length)? })
+    }
+}
+
 /// Where a layer writes, and how much it reads. The lengths of its output and scratch follow from
 /// its inputs and parameters.
 #[derive(Debug, Serialize, Deserialize)]
@@ -42,11 +52,28 @@ pub struct Wiring {
     pub inputs: usize,
 }
 
+impl Wiring {
+    /// As deserialising does, but faster.
+    #[inline(always)]
+    pub(crate) fn read(body: &mut Reader<'_>) -> Option<Self> {
+        let [output, scratch, data_words, inputs] = body.numbers()?;
+        Some(Self { output, scratch, data_words, inputs })
+    }
+}
+
 /// One input of a layer. The kernel knows its type.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Input {
     pub place: Place,
     pub shape: Shape,
+}
+
+impl Input {
+    /// Its place and its rank. So many lengths follow.
+    #[inline(always)]
+    pub(crate) fn read_start(body: &mut Reader<'_>) -> Option<(Place, usize)> {
+        body.numbers().map(|[place, rank]| (Place(place), rank))
+    }
 }
 
 /// A byte offset into the arena or the constants, with which of them in its lowest bit.

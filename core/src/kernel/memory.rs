@@ -144,26 +144,40 @@ impl<'m> Memory<'m> {
         source: Buffer<S>,
         target: Buffer<T>,
     ) -> Result<(&[S], &mut [T]), Fault> {
-        let (from, to) = (source.bytes(), writable(target)?);
-        if source.place.is_constant() || from.end.max(to.end) > self.banks[0].len() {
-            let (source, target) = self.pair(source.place.is_constant(), from, to);
-            return Ok((view(source)?, view_mut(target)?));
-        }
-        let [source, target] =
-            self.banks[0].get_disjoint_mut([from, to]).or(Err(Fault::Overlap))?;
-        Ok((view(Some(source))?, view_mut(Some(target))?))
+        self.split_in_line(source, target).ok_or(Fault::Overlap)
+    }
+
+    /// The same without a call, for the loops that need it for every few hundred cycles of work.
+    #[inline(always)]
+    pub(crate) fn split_in_line<S: Element, T: Element>(
+        &mut self,
+        source: Buffer<S>,
+        target: Buffer<T>,
+    ) -> Option<(&[S], &mut [T])> {
+        let (from, to) = (source.bytes(), writable(target).ok()?);
+        let (source, target) = if source.place.is_constant() || from.end.max(to.end) > self.banks[0].len() {
+            self.pair(source.place.is_constant(), from, to)?
+        } else if to.end <= from.start {
+            let (low, high) = self.banks[0].split_at_mut_checked(from.start)?;
+            (high.get(..from.len())?, low.get_mut(to)?)
+        } else {
+            let (low, high) = self.banks[0].split_at_mut_checked(to.start)?;
+            (low.get(from)?, high.get_mut(..to.len())?)
+        };
+        view(Some(source)).ok().zip(view_mut(Some(target)).ok())
     }
 
     /// Some bytes to read and some to write, wherever they lie.
+    #[cold]
     #[inline(never)]
     fn pair(
         &mut self,
         is_constant: bool,
         mut source: Range<usize>,
         mut target: Range<usize>,
-    ) -> (Option<&[u8]>, Option<&mut [u8]>) {
+    ) -> Option<(&[u8], &mut [u8])> {
         if is_constant {
-            return (self.constants.get(source), self.bytes_mut(target));
+            return self.constants.get(source).zip(self.bytes_mut(target));
         }
         let mut found = (None, None);
         for bank in &mut self.banks {
@@ -171,10 +185,8 @@ impl<'m> Memory<'m> {
             let holds = |range: &Range<usize>| range.start <= range.end && range.end <= length;
             match (holds(&source), holds(&target)) {
                 (true, true) => {
-                    let Ok([source, target]) = bank.get_disjoint_mut([source, target]) else {
-                        break;
-                    };
-                    return (Some(source), Some(target));
+                    let [source, target] = bank.get_disjoint_mut([source, target]).ok()?;
+                    return Some((source, target));
                 }
                 (true, false) => found.0 = bank.get(source.clone()),
                 (false, true) => found.1 = bank.get_mut(target.clone()),
@@ -182,7 +194,7 @@ impl<'m> Memory<'m> {
             }
             (source, target) = (from(source, length), from(target, length));
         }
-        found
+        found.0.zip(found.1)
     }
 
     /// One buffer to write, and all other memory to read.

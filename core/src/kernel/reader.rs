@@ -9,7 +9,7 @@ use super::Buffer;
 use super::control::Call;
 use crate::format::model::{Input, KernelId, Place, WORD, Wiring};
 use crate::format::{Fault, Fields};
-use crate::tensor::{Map, Shape};
+use crate::tensor::{MAX_ELEMENTS, MAX_RANK, Map, Shape};
 use crate::wire::Reader;
 
 /// What one layer of a model uses and does.
@@ -82,7 +82,7 @@ impl<'a> LayerReader<'a> {
         let &Call { kernel, body, strides, repeat, .. } = call;
         let mut bounds = Bounds { arena_bytes, constant_bytes, strides, repeat };
         let mut body = Reader::new(body);
-        let Wiring { output, scratch, data_words, inputs } = body.read()?;
+        let Wiring { output, scratch, data_words, inputs } = Wiring::read(&mut body)?;
         let data = data.get(..data_words.checked_mul(WORD)?)?;
         let footprint = Footprint {
             kernel,
@@ -118,11 +118,25 @@ impl<'a> LayerReader<'a> {
     #[inline(never)]
     pub(crate) fn input_map<T>(&mut self) -> Result<(Buffer<T>, Map), Fault> {
         self.inputs_left = self.inputs_left.checked_sub(1).ok_or(Fault::Shape)?;
-        let Some((place, 4_u8, batch, height, width, channels)) = self.body.read() else {
-            return Err(Fault::Shape);
-        };
+        let Some((place, 4)) = Input::read_start(&mut self.body) else { return Err(Fault::Shape) };
+        let [batch, height, width, channels] = self.body.numbers().ok_or(Fault::Shape)?;
         let map = Map { batch, height, width, channels };
         Ok((self.bounds.input(place, map.elements()?)?, map))
+    }
+
+    /// The next input as rows, with the length of its last axis. This too takes less stack.
+    #[inline(always)]
+    pub(crate) fn input_rows<T>(&mut self) -> Result<(Buffer<T>, usize), Fault> {
+        self.inputs_left = self.inputs_left.checked_sub(1).ok_or(Fault::Shape)?;
+        let Some((place, rank @ 1..=MAX_RANK)) = Input::read_start(&mut self.body) else {
+            return Err(Fault::Shape);
+        };
+        let (mut elements, mut length) = (1_usize, 0);
+        for _ in 0..rank {
+            length = self.body.read::<u32>().ok_or(Fault::Shape)? as usize;
+            elements = elements.checked_mul(length).filter(|&it| it <= MAX_ELEMENTS).ok_or(Fault::Shape)?;
+        }
+        Ok((self.bounds.input(place, elements)?, length))
     }
 
     /// All remaining inputs.
@@ -212,9 +226,14 @@ impl Inputs<'_> {
 }
 
 impl Bounds<'_> {
-    #[inline(never)]
+    #[inline(always)]
     fn next_stride(&mut self) -> isize {
-        if self.repeat == 0 { 0 } else { self.strides.read().unwrap_or(0) }
+        if self.repeat == 0 { 0 } else { self.read_stride() }
+    }
+
+    #[inline(never)]
+    fn read_stride(&mut self) -> isize {
+        self.strides.read().unwrap_or(0)
     }
 
     fn input<T>(&mut self, place: Place, elements: usize) -> Result<Buffer<T>, Fault> {

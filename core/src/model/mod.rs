@@ -99,9 +99,12 @@ impl<'a> Model<'a> {
         let model = model.as_ref().ok_or(MALFORMED)?;
         let (mut cursor, mut flow) = Default::default();
         while !model.ends_at(&cursor) {
-            if let Some((perform, layer)) = model.take_call(&mut cursor, &mut flow, None)?.as_mut()
-            {
-                perform(layer, &mut Job::Check).map_err(|fault| cursor.blame(fault))?;
+            match &mut model.take_call(&mut cursor, &mut flow, None) {
+                Err(error) => return Err(*error),
+                Ok(None) => {}
+                Ok(Some((perform, layer))) => {
+                    perform(layer, &mut Job::Check).map_err(|fault| cursor.blame(fault))?;
+                }
             }
         }
         Ok(*model)
@@ -172,7 +175,7 @@ impl<'a> Model<'a> {
         memory: Option<&mut Memory<'_>>,
     ) -> Result<Option<Call<'a>>, Error> {
         let mut records = Reader::new(self.records.get(cursor.record..).unwrap_or_default());
-        let Record { kernel, body } = records.read().ok_or(MALFORMED)?;
+        let Record { kernel, body } = Record::read(&mut records).ok_or(MALFORMED)?;
         cursor.record = self.records.len() - records.rest().len();
         let (layer, strides) = (cursor.layer, Reader::new(&[]));
         let mut call = Call { kernel, body, layer, data: None, strides, repeat: 0, times: 1 };

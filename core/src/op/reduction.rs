@@ -20,9 +20,8 @@ impl InnerProduct {
         input.with_length(input.rank().saturating_sub(1), self.outputs)
     }
 
-    /// The elements in that shape, which are quicker to find.
-    pub(crate) fn output_elements(&self, input: &Shape) -> Result<usize, ShapeError> {
-        let rows = input.split_last().map_or(0, |(_, rows)| rows.iter().product());
+    /// The elements in that shape, which are quicker to find, for so many rows of input.
+    pub(crate) fn output_elements(&self, rows: usize) -> Result<usize, ShapeError> {
         Some(self.outputs.saturating_mul(rows))
             .filter(|&elements| elements <= MAX_ELEMENTS)
             .ok_or(ShapeError::TooLarge)

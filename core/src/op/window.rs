@@ -120,9 +120,15 @@ impl Sweep {
     /// The inputs between the first and last taps of `output`, one of [`outputs`](Self::outputs).
     #[inline]
     pub fn inputs(&self, output: usize, input: usize) -> Range<usize> {
+        self.inputs_within(output, self.extent(), input)
+    }
+
+    /// The same, for a loop that has worked out the [`extent`](Self::extent) beforehand.
+    #[inline(always)]
+    pub(crate) fn inputs_within(&self, output: usize, extent: usize, input: usize) -> Range<usize> {
         let start = output * self.stride;
         let clip = |padded: usize| padded.saturating_sub(self.pad_before).min(input);
-        clip(start)..clip(start + self.extent())
+        clip(start)..clip(start + extent)
     }
 }
 

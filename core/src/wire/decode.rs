@@ -31,15 +31,18 @@ impl<'a> Reader<'a> {
     /// Most numbers are small, and a layer is decoded on every run.
     #[inline(never)]
     fn word(&mut self) -> Result<u32> {
-        let (value, rest) = match *self.0 {
-            [low @ ..0x80, ref rest @ ..] => (u32::from(low), rest),
-            [low, high @ ..0x80, ref rest @ ..] => {
-                (u32::from(low & 0x7F) | u32::from(high) << 7, rest)
+        match self.0.split_first() {
+            Some((&low, rest)) if low < 0x80 => {
+                self.0 = rest;
+                Ok(low.into())
             }
-            _ => return self.leaf(),
-        };
-        self.0 = rest;
-        Ok(value)
+            _ => self.numbers().map(|[number]| number as u32).ok_or(Malformed),
+        }
+    }
+
+    #[inline(always)]
+    fn byte(&mut self) -> Result<u8> {
+        self.0.split_off_first().copied().ok_or(Malformed)
     }
 
     /// Serde asks for a `u64` on behalf of a `usize`, even where the result `T` can hold only 32 bits.
@@ -54,7 +57,7 @@ impl<'a> Reader<'a> {
 
     fn bytes(&mut self) -> Result<&'a [u8]> {
         let length = self.length()?;
-        self.0.split_off(..length).ok_or(Malformed)
+        self.take(length).ok_or(Malformed)
     }
 }
 
@@ -77,8 +80,8 @@ impl<'a> de::Deserializer<'a> for &mut Reader<'a> {
 
     methods! { |reader, visitor|
         deserialize_bool => visitor.visit_bool(reader.leaf()?);
-        deserialize_u8 => visitor.visit_u8(reader.leaf()?);
-        deserialize_i8 => visitor.visit_i8(reader.leaf::<u8>()? as i8);
+        deserialize_u8 => visitor.visit_u8(reader.byte()?);
+        deserialize_i8 => visitor.visit_i8(reader.byte()? as i8);
         deserialize_u16 | deserialize_u32 | deserialize_u64 => {
             visitor.visit_u64(reader.unsigned::<V::Value>()?)
         };
@@ -92,7 +95,7 @@ impl<'a> de::Deserializer<'a> for &mut Reader<'a> {
         deserialize_str => {
             visitor.visit_borrowed_str(str::from_utf8(reader.bytes()?).map_err(|_| Malformed)?)
         };
-        deserialize_option => match reader.leaf::<u8>()? {
+        deserialize_option => match reader.byte()? {
             0 => visitor.visit_none(),
             1 => visitor.visit_some(reader),
             _ => Err(Malformed),
@@ -212,5 +215,7 @@ mod tests {
     fn a_number_must_fit_its_type() {
         assert_eq!(Reader::new(&[0xFF, 0xFF, 3]).read(), Some(u16::MAX));
         assert_eq!(Reader::new(&[0x80, 0x80, 4]).read::<u16>(), None);
+        assert_eq!(Reader::new(&[0xFF, 0xFF, 0xFF, 0xFF, 0x0F]).read(), Some(u32::MAX));
+        assert_eq!(Reader::new(&[0x80, 0x80, 0x80, 0x80, 0x10]).read::<u32>(), None);
     }
 }

@@ -119,3 +119,22 @@ impl Buffer {
         Ok(ptr::slice_from_raw_parts_mut(self.data, needed))
     }
 }
+
+/// Gives `work` the buffers as slices.
+///
+/// # Safety
+///
+/// There are `count` buffers, and nothing else touches them meanwhile.
+pub unsafe fn lend<T>(
+    buffers: *const Buffer,
+    count: usize,
+    work: impl FnOnce(&mut [&mut [u8]]) -> T,
+) -> T {
+    let mut all = <[&mut [u8]; MAX_REGIONS]>::default();
+    let regions = &mut all[..count.min(MAX_REGIONS)];
+    for (index, region) in regions.iter_mut().enumerate() {
+        // SAFETY: as above.
+        *region = unsafe { pointer::buffer((*buffers.add(index)).data, (*buffers.add(index)).bytes) };
+    }
+    work(regions)
+}

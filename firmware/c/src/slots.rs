@@ -7,6 +7,7 @@ use tazzina::slots::{self, SlotError};
 
 use crate::flash::{Driver, Flash};
 use crate::info::Info;
+use crate::memory::{Buffer, lend};
 use crate::object::{Object, State};
 use crate::pointer::{self, Out};
 use crate::signing::Key;
@@ -150,9 +151,19 @@ unsafe extern "C" fn tazzina_slots_roll_back(
     arena: *mut u8,
     bytes: usize,
 ) -> Status {
+    // SAFETY: the arena has that many bytes, and is this call's alone.
+    unsafe { tazzina_slots_roll_back_in(slots, &Buffer { data: arena, bytes }, 1) }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn tazzina_slots_roll_back_in(
+    slots: &mut Slots,
+    regions: *const Buffer,
+    count: usize,
+) -> Status {
     slots.attempt(|open| {
-        // SAFETY: the arena has that many bytes, and is this call's alone.
-        Ok(open.slots.roll_back(KERNELS, unsafe { pointer::buffer(arena, bytes) })?)
+        // SAFETY: there are that many, and each is this call's alone.
+        Ok(unsafe { lend(regions, count, |regions| open.slots.roll_back_in(KERNELS, regions)) }?)
     })
 }
 

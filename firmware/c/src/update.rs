@@ -6,6 +6,7 @@ use tazzina::Error;
 use tazzina::image::Header;
 use tazzina::slots::{self, Options, SlotError};
 
+use crate::memory::{Buffer, lend};
 use crate::slots::{OpenSlots, Slots, SlotsError};
 use crate::status::Status;
 use crate::{KERNELS, header, pointer};
@@ -62,12 +63,22 @@ unsafe extern "C" fn tazzina_slots_commit(
     arena: *mut u8,
     bytes: usize,
 ) -> Status {
+    // SAFETY: the arena has that many bytes, and is this call's alone.
+    unsafe { tazzina_slots_commit_in(slots, &Buffer { data: arena, bytes }, 1) }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn tazzina_slots_commit_in(
+    slots: &mut Slots,
+    regions: *const Buffer,
+    count: usize,
+) -> Status {
     slots.attempt(|open| {
         if let Some(Start { received: found, .. }) = open.start {
             return Err(SlotError::from(Error::Truncated { needed: Header::SIZE, found }).into());
         }
-        // SAFETY: the arena has that many bytes, and is this call's alone.
-        Ok(open.slots.commit(KERNELS, unsafe { pointer::buffer(arena, bytes) })?)
+        // SAFETY: there are that many, and each is this call's alone.
+        Ok(unsafe { lend(regions, count, |regions| open.slots.commit_in(KERNELS, regions)) }?)
     })
 }
 

@@ -6,7 +6,6 @@ use std::str::FromStr;
 use tazzina::op::Op;
 
 use super::chains::{self, Choice, Layers, Search};
-use super::lower::SCRATCH_BYTES;
 use super::plan::Plan;
 use super::schedule::Schedule;
 use super::schedule::stored::Offer;
@@ -15,12 +14,9 @@ use crate::ir::Graph;
 use crate::target::Tuning;
 use crate::{Error, Result};
 
-/// The limits on a convolution's scratch memory that are tried. Only a budget tries the last two,
-/// which cost much time.
-const SCRATCHES: [usize; 4] = [SCRATCH_BYTES, 1024, 384, 0];
-
-/// With no budget, so few bytes are not worth any time.
+/// With no budget, so few bytes are not worth any time, and nor is gathering fewer pixels at once.
 const SLACK_BYTES: usize = 384;
+const LEAST_PIXELS: usize = 8;
 
 /// How many of the smallest choices are planned for the least RAM, since their sizes are estimates.
 const SMALLEST: usize = 6;
@@ -97,12 +93,12 @@ impl Fitter<'_> {
         let (layers, limit) = (Layers::of(self.graph, &whole, self.tuning), self.budget.bytes());
         let weights: usize = whole.calls.iter().map(|call| call.data.len()).sum();
         let is_quick = whole.calls.len() <= QUICK_LAYERS && weights <= QUICK_BYTES;
-        let search = |whole: &Schedule| Search::new(whole, &layers, &SCRATCHES, |_| true).offers();
+        let search = |whole: &Schedule| Search::new(whole, &layers, 0, |_| true).offers();
         let mut choices =
             if is_quick || self.budget.ram.is_some() { search(&whole) } else { Vec::new() };
 
         if self.budget.ram.is_none() {
-            let pooled = Search::new(&whole, &layers, &SCRATCHES[..2], |it| is_pooled(&layers, it))
+            let pooled = Search::new(&whole, &layers, LEAST_PIXELS, |it| is_pooled(&layers, it))
                 .nearly_smallest(SLACK_BYTES);
             if !self.budget.is_given() || pooled.ram <= limit / 2 {
                 return self.realise(whole, &layers, &pooled, &choices);
@@ -122,7 +118,7 @@ impl Fitter<'_> {
             if choice.ram <= estimate && attempts < ATTEMPTS {
                 let fitted = self.realise(whole.clone(), &layers, choice, &choices)?;
                 let Some(excess @ 1..) = fitted.plan.arena_bytes.checked_sub(limit) else {
-                    return Ok(fitted);
+                    return self.unchain(&whole, &layers, choice, &choices, fitted);
                 };
                 (estimate, attempts) = (choice.ram.saturating_sub(excess / 2), attempts + 1);
             }
@@ -137,6 +133,29 @@ impl Fitter<'_> {
             }
         }
         Ok(smallest.expect("running every layer whole is always a choice"))
+    }
+
+    /// Drops the chains of a choice that the budget does not need. It may have some, since aiming
+    /// lower for one layer's sake chains others too.
+    fn unchain(
+        &self,
+        whole: &Schedule,
+        layers: &Layers<'_>,
+        choice: &Choice,
+        all: &[Choice],
+        mut fitted: Fitted,
+    ) -> Result<Fitted> {
+        let (mut choice, limit) = (choice.clone(), self.budget.bytes());
+        for index in (0..choice.chains.len()).rev() {
+            let mut fewer = choice.clone();
+            if layers.usage.demand[fewer.chains.remove(index).layers].iter().all(|&it| it <= limit) {
+                let tried = self.realise(whole.clone(), layers, &fewer, all)?;
+                if tried.plan.arena_bytes <= limit {
+                    (choice, fitted) = (fewer, tried);
+                }
+            }
+        }
+        Ok(fitted)
     }
 
     fn realise(

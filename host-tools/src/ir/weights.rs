@@ -1,5 +1,5 @@
 use tazzina::op::Op;
-use tazzina::tensor::{Layout, Map, Quantisation, Shape};
+use tazzina::tensor::{Element, Layout, Map, Quantisation, Shape};
 
 use crate::Result;
 use crate::base::tensor::Shared;
@@ -78,6 +78,20 @@ impl Weights {
     /// How many weights a row has.
     pub fn depth(&self) -> usize {
         self.count() / self.rows()
+    }
+
+    /// Keeps those weights of each row whose positions in it are `kept`.
+    pub fn retain_depth(&mut self, kept: impl Fn(usize) -> bool) {
+        fn retain<T: Element>(values: &mut Shared<T>, kept: impl Fn(usize) -> bool) {
+            *values = (0..values.len()).filter(|&at| kept(at)).map(|at| values[at]).collect();
+        }
+        let depth = self.depth();
+        let kept = |index| kept(index % depth);
+        match self {
+            Self::Float { values, .. } => retain(values, kept),
+            Self::Int8 { values, .. } => retain(values, kept),
+            Self::Uint8 { values, .. } => retain(values, kept),
+        }
     }
 
     pub(super) fn check(&self, op: &Op, input: &Shape, layout: Layout) -> Result<()> {

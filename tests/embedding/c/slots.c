@@ -126,7 +126,8 @@ static void works_with_a_key(void) {
     assert(install("other.bin", TAZZINA_UPDATE_TRIAL) == TAZZINA_ERROR_INTERFACE);
     assert(install("other.bin", flags) == TAZZINA_OK && runs(4, true) && tazzina_slots_floor(&slots) == 2);
     assert(install("other.bin", flags) == TAZZINA_ERROR_TRIAL);
-    assert(tazzina_slots_roll_back(&slots, arena, sizeof arena) == TAZZINA_OK && runs(2, false));
+    const tazzina_buffer regions[] = {{arena, sizeof arena}, {NULL, 0}};
+    assert(tazzina_slots_roll_back_in(&slots, regions, 2) == TAZZINA_OK && runs(2, false));
     assert(tazzina_slots_spare(&slots, &info) == TAZZINA_OK && info.sequence == 4 && info.trial);
     assert(install("other.bin", flags) == TAZZINA_OK && tazzina_slots_confirm(&slots) == TAZZINA_OK);
     assert(runs(4, false) && tazzina_slots_floor(&slots) == 4);

@@ -17,40 +17,52 @@ fn plus_products([a, b, c, d]: Four, [w, x, y, z]: Four, factor: f32) -> Four {
 }
 
 pub(crate) fn gemm(args: &GemmArgs<'_, f32>, output: &mut [f32]) -> Option<()> {
+    let patch = |pixel: usize| args.patches.get(pixel * args.size.depth..)?.get(..args.size.depth);
+    let whole = args.pixels / 4 * 4;
+    for first in (0..whole).step_by(4) {
+        let four = [patch(first)?, patch(first + 1)?, patch(first + 2)?, patch(first + 3)?];
+        four_pixels(args, &four, output.get_mut(first * args.step..)?)?;
+    }
+    for pixel in whole..args.pixels {
+        one_pixel(args, patch(pixel)?, output.get_mut(pixel * args.step..)?)?;
+    }
+    Some(())
+}
+
+#[inline(never)]
+fn four_pixels(args: &GemmArgs<'_, f32>, four: &[&[f32]; 4], output: &mut [f32]) -> Option<()> {
     let Size { channels, depth } = args.size;
-    let patch = |pixel: usize| args.patches.get(pixel * depth..)?.get(..depth);
-    let mut pixel = 0;
-    while pixel < args.pixels {
-        // Fewer than four pixels go one by one.
-        let four = match args.pixels - pixel {
-            4.. => Some([patch(pixel)?, patch(pixel + 1)?, patch(pixel + 2)?, patch(pixel + 3)?]),
-            _ => None,
+    let (mut filters, mut channel): (&[f32], _) = (transmute_ref!(args.filters), 0);
+    while channel < channels {
+        let width = if channels - channel >= TILE { TILE } else { 1 };
+        let (biases, weights) = (filters.split_off(..width)?, filters.split_off(..width * depth)?);
+        let sums = match biases.first_chunk() {
+            Some(biases) => tile_by_four(biases, weights.as_chunks().0, four),
+            None => filter_by_four(*biases.first()?, weights, four),
         };
-        let count = if four.is_some() { 4 } else { 1 };
-        let (mut filters, mut channel): (&[f32], _) = (transmute_ref!(args.filters), 0);
-        while channel < channels {
-            let width = if channels - channel >= TILE { TILE } else { 1 };
-            let (biases, weights) =
-                (filters.split_off(..width)?, filters.split_off(..width * depth)?);
-            let sums = match (biases.first_chunk(), &four) {
-                (Some(biases), Some(four)) => tile_by_four(biases, weights.as_chunks().0, four),
-                (Some(biases), None) => {
-                    [tile_by_one(biases, weights.as_chunks().0, patch(pixel)?); 4]
-                }
-                (None, Some(four)) => filter_by_four(*biases.first()?, weights, four),
-                (None, None) => {
-                    [[filter_by_one(*biases.first()?, weights, patch(pixel)?); TILE]; 4]
-                }
-            };
-            for (pixel, sums) in (pixel..pixel + count).zip(&sums) {
-                let output = output.get_mut(pixel * args.step + channel..)?.get_mut(..width)?;
-                for (output, &sum) in output.iter_mut().zip(sums) {
-                    *output = args.quant.apply(sum);
-                }
+        for (pixel, sums) in sums.iter().enumerate() {
+            let output = output.get_mut(pixel * args.step + channel..)?.get_mut(..width)?;
+            for (output, &sum) in output.iter_mut().zip(sums) {
+                *output = args.quant.apply(sum);
             }
-            channel += width;
         }
-        pixel += count;
+        channel += width;
+    }
+    Some(())
+}
+
+#[inline(never)]
+fn one_pixel(args: &GemmArgs<'_, f32>, patch: &[f32], output: &mut [f32]) -> Option<()> {
+    let (mut filters, clamp): (&[f32], _) = (transmute_ref!(args.filters), args.quant);
+    let (tiles, rest) = output.get_mut(..args.size.channels)?.as_chunks_mut::<TILE>();
+    for tile in tiles {
+        let (biases, weights) = filters.split_off(..TILE * (1 + patch.len()))?.split_first_chunk()?;
+        let [a, b, c, d] = tile_by_one(biases, weights.as_chunks().0, patch);
+        *tile = [clamp.apply(a), clamp.apply(b), clamp.apply(c), clamp.apply(d)];
+    }
+    for output in rest {
+        let (&bias, weights) = filters.split_off(..=patch.len())?.split_first()?;
+        *output = clamp.apply(filter_by_one(bias, weights, patch));
     }
     Some(())
 }

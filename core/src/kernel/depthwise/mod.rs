@@ -135,12 +135,39 @@ impl<'a, F: Filters<'a>> Depthwise<F> {
         self.tiling.outputs / self.lanes()
     }
 
+    #[inline(never)] // Keeps its locals off the stack while the tile is computed.
+    fn start(&self, tile: &Tile) -> Result<Pass<'a, F>, Fault> {
+        let grid = &self.grid;
+        let (rows, columns) = (&self.tiling.rows.sweep, &self.tiling.columns.sweep);
+        let (pixels, readers) = (self.tiling.output_pixels(tile), self.readers());
+        // A step wraps only on an axis of one position, and then it is unused.
+        let spaced = |rows, columns, down: usize, across: usize| Strided2d {
+            rows,
+            columns,
+            row_step: down.wrapping_mul(grid.row_step),
+            column_step: across.wrapping_mul(grid.column_step),
+        };
+        let first_input = tile.first_input.min(self.input.len());
+        Ok(Pass {
+            input: self.input.part(first_input, self.input.len() - first_input)?,
+            output: self.output.part(tile.output.start, tile.output.len())?,
+            pixels: self.tiling.input_pixels(tile),
+            corner: tile.rows.padding * grid.row_step + tile.columns.padding * grid.column_step,
+            readers,
+            plan: self.filters.plan(&TileWalk {
+                pixels,
+                windows: spaced(pixels.rows, pixels.columns, rows.stride, columns.stride),
+                taps: spaced(rows.size, columns.size, rows.dilation, columns.dilation),
+                channel_step: if readers == 1 { grid.channel_step } else { 0 },
+            }),
+        })
+    }
+
     /// Fills the cells with a tile's input for a group of `lanes`. Gives the first one's place among
     /// those of the cells.
     #[inline(never)] // Keeps its locals off the stack while the filters run.
-    fn gather(&self, memory: &mut Memory<'_>, tile: &Tile, lanes: Range<usize>) -> Option<usize> {
-        let (pixels, grid) = (self.tiling.input_pixels(tile), &self.grid);
-        let (input, cells) = memory.split(self.input, self.cells).ok()?;
+    fn gather(&self, memory: &mut Memory<'_>, pass: &Pass<'a, F>, lanes: Range<usize>) -> Option<usize> {
+        let (source, cells) = memory.split_in_line(pass.input, self.cells)?;
         if lanes.start == 0 {
             // Rows of cells are of even length, which makes them a multiple of four words.
             let word = U32::new(self.filters.padding());
@@ -148,75 +175,68 @@ impl<'a, F: Filters<'a>> Depthwise<F> {
                 (*a, *b, *c, *d) = (word, word, word, word);
             }
         }
-        if pixels.count() == 0 {
+        if pass.pixels.count() == 0 {
             return Some(0);
         }
-        let source = input.get(tile.first_input..)?;
-        let corner = tile.rows.padding * grid.row_step + tile.columns.padding * grid.column_step;
-        let cells = cells.get_mut(corner..)?;
-
+        let cells = cells.get_mut(pass.corner..)?;
         // A short group also copies earlier channels, or the next pixel's. Their sums are dropped.
-        let inputs = self.tiling.inputs.max(1);
-        let first = lanes.start.min(inputs.saturating_sub(F::CHANNELS));
-        let copies = if F::PLANAR { 1 } else { (self.lanes() / inputs).max(1) };
-        if copies == 1 && F::gather(source.get(first..)?, &pixels, grid, cells).is_ok() {
+        let first = lanes.start.min(self.tiling.inputs.saturating_sub(F::CHANNELS));
+        if (F::PLANAR || self.tiling.inputs == self.tiling.outputs)
+            && F::gather(source.get(first..)?, &pass.pixels, &self.grid, cells).is_ok()
+        {
             return Some(lanes.start - first);
         }
-        let places = grid.places(&pixels);
+        self.gather_by_lane(source, &pass.pixels, lanes, cells).map(|()| 0)
+    }
+
+    /// For lanes that repeat a channel, and for a short group at the input's end.
+    #[inline(never)]
+    fn gather_by_lane(
+        &self,
+        source: &[F::Value],
+        pixels: &Strided2d,
+        lanes: Range<usize>,
+        cells: &mut [F::Cell],
+    ) -> Option<()> {
+        let copies = if F::PLANAR { 1 } else { (self.lanes() / self.tiling.inputs.max(1)).max(1) };
+        let places = self.grid.places(pixels);
         for (place, lane) in lanes.enumerate() {
             let copy = |from: usize, to: usize| {
                 *cells.get_mut(to)? = (*source.get(from)?).into();
                 Some(())
             };
-            pixels.visit_with(lane / copies, &places, place * grid.channel_step, copy).ok()?;
-        }
-        Some(0)
-    }
-
-    /// Computes the output channels that read `lanes`, the first of which is at `place` in the cells.
-    #[inline(never)] // As for `gather`.
-    fn filter(
-        &self,
-        memory: &mut Memory<'_>,
-        tile: &Tile,
-        plan: &F::Plan,
-        lanes: Range<usize>,
-        mut place: usize,
-    ) -> Option<()> {
-        let output = self.output.part(tile.output.start, tile.output.len()).ok()?;
-        let (cells, target) = memory.split(self.cells, output).ok()?;
-        let readers = self.readers();
-        let (mut first, end) = (lanes.start * readers, lanes.end * readers);
-        // Either the whole group at once, or the readers of each plane.
-        let count = if readers == 1 { lanes.len() } else { readers };
-        while first < end {
-            let cells = cells.get(place * self.grid.channel_step..)?;
-            self.filters
-                .convolve(first..first + count, cells, plan, target.get_mut(first..)?)
-                .ok()?;
-            (first, place) = (first + count, place + 1);
+            pixels.visit_with(lane / copies, &places, place * self.grid.channel_step, copy).ok()?;
         }
         Some(())
     }
 
+    /// Computes some output `channels`, the first of which reads the cells at `place`.
     #[inline(never)] // As for `gather`.
-    fn plan(&self, tile: &Tile) -> F::Plan {
-        let (rows, columns) = (&self.tiling.rows.sweep, &self.tiling.columns.sweep);
-        let pixels = self.tiling.output_pixels(tile);
-        // A step wraps only on an axis of one position, and then it is unused.
-        let spaced = |rows, columns, down: usize, across: usize| Strided2d {
-            rows,
-            columns,
-            row_step: down.wrapping_mul(self.grid.row_step),
-            column_step: across.wrapping_mul(self.grid.column_step),
-        };
-        self.filters.plan(&TileWalk {
-            pixels,
-            windows: spaced(pixels.rows, pixels.columns, rows.stride, columns.stride),
-            taps: spaced(rows.size, columns.size, rows.dilation, columns.dilation),
-            channel_step: if self.readers() == 1 { self.grid.channel_step } else { 0 },
-        })
+    fn filter(
+        &self,
+        memory: &mut Memory<'_>,
+        pass: &Pass<'a, F>,
+        channels: Range<usize>,
+        place: usize,
+    ) -> Option<()> {
+        let (cells, target) = memory.split_in_line(self.cells, pass.output)?;
+        let (cells, target) =
+            (cells.get(place * self.grid.channel_step..)?, target.get_mut(channels.start..)?);
+        self.filters.convolve(channels, cells, &pass.plan, target).ok()
     }
+}
+
+/// What all the groups of a tile share.
+struct Pass<'a, F: Filters<'a>> {
+    /// From the tile's first pixel on.
+    input: Buffer<F::Value>,
+    output: Buffer<F::Value>,
+    /// Of the input.
+    pixels: Strided2d,
+    /// The cell of the first of those.
+    corner: usize,
+    readers: usize,
+    plan: F::Plan,
 }
 
 impl<'a, F: Filters<'a>> Routine for Depthwise<F> {
@@ -228,15 +248,24 @@ impl<'a, F: Filters<'a>> Routine for Depthwise<F> {
     fn run(&self, memory: &mut Memory<'_>, mut units: Range<usize>) -> Result<(), Fault> {
         let groups = self.groups();
         while !units.is_empty() {
-            let (tile, first) = (self.tiling.tile(units.start / groups), units.start % groups);
+            let tile = self.tiling.tile(units.start / groups);
+            // Borrowed, since `?` would put a second copy on the stack.
+            let Ok(pass) = &self.start(&tile) else { return Err(Fault::Buffer) };
+            let first = units.start % groups;
             let end = groups.min(first + units.len());
             units.start += end - first;
 
-            let plan = self.plan(&tile);
-            for group in first..end {
-                let lanes = group * F::CHANNELS..self.lanes().min((group + 1) * F::CHANNELS);
-                let place = self.gather(memory, &tile, lanes.clone()).ok_or(Fault::Buffer)?;
-                self.filter(memory, &tile, &plan, lanes, place).ok_or(Fault::Buffer)?;
+            let (mut lane, end) = (first * F::CHANNELS, self.lanes().min(end * F::CHANNELS));
+            while lane < end {
+                let group_end = end.min(lane + F::CHANNELS);
+                let mut place = self.gather(memory, pass, lane..group_end).ok_or(Fault::Buffer)?;
+                // Either the whole group at once, or the readers of each plane.
+                while lane < group_end {
+                    let next = if pass.readers == 1 { group_end } else { lane + 1 };
+                    let channels = lane * pass.readers..next * pass.readers;
+                    self.filter(memory, pass, channels, place).ok_or(Fault::Buffer)?;
+                    (lane, place) = (next, place + 1);
+                }
             }
         }
         Ok(())

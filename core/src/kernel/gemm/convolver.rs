@@ -3,7 +3,7 @@
 use core::hint::black_box;
 use core::ops::Range;
 
-use super::geometry::Geometry;
+use super::geometry::{Geometry, Patches};
 use super::packing::Packing;
 use crate::arch::args::{GemmArgs, Im2col, Im2colBlock};
 use crate::arch::im2col;
@@ -157,7 +157,7 @@ impl<T: Number> Convolver<T> {
         let (pixels, step) = (batch.pixels.len(), batch.step);
         let span = pixels.saturating_sub(1) * step + size.channels;
         let output = batch.output.part(batch.at + group * size.channels, span)?;
-        let (patches, output) = memory.split(self.scratch, output)?;
+        let (patches, output) = memory.split_in_line(self.scratch, output).ok_or(Fault::Overlap)?;
         let first = if group == 0 { 0 } else { group * self.packing.words(size) };
         let filters = words.get(first..).ok_or(Fault::Data)?;
         let args = GemmArgs { filters, size, quant: self.quant, patches, pixels, step };
@@ -173,7 +173,7 @@ impl<T: Number> Convolver<T> {
         pixels: &Range<usize>,
         group: usize,
     ) -> Option<()> {
-        let (input, scratch) = memory.split(self.input, self.scratch).ok()?;
+        let (input, scratch) = memory.split_in_line(self.input, self.scratch)?;
         let input = input.get(group * filters.geometry.group_channels..)?;
         let (panel, rest) = scratch.split_at_mut_checked(self.parts.panel)?;
         let (staging, padding) = rest.split_at_mut_checked(self.parts.staging)?;
@@ -183,9 +183,8 @@ impl<T: Number> Convolver<T> {
             None => (im2col::copy as Im2col<T>, &mut *panel),
         };
         let (count, depth) = (pixels.len(), filters.size.depth);
-        filters.geometry.blocks(pixels.clone(), depth, |block, start| {
-            place(block, start.map_or(Some(&*padding), |start| input.get(start..))?, target)
-        })?;
+        let mut patches = Patches { input, padding, place, target };
+        filters.geometry.gather(pixels.clone(), depth, &mut patches)?;
         if let Some(widen) = self.packing.widen.filter(|_| !staging.is_empty()) {
             widen(&Im2colBlock::patches(count, depth), staging, panel)?;
         }

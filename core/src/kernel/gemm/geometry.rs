@@ -2,7 +2,7 @@
 
 use core::ops::Range;
 
-use crate::arch::args::Im2colBlock;
+use crate::arch::args::{Im2col, Im2colBlock};
 use crate::op::{Sweep, Window};
 use crate::tensor::Map;
 
@@ -40,12 +40,14 @@ impl Axis {
     }
 
     /// The taps of a window that are inside the input.
+    #[inline(always)]
     fn taps(&self, origin: isize) -> Range<usize> {
         let outside = |excess: isize| match excess {
             ..=0 => 0,
             _ => ((excess as usize - 1) / self.dilation.max(1) + 1).min(self.size),
         };
-        outside(-origin)..self.size - outside(-self.slack(origin))
+        let start = outside(-origin);
+        start..start.max(self.size - outside(-self.slack(origin)))
     }
 
     #[inline(never)]
@@ -87,78 +89,97 @@ impl Geometry {
         self.rows.is_padded() || self.columns.is_padded()
     }
 
-    /// The longest run of at most `most` pixels from `pixel` on.
-    #[inline(never)]
-    fn run(&self, pixel: usize, most: usize) -> Run {
-        let Self { rows, columns, channels, .. } = self;
-        let (width, height) = (columns.outputs.max(1), rows.outputs.max(1));
-        let (line, column) = (pixel / width, pixel % width);
-        let (top, left) = (rows.origin(line % height), columns.origin(column));
-        let (down, across) = (rows.taps(top), columns.taps(left));
-        let mut pixels = 1;
-        if across.len() == columns.size {
-            let alike = columns.slack(left) as usize / columns.stride.max(1) + 1;
-            pixels = alike.min(width - column).min(most);
-        }
-        let row = (line / height * rows.inputs).wrapping_add_signed(top);
-        let origin = row.wrapping_mul(columns.inputs).wrapping_add_signed(left);
-        Run { pixels, down, across, origin: origin.wrapping_mul(*channels) }
-    }
-
-    /// Cuts the patches of `pixels`, each `depth` long, into blocks. Each comes with the input
-    /// element at which it starts for the first group, or `None` if it is padding.
+    /// Places the patches of `pixels`, each `depth` long. It takes neighbours together, as long as
+    /// their windows have the same taps inside the input.
     #[inline(always)]
-    pub(super) fn blocks(
+    pub(super) fn gather<T>(
         &self,
         pixels: Range<usize>,
         depth: usize,
-        mut place: impl FnMut(&Im2colBlock, Option<usize>) -> Option<()>,
+        patches: &mut Patches<'_, T>,
     ) -> Option<()> {
         let Self { rows, columns, channels, group_channels } = self;
-        let mut block = Im2colBlock::patches(0, depth);
-        block.pitch = columns.size * group_channels;
-        let contiguous = columns.dilation == 1 && channels == group_channels;
-        // A step wraps only if the window has one tap on that axis, and then it is unused.
-        let row_step = rows.dilation.wrapping_mul(columns.inputs * channels);
-
+        let (width, height) = (columns.outputs.max(1), rows.outputs.max(1));
+        let mut block = Im2colBlock {
+            pitch: columns.size * group_channels,
+            pixel_step: columns.stride.wrapping_mul(*channels),
+            // A step wraps only if the window has one tap on that axis, and then it is unused.
+            row_step: rows.dilation.wrapping_mul(columns.inputs * channels),
+            ..Im2colBlock::patches(0, depth)
+        };
         while block.patch < pixels.len() {
-            let run = self.run(pixels.start + block.patch, pixels.len() - block.patch);
-            block.pixels = run.pixels;
-            let (mut row, mut tap) = (0, 0);
-            while row < rows.size {
-                let (row_end, mut inside) = stretch(row, &run.down, rows.size);
-                let mut end = columns.size;
-                if inside {
-                    (end, inside) = stretch(tap, &run.across, end);
-                }
-                let mut start = None;
-                (block.pixel_step, block.row_step) = (0, 0);
-                if inside {
-                    end = if contiguous { end } else { tap + 1 };
-                    block.pixel_step = columns.stride.wrapping_mul(*channels);
-                    block.row_step = row_step;
-                    let across = (tap * columns.dilation).wrapping_mul(*channels);
-                    let corner = row.wrapping_mul(row_step).wrapping_add(across);
-                    start = Some(run.origin.wrapping_add(corner));
-                }
-                (block.rows, block.length) = (row_end - row, (end - tap) * group_channels);
-                block.offset = row * block.pitch + tap * group_channels;
-                place(&block, start)?;
-                (row, tap) = if end < columns.size { (row, end) } else { (row_end, 0) };
+            let pixel = pixels.start + block.patch;
+            let (line, column) = (pixel / width, pixel % width);
+            let (top, left) = (rows.origin(line % height), columns.origin(column));
+            let row = (line / height * rows.inputs).wrapping_add_signed(top);
+            let origin = row.wrapping_mul(columns.inputs).wrapping_add_signed(left);
+            let (origin, slack) = (origin.wrapping_mul(*channels), columns.slack(left));
+            block.pixels = 1;
+            if left | slack >= 0 {
+                let alike = slack as usize / columns.stride.max(1) + 1;
+                block.pixels = alike.min(width - column).min(pixels.len() - block.patch);
+            }
+            if left | slack | top | rows.slack(top) >= 0 && self.is_contiguous() {
+                (block.rows, block.length, block.offset) = (rows.size, block.pitch, 0);
+                (patches.place)(&block, patches.input.get(origin..)?, patches.target)?;
+            } else {
+                self.gather_pieces(&block, [top, left], origin, patches)?;
             }
             block.patch += block.pixels;
         }
         Some(())
     }
+
+    /// Whether a row of a window is one run of the input.
+    fn is_contiguous(&self) -> bool {
+        self.columns.dilation == 1 && self.channels == self.group_channels
+    }
+
+    /// Places windows that hang over the input, or that have gaps. `origin` is the element under the
+    /// first one's first tap. Where that is padding, it may have wrapped.
+    #[inline(always)]
+    fn gather_pieces<T>(
+        &self,
+        windows: &Im2colBlock,
+        [top, left]: [isize; 2],
+        origin: usize,
+        patches: &mut Patches<'_, T>,
+    ) -> Option<()> {
+        let Self { rows, columns, channels, group_channels } = self;
+        let (down, across) = (rows.taps(top), columns.taps(left));
+        let (mut block, mut row, mut tap) = (*windows, 0, 0);
+        while row < rows.size {
+            let (row_end, mut inside) = stretch(row, &down, rows.size);
+            let mut end = columns.size;
+            if inside {
+                (end, inside) = stretch(tap, &across, end);
+            }
+            let mut source = patches.padding;
+            (block.pixel_step, block.row_step) = (0, 0);
+            if inside {
+                end = if self.is_contiguous() { end } else { tap + 1 };
+                (block.pixel_step, block.row_step) = (windows.pixel_step, windows.row_step);
+                let across = (tap * columns.dilation).wrapping_mul(*channels);
+                let corner = row.wrapping_mul(block.row_step).wrapping_add(across);
+                source = patches.input.get(origin.wrapping_add(corner)..)?;
+            }
+            (block.rows, block.length) = (row_end - row, (end - tap) * group_channels);
+            block.offset = row * block.pitch + tap * group_channels;
+            (patches.place)(&block, source, patches.target)?;
+            (row, tap) = if end < columns.size { (row, end) } else { (row_end, 0) };
+        }
+        Some(())
+    }
 }
 
-/// Neighbouring pixels whose windows have the same taps inside the input.
-struct Run {
-    pixels: usize,
-    down: Range<usize>,
-    across: Range<usize>,
-    /// The element under the first window's first tap. Where that is padding, it may have wrapped.
-    origin: usize,
+/// Where patches come from, and where they go.
+pub(super) struct Patches<'p, T> {
+    /// From the group's first channel on.
+    pub(super) input: &'p [T],
+    /// One row of a window, filled with the padding value.
+    pub(super) padding: &'p [T],
+    pub(super) place: Im2col<T>,
+    pub(super) target: &'p mut [T],
 }
 
 /// Where the taps from `tap` on stop being all inside or all outside, and whether they are inside.

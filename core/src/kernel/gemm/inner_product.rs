@@ -15,13 +15,16 @@ pub(crate) struct InnerProduct<'a, T: Number> {
     packing: &'static Packing<T>,
     quant: T::Quant,
     input: Buffer<T>,
-    /// Room for a row and the padding that the packing reads. Empty if there is no padding.
-    scratch: Buffer<T>,
+    /// Room for a row and the padding that the packing reads, if there is any.
+    scratch: Option<Buffer<T>>,
     output: Buffer<T>,
+    rows: usize,
     inputs: usize,
     outputs: usize,
     /// Of every slice but perhaps the last.
     slice: Size,
+    slice_words: usize,
+    slices: usize,
     words: &'a [u32],
 }
 
@@ -31,62 +34,55 @@ impl<'a, T: Number> InnerProduct<'a, T> {
         layer: &mut LayerReader<'a>,
         packing: &'static Packing<T>,
     ) -> Result<Self, Fault> {
-        let input = layer.input()?;
+        let (input, inputs) = layer.input_rows()?;
         let (op, fields) = layer.field(InnerProductParams::FIELDS)?;
         let (quant, fields) = layer.field(fields)?;
         let (outputs, (channels, _)) = (op.outputs, layer.field(fields)?);
-        let output = layer.output_of(op.output_elements(&input.shape)?)?;
-        let inputs = *input.shape.last().ok_or(Fault::Shape)?;
+        let rows = input.len().checked_div(inputs).ok_or(Fault::Shape)?;
+        let output = layer.output_of(op.output_elements(rows)?)?;
 
         let slice = packing.size(channels, inputs).ok_or(Fault::Parameters)?;
         let whole = outputs.checked_div(channels).ok_or(Fault::Parameters)?;
-        let rest = packing.words(Size { channels: outputs - whole * channels, ..slice });
-        let words = packing.words(slice).saturating_mul(whole).saturating_add(rest);
-        let words = layer.data(words)?;
-        let scratch = layer.scratch(if slice.depth > inputs { slice.depth } else { 0 })?;
+        let (slice_words, rest) = (packing.words(slice), outputs - whole * channels);
+        let last_words = if rest > 0 { packing.words(Size { channels: rest, ..slice }) } else { 0 };
+        let words = layer.data(slice_words.saturating_mul(whole).saturating_add(last_words))?;
+        let scratch = (slice.depth > inputs).then(|| layer.scratch(slice.depth)).transpose()?;
+        let slices = whole + usize::from(rest > 0);
         Ok(Self {
-            packing,
-            quant,
-            input: input.buffer,
-            scratch,
-            output,
-            inputs,
-            outputs,
-            slice,
-            words,
+            packing, quant, input, scratch, output, rows, inputs, outputs, slice, slices, slice_words, words,
         })
     }
 
-    fn slices(&self) -> usize {
-        self.outputs.div_ceil(self.slice.channels.max(1)).max(1)
+    /// Copies a row to the scratch memory.
+    #[inline(never)]
+    fn stage(memory: &mut Memory<'_>, row: Buffer<T>, scratch: Buffer<T>) -> Option<()> {
+        let (row, copy) = memory.split(row, scratch).ok()?;
+        im2col::copy(&Im2colBlock::patches(1, row.len()), row, copy)
     }
 }
 
 impl<T: Number> Routine for InnerProduct<'_, T> {
     fn work(&self) -> Work {
-        let units = self.input.len() / self.inputs.max(1) * self.slices();
-        Work { units, per_unit: self.slice.channels * self.slice.depth }
+        Work { units: self.rows * self.slices, per_unit: self.slice.channels * self.slice.depth }
     }
 
     fn run(&self, memory: &mut Memory<'_>, units: Range<usize>) -> Result<(), Fault> {
-        let (slices, slice_words) = (self.slices(), self.packing.words(self.slice));
         for unit in units {
-            let (row, slice) = (unit / slices, unit % slices);
+            let row = unit.checked_div(self.slices).ok_or(Fault::Parameters)?;
+            let slice = unit - row * self.slices;
             let mut patch = self.input.part(row * self.inputs, self.inputs)?;
-            if self.scratch.len() > 0 {
+            if let Some(scratch) = self.scratch {
                 if slice == 0 {
-                    let (row, copy) = memory.split(patch, self.scratch)?;
-                    im2col::copy(&Im2colBlock::patches(1, row.len()), row, copy)
-                        .ok_or(Fault::Buffer)?;
+                    Self::stage(memory, patch, scratch).ok_or(Fault::Buffer)?;
                 }
-                patch = self.scratch;
+                patch = scratch;
             }
             let first = slice * self.slice.channels;
             let size =
                 Size { channels: self.slice.channels.min(self.outputs - first), ..self.slice };
             let output = self.output.part(row * self.outputs + first, size.channels)?;
             let (patches, output) = memory.split(patch, output)?;
-            let filters = self.words.get(slice * slice_words..).unwrap_or_default();
+            let filters = self.words.get(slice * self.slice_words..).unwrap_or_default();
             let args = GemmArgs { filters, size, quant: self.quant, patches, pixels: 1, step: 0 };
             (self.packing.gemm)(&args, output).ok_or(Fault::Buffer)?;
         }

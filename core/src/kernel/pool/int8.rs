@@ -19,7 +19,7 @@ impl Poolable for i8 {
         target: &mut [i8],
     ) -> Result<(), Fault> {
         let done = pool::maxima(source, cells, bounds, target);
-        let (source, target) = rest(source, target, done);
+        let (source, target @ [_, ..]) = rest(source, target, done) else { return Ok(()) };
         let (min, max) = (i32::from(bounds.min), i32::from(bounds.max));
         let greater = |best: i32, x: i8| best.max(x.into());
         fold::<TAIL_LANES, _, _, _>(source, cells, min, greater, |best| best.min(max) as i8, target)

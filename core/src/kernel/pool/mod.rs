@@ -118,9 +118,10 @@ impl<T: Poolable, const EVEN: bool> Pooler<T, EVEN> {
     ) -> Result<(), Fault> {
         let (Map { height, width, channels, .. }, window) = (self.input, &self.pooling.window);
         let (rows, origin) = (self.input_rows(row).len(), self.input_columns(column).start);
+        let (sweep, extent) = (&window.columns, window.columns.extent());
         for column in column..self.output.width {
             let Some(pixel) = target.split_off_mut(..channels) else { break };
-            let columns = self.input_columns(column);
+            let columns = sweep.inputs_within(column, extent, width);
             let source = source.get((columns.start - origin) * channels..).unwrap_or_default();
             let (columns, row_step) = (columns.len(), width * channels);
             let cells = Strided2d { rows, columns, row_step, column_step: channels };

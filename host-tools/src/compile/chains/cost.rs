@@ -10,7 +10,7 @@ use crate::compile::lower::Overlap;
 use crate::compile::schedule::Call;
 
 /// To decode and prepare a wrapped call, to carry rows over, and to pass over an idle record.
-const CALL_CYCLES: usize = 2_800;
+const CALL_CYCLES: usize = 2_400;
 const CARRY_CYCLES: usize = 1_100;
 const IDLE_CYCLES: usize = 300;
 
@@ -18,7 +18,7 @@ const IDLE_CYCLES: usize = 300;
 const CHANNEL_CYCLES: usize = 8;
 
 /// The same for a depthwise layer, which also copies the rows that its window shares.
-const DEPTHWISE_CHANNEL_CYCLES: usize = 300;
+const DEPTHWISE_CHANNEL_CYCLES: usize = 200;
 
 /// Roughly the cycles of a whole layer.
 pub fn cycles(call: &Call) -> u64 {
@@ -27,7 +27,7 @@ pub fn cycles(call: &Call) -> u64 {
 }
 
 /// To gather a batch of pixels for a GEMM.
-const BATCH_CYCLES: usize = 700;
+const BATCH_CYCLES: usize = 500;
 
 pub struct Estimator<'l, 'g> {
     layers: &'l Layers<'g>,
@@ -145,7 +145,7 @@ impl<'l, 'g> Estimator<'l, 'g> {
 }
 
 /// The scratch memory for one pixel's window, if the layer is a GEMM.
-fn patch_bytes(Layer { stage, inputs, whole, .. }: &Layer<'_>) -> Option<usize> {
+pub fn patch_bytes(Layer { stage, inputs, whole, .. }: &Layer<'_>) -> Option<usize> {
     let weights = stage.node.weights.as_ref().filter(|_| stage.node.groups() == 1)?;
     let taps = weights.depth() / stage.ratio().1.pow(2).min(weights.depth());
     // Bytes are mostly widened to 16 bits, which shows in the whole layer's scratch. Odd channels

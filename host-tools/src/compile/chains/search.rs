@@ -5,10 +5,14 @@ use std::ops::Range;
 use super::cost::{self, Estimator};
 use super::layers::Layers;
 use super::pace::Chain;
+use crate::compile::lower::SCRATCH_BYTES;
 use crate::compile::schedule::Schedule;
 
 /// The multiples of a chain's least rate that are tried.
 const RATES: [usize; 15] = [1, 2, 3, 4, 5, 6, 7, 8, 12, 16, 32, 64, 128, 256, 1024];
+
+/// How many pixels at once a chain's convolutions are tried with, besides their usual number.
+const BATCHES: [usize; 3] = [32, 8, 4];
 
 /// Chains for a whole schedule, with estimates of what they give.
 #[derive(Clone, Debug, Default)]
@@ -34,12 +38,12 @@ pub struct Search {
 }
 
 impl Search {
-    /// Looks at every chain that `is_wanted` and could lower the peak, with each of these limits
-    /// on its convolutions' scratch memory, largest first.
+    /// Looks at every chain that `is_wanted` and could lower the peak. Less scratch memory is tried as
+    /// long as convolutions still gather `least_pixels` at once.
     pub fn new(
         schedule: &Schedule,
         layers: &Layers<'_>,
-        scratches: &[usize],
+        least_pixels: usize,
         is_wanted: impl Fn(&Range<usize>) -> bool,
     ) -> Self {
         let (mut ways, mut estimator) = (Vec::new(), Estimator::new(layers));
@@ -65,7 +69,7 @@ impl Search {
                 if peak > floor && is_wanted(&calls) {
                     let Some(least) = Chain::least_rate(layers, &calls) else { break };
                     let found = RATES.iter().flat_map(|rate| {
-                        chains(layers, &mut estimator, &calls, rate * least, scratches)
+                        chains(layers, &mut estimator, &calls, rate * least, least_pixels)
                     });
                     ways.extend(found.filter(|way| way.ram < peak));
                 }
@@ -131,7 +135,7 @@ fn chains(
     estimator: &mut Estimator<'_, '_>,
     calls: &Range<usize>,
     rate: usize,
-    scratches: &[usize],
+    least_pixels: usize,
 ) -> Vec<Way> {
     let mut ways = Vec::<Way>::new();
     if rate >= layers.at(calls.end - 1).stage.rows.count {
@@ -140,7 +144,13 @@ fn chains(
     let firsts = [rate, rate.div_ceil(2), 1].into_iter();
     let chains = firsts.filter_map(|first| Chain::new(layers, calls.clone(), rate, first));
     let Some(chain) = chains.min_by_key(|chain| estimator.extra_cycles(chain)) else { return ways };
-    for &scratch_bytes in scratches {
+    let patches = calls.clone().filter_map(|index| cost::patch_bytes(layers.at(index)));
+    // Half a patch more leaves room for the row of padding.
+    let half_patch = patches.max().unwrap_or(SCRATCH_BYTES) / 2;
+    let batches = BATCHES.into_iter().filter(|&pixels| pixels >= least_pixels);
+    let less = batches.map(|pixels| (2 * pixels + 1) * half_patch).filter(|&it| it < SCRATCH_BYTES);
+    let least = (least_pixels == 0).then_some(0);
+    for scratch_bytes in [SCRATCH_BYTES].into_iter().chain(less).chain(least) {
         let way = |always_slides| {
             let chain = Chain { always_slides, scratch_bytes, ..chain.clone() };
             let (ram, extra_cycles) = (estimator.ram(&chain)?, estimator.extra_cycles(&chain));

@@ -5,6 +5,7 @@ mod affine;
 mod conversions;
 mod dead_channels;
 mod embeddings;
+mod idle_taps;
 mod loops;
 mod mixed_depthwise;
 mod movement;
@@ -78,6 +79,7 @@ pub fn specialise(graph: &mut Graph, is_calibrated: bool, keeps_dead_channels: b
         mixed_depthwise::join,
         movement::drop_no_op,
         rows::narrow_to_crop,
+        idle_taps::trim,
     );
     Ok(())
 }

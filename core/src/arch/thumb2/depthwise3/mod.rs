@@ -112,6 +112,8 @@ const _: () = assert!(offset_of!(Frame, body) == 12, "m3.s knows the place");
 pub(crate) struct Plan {
     steps: Steps,
     pixels: Strided2d,
+    /// From the first pixel to the last.
+    span: usize,
     /// The cells that a channel's windows span, or `usize::MAX` if the loop cannot take them.
     cells: usize,
     /// Which loop makes the sums, unless a channel's `twice_mantissa` is 0.
@@ -147,7 +149,7 @@ impl Plan {
             rows,
             plane_step: 2 * channel_step,
         };
-        Self { steps, pixels, cells, body, output_stage }
+        Self { steps, pixels, span: usize::MAX - pixels.room(usize::MAX), cells, body, output_stage }
     }
 
     pub(crate) fn convolve<const EVEN: bool>(
@@ -160,7 +162,7 @@ impl Plan {
         let Steps { plane_step, filter_bytes, .. } = self.steps;
         let last_plane = channels.len().checked_sub(1).ok_or(Fault::Data)? * (plane_step / 2);
         if cells.len().saturating_sub(last_plane) < self.cells
-            || self.pixels.room(target.len()) < channels.len()
+            || target.len().saturating_sub(self.span) < channels.len()
             || size_of_val(weights) != channels.len() * filter_bytes
         {
             return Err(Fault::Buffer);
