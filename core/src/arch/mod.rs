@@ -59,5 +59,10 @@ cfg_select! {
     _ => { pub(crate) use portable::{lstm, projection}; }
 }
 
+cfg_select! {
+    all(thumb2, target_abi = "eabihf") => { use thumb2::gemv_f32; }
+    _ => { use portable::gemv_f32; }
+}
+
 /// Whether floats are passed in FPU registers, which proves that there is an FPU.
 pub(crate) const HARD_FLOAT: bool = cfg!(target_abi = "eabihf");

@@ -5,16 +5,10 @@
 
 use zerocopy::transmute_ref;
 
+use super::gemv_f32::{Four, plus_products};
 use crate::arch::args::GemmArgs;
+use crate::arch::gemv_f32::add_products;
 use crate::format::weights::{Size, TILE};
-
-/// Four accumulators. They are unrolled by hand, since at `opt-level = "s"` a loop spills them.
-type Four = [f32; TILE];
-
-#[inline(always)]
-fn plus_products([a, b, c, d]: Four, [w, x, y, z]: Four, factor: f32) -> Four {
-    [a + w * factor, b + x * factor, c + y * factor, d + z * factor]
-}
 
 pub(crate) fn gemm(args: &GemmArgs<'_, f32>, output: &mut [f32]) -> Option<()> {
     let patch = |pixel: usize| args.patches.get(pixel * args.size.depth..)?.get(..args.size.depth);
@@ -80,11 +74,7 @@ fn tile_by_four(biases: &Four, weights: &[Four], &[p, q, r, s]: &[&[f32]; 4]) ->
 #[inline(never)]
 fn tile_by_one(biases: &Four, weights: &[Four], patch: &[f32]) -> Four {
     let ((weights, last_weights), (inputs, last)) = (weights.as_chunks(), patch.as_chunks());
-    let mut sums = *biases;
-    for (&[a, b, c, d], &[w, x, y, z]) in weights.iter().zip(inputs) {
-        sums = plus_products(plus_products(sums, a, w), b, x);
-        sums = plus_products(plus_products(sums, c, y), d, z);
-    }
+    let sums = add_products(*biases, weights, inputs);
     last_weights.iter().zip(last).fold(sums, |sums, (&weights, &x)| plus_products(sums, weights, x))
 }
 

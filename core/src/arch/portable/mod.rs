@@ -14,6 +14,7 @@ pub(crate) mod gemm_hybrid;
 pub(crate) mod gemm_pairs;
 pub(crate) mod gemm_tiles;
 pub(crate) mod gemm_vectors;
+pub(crate) mod gemv_f32;
 pub(crate) mod im2col;
 pub(crate) mod lanes;
 pub(crate) mod lstm;

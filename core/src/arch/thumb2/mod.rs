@@ -41,6 +41,8 @@ pub(crate) mod fft;
 #[cfg(dsp)]
 pub(crate) mod gemm_pairs;
 pub(crate) mod gemm_tiles;
+#[cfg(target_abi = "eabihf")]
+pub(crate) mod gemv_f32;
 pub(crate) mod im2col;
 #[cfg(dsp)]
 pub(crate) mod lstm;

@@ -4,9 +4,11 @@ use core::ops::Range;
 
 use serde::de::DeserializeOwned;
 
+use crate::arch::args::Im2colBlock;
+use crate::arch::im2col;
 use crate::format::Fault;
 use crate::format::movement::PadParams;
-use crate::kernel::slices::{copy, part, part_mut, rows};
+use crate::kernel::slices::rows;
 use crate::kernel::{Buffer, Inputs, LayerReader, Memory, Routine, Work};
 use crate::op::{Concat, Pad};
 use crate::tensor::{Element, Shape};
@@ -20,6 +22,18 @@ fn row_width(shape: &Shape, axis: usize) -> Result<usize, Fault> {
 /// What two ranges share.
 fn shared(a: &Range<usize>, b: Range<usize>) -> Range<usize> {
     a.start.max(b.start)..a.end.min(b.end)
+}
+
+/// The rows and columns of a range's first row, of its whole rows, and of its last. Any may be empty.
+fn rectangles(range: Range<usize>, width: usize) -> [(Range<usize>, Range<usize>); 3] {
+    let width = width.max(1);
+    let (first, last) = (range.start / width, range.end / width);
+    let (start, end) = (range.start % width, range.end % width);
+    if first == last {
+        [(first..first + 1, start..end), (0..0, 0..0), (0..0, 0..0)]
+    } else {
+        [(first..first + 1, start..width), (first + 1..last, 0..width), (last..last + 1, 0..end)]
+    }
 }
 
 pub(crate) struct Concatenation<'a, T> {
@@ -55,14 +69,21 @@ impl<T: Element> Routine for Concatenation<'_, T> {
             let input = input?;
             let width = row_width(&input.shape, self.axis)?;
             let (source, target) = memory.split(input.buffer, self.output)?;
-            for (row, columns) in rows(units.clone(), self.width) {
+            for (rows, columns) in rectangles(units.clone(), self.width) {
                 let columns = shared(&columns, first..first + width);
-                if !columns.is_empty() {
-                    copy(
-                        part(source, row * width + columns.start - first, columns.len())?,
-                        part_mut(target, row * self.width + columns.start, columns.len())?,
-                    );
+                if rows.is_empty() || columns.is_empty() {
+                    continue;
                 }
+                // To im2col, each row of the output is a patch.
+                let block = Im2colBlock {
+                    length: columns.len(),
+                    pixel_step: width,
+                    patch: rows.start,
+                    offset: columns.start,
+                    ..Im2colBlock::patches(rows.len(), self.width)
+                };
+                let source = source.get(rows.start * width + columns.start - first..);
+                source.and_then(|source| im2col::copy(&block, source, target)).ok_or(Fault::Buffer)?;
             }
             first += width;
         }

@@ -96,10 +96,28 @@ impl<T: Element> Routine for Nearest<'_, T> {
     }
 
     fn run(&self, memory: &mut Memory<'_>, units: Range<usize>) -> Result<(), Fault> {
-        self.maps.run(memory, units, |target, image, row, column| {
-            let (row, column) = self.cells.get(row, column)?;
-            self.maps.pixel(image, row.into(), column.into()).map(|source| copy(source, target))
-        })
+        let Maps { input, output, from, size } = self.maps;
+        let (input, output) = memory.split(input, output)?;
+        let (channels, height, length) = (from.channels, size.height.max(1), size.width * from.channels);
+        for (line, columns) in rows(units, size.width) {
+            let (image, row) = (line / height, line % height);
+            let source_row = self.cells.rows.get(row).ok_or(Fault::Data)?;
+            let first = line * length + columns.start * channels;
+            let (done, rest) = output.split_at_mut_checked(first).ok_or(Fault::Buffer)?;
+            let target = part_mut(rest, 0, columns.len() * channels)?;
+            // Enlarging repeats the row above, which is one long copy.
+            if self.cells.rows.get(row.wrapping_sub(1)) == Some(source_row) {
+                copy(done.get(first - length..).ok_or(Fault::Buffer)?, target);
+                continue;
+            }
+            let start = image * from.height + usize::from(*source_row).min(from.height - 1);
+            let source = part(input, start * from.width * channels, from.width * channels)?;
+            let cells = self.cells.columns.get(columns).ok_or(Fault::Data)?;
+            for (pixel, &cell) in target.chunks_mut(channels.max(1)).zip(cells) {
+                copy(part(source, usize::from(cell).min(from.width - 1) * channels, channels)?, pixel);
+            }
+        }
+        Ok(())
     }
 }
 

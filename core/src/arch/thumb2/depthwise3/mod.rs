@@ -3,6 +3,7 @@
 
 use core::mem::offset_of;
 
+use super::last;
 use crate::arch::args::{CellSteps, TileWalk};
 use crate::arch::strided::Strided2d;
 use crate::format::Fault;
@@ -29,6 +30,7 @@ macro_rules! depthwise_asm {
 }
 
 /// Widens four adjacent channels of `pixels` into their planes.
+#[inline(always)]
 pub(crate) fn gather(
     source: &[i8],
     pixels: &Strided2d,
@@ -36,7 +38,10 @@ pub(crate) fn gather(
     cells: &mut [i16],
 ) -> Result<(), Fault> {
     let places = Strided2d { column_step: 1, ..grid.places(pixels) };
-    if pixels.room(source.len()) < 4 || places.room(cells.len()) <= 3 * grid.channel_step {
+    let room = |it: &Strided2d, length: usize| {
+        length.checked_sub(last(it.rows, it.row_step)?)?.checked_sub(last(it.columns, it.column_step)?)
+    };
+    if room(pixels, source.len()) < Some(4) || room(&places, cells.len()) <= Some(3 * grid.channel_step) {
         return Err(Fault::Buffer);
     }
     // SAFETY: There is a pixel, each has four bytes of `source`, and each has a cell in four planes.
