@@ -155,15 +155,16 @@ impl<'m> Memory<'m> {
         target: Buffer<T>,
     ) -> Option<(&[S], &mut [T])> {
         let (from, to) = (source.bytes(), writable(target).ok()?);
-        let (source, target) = if source.place.is_constant() || from.end.max(to.end) > self.banks[0].len() {
-            self.pair(source.place.is_constant(), from, to)?
-        } else if to.end <= from.start {
-            let (low, high) = self.banks[0].split_at_mut_checked(from.start)?;
-            (high.get(..from.len())?, low.get_mut(to)?)
-        } else {
-            let (low, high) = self.banks[0].split_at_mut_checked(to.start)?;
-            (low.get(from)?, high.get_mut(..to.len())?)
-        };
+        let (source, target) =
+            if source.place.is_constant() || from.end.max(to.end) > self.banks[0].len() {
+                self.pair(source.place.is_constant(), from, to)?
+            } else if to.end <= from.start {
+                let (low, high) = self.banks[0].split_at_mut_checked(from.start)?;
+                (high.get(..from.len())?, low.get_mut(to)?)
+            } else {
+                let (low, high) = self.banks[0].split_at_mut_checked(to.start)?;
+                (low.get(from)?, high.get_mut(..to.len())?)
+            };
         view(Some(source)).ok().zip(view_mut(Some(target)).ok())
     }
 

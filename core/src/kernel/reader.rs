@@ -134,7 +134,10 @@ impl<'a> LayerReader<'a> {
         let (mut elements, mut length) = (1_usize, 0);
         for _ in 0..rank {
             length = self.body.read::<u32>().ok_or(Fault::Shape)? as usize;
-            elements = elements.checked_mul(length).filter(|&it| it <= MAX_ELEMENTS).ok_or(Fault::Shape)?;
+            elements = elements
+                .checked_mul(length)
+                .filter(|&it| it <= MAX_ELEMENTS)
+                .ok_or(Fault::Shape)?;
         }
         Ok((self.bounds.input(place, elements)?, length))
     }

@@ -134,7 +134,8 @@ pub unsafe fn lend<T>(
     let regions = &mut all[..count.min(MAX_REGIONS)];
     for (index, region) in regions.iter_mut().enumerate() {
         // SAFETY: as above.
-        *region = unsafe { pointer::buffer((*buffers.add(index)).data, (*buffers.add(index)).bytes) };
+        *region =
+            unsafe { pointer::buffer((*buffers.add(index)).data, (*buffers.add(index)).bytes) };
     }
     work(regions)
 }

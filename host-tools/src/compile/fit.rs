@@ -148,7 +148,8 @@ impl Fitter<'_> {
         let (mut choice, limit) = (choice.clone(), self.budget.bytes());
         for index in (0..choice.chains.len()).rev() {
             let mut fewer = choice.clone();
-            if layers.usage.demand[fewer.chains.remove(index).layers].iter().all(|&it| it <= limit) {
+            if layers.usage.demand[fewer.chains.remove(index).layers].iter().all(|&it| it <= limit)
+            {
                 let tried = self.realise(whole.clone(), layers, &fewer, all)?;
                 if tried.plan.arena_bytes <= limit {
                     (choice, fitted) = (fewer, tried);

@@ -50,7 +50,8 @@ fn one_pixel(args: &GemmArgs<'_, f32>, patch: &[f32], output: &mut [f32]) -> Opt
     let (mut filters, clamp): (&[f32], _) = (transmute_ref!(args.filters), args.quant);
     let (tiles, rest) = output.get_mut(..args.size.channels)?.as_chunks_mut::<TILE>();
     for tile in tiles {
-        let (biases, weights) = filters.split_off(..TILE * (1 + patch.len()))?.split_first_chunk()?;
+        let (biases, weights) =
+            filters.split_off(..TILE * (1 + patch.len()))?.split_first_chunk()?;
         let [a, b, c, d] = tile_by_one(biases, weights.as_chunks().0, patch);
         *tile = [clamp.apply(a), clamp.apply(b), clamp.apply(c), clamp.apply(d)];
     }

@@ -58,7 +58,8 @@ pub(crate) fn copy<T: Element>(block: &Im2colBlock, source: &[T], panel: &mut [T
 
 /// As the portable `widen`.
 pub(crate) fn widen(block: &Im2colBlock, source: &[i8], panel: &mut [i8]) -> Option<()> {
-    let &Im2colBlock { pixels, rows, length, pixel_step, row_step, patch, depth, offset, pitch } = block;
+    let &Im2colBlock { pixels, rows, length, pixel_step, row_step, patch, depth, offset, pitch } =
+        block;
     // An element takes two bytes, and a patch has room only together with its partner.
     let pairs = panel.len() / 4 / depth.max(1);
     if !block.fits(source.len(), 2 * pairs * depth) || !length.is_multiple_of(4) {

@@ -166,7 +166,12 @@ impl<'a, F: Filters<'a>> Depthwise<F> {
     /// Fills the cells with a tile's input for a group of `lanes`. Gives the first one's place among
     /// those of the cells.
     #[inline(never)] // Keeps its locals off the stack while the filters run.
-    fn gather(&self, memory: &mut Memory<'_>, pass: &Pass<'a, F>, lanes: Range<usize>) -> Option<usize> {
+    fn gather(
+        &self,
+        memory: &mut Memory<'_>,
+        pass: &Pass<'a, F>,
+        lanes: Range<usize>,
+    ) -> Option<usize> {
         let (source, cells) = memory.split_in_line(pass.input, self.cells)?;
         if lanes.start == 0 {
             // Rows of cells are of even length, which makes them a multiple of four words.

@@ -49,7 +49,18 @@ impl<'a, T: Number> InnerProduct<'a, T> {
         let scratch = (slice.depth > inputs).then(|| layer.scratch(slice.depth)).transpose()?;
         let slices = whole + usize::from(rest > 0);
         Ok(Self {
-            packing, quant, input, scratch, output, rows, inputs, outputs, slice, slices, slice_words, words,
+            packing,
+            quant,
+            input,
+            scratch,
+            output,
+            rows,
+            inputs,
+            outputs,
+            slice,
+            slices,
+            slice_words,
+            words,
         })
     }
 

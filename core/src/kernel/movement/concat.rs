@@ -83,7 +83,9 @@ impl<T: Element> Routine for Concatenation<'_, T> {
                     ..Im2colBlock::patches(rows.len(), self.width)
                 };
                 let source = source.get(rows.start * width + columns.start - first..);
-                source.and_then(|source| im2col::copy(&block, source, target)).ok_or(Fault::Buffer)?;
+                source
+                    .and_then(|source| im2col::copy(&block, source, target))
+                    .ok_or(Fault::Buffer)?;
             }
             first += width;
         }

@@ -98,7 +98,8 @@ impl<T: Element> Routine for Nearest<'_, T> {
     fn run(&self, memory: &mut Memory<'_>, units: Range<usize>) -> Result<(), Fault> {
         let Maps { input, output, from, size } = self.maps;
         let (input, output) = memory.split(input, output)?;
-        let (channels, height, length) = (from.channels, size.height.max(1), size.width * from.channels);
+        let (channels, height, length) =
+            (from.channels, size.height.max(1), size.width * from.channels);
         for (line, columns) in rows(units, size.width) {
             let (image, row) = (line / height, line % height);
             let source_row = self.cells.rows.get(row).ok_or(Fault::Data)?;
@@ -114,7 +115,10 @@ impl<T: Element> Routine for Nearest<'_, T> {
             let source = part(input, start * from.width * channels, from.width * channels)?;
             let cells = self.cells.columns.get(columns).ok_or(Fault::Data)?;
             for (pixel, &cell) in target.chunks_mut(channels.max(1)).zip(cells) {
-                copy(part(source, usize::from(cell).min(from.width - 1) * channels, channels)?, pixel);
+                copy(
+                    part(source, usize::from(cell).min(from.width - 1) * channels, channels)?,
+                    pixel,
+                );
             }
         }
         Ok(())

@@ -20,7 +20,8 @@ pub fn trim(rewriter: &mut Rewriter<'_>, node: &mut Node) -> Result<Verdict> {
         let channels = weights.depth() / whole.taps();
         weights.retain_depth(|index| {
             let tap = index / channels;
-            down.contains(&(tap / whole.columns.size)) && across.contains(&(tap % whole.columns.size))
+            down.contains(&(tap / whole.columns.size))
+                && across.contains(&(tap % whole.columns.size))
         });
     }
     Ok(Verdict::Keep)
@@ -35,7 +36,10 @@ fn trimmed(sweep: Sweep, length: usize) -> Result<(Sweep, Range<usize>)> {
     let beyond = sweep.extent().saturating_sub(pad_before + length).min(pad_after);
     let after = (beyond / dilation).min(size - 1 - before);
     let (pad_before, pad_after) = (pad_before - before * dilation, pad_after - after * dilation);
-    Ok((Sweep { size: size - before - after, pad_before, pad_after, ..sweep }, before..size - after))
+    Ok((
+        Sweep { size: size - before - after, pad_before, pad_after, ..sweep },
+        before..size - after,
+    ))
 }
 
 #[cfg(test)]
@@ -45,7 +49,8 @@ mod tests {
     /// For each output, the taps that meet an input, and that input.
     fn meetings(sweep: Sweep, length: usize, first_tap: usize) -> Vec<Vec<(usize, usize)>> {
         let of = |output: usize| {
-            let input = |tap| (output * sweep.stride + tap * sweep.dilation).checked_sub(sweep.pad_before);
+            let input =
+                |tap| (output * sweep.stride + tap * sweep.dilation).checked_sub(sweep.pad_before);
             let taps = (0..sweep.size).filter_map(|tap| Some((first_tap + tap, input(tap)?)));
             taps.filter(|&(_, input)| input < length).collect()
         };
@@ -56,8 +61,8 @@ mod tests {
     fn every_tap_that_meets_an_input_stays() {
         assert_eq!(trimmed(Sweep::new(5, 1, 2), 2).unwrap(), (Sweep::new(3, 1, 1), 1..4));
         for code in 0..5_usize.pow(6) {
-            let [size, stride, dilation, length, pad_before, pad_after] =
-                [0, 1, 2, 3, 4, 5].map(|digit| code / 5_usize.pow(digit) % 5 + usize::from(digit < 4));
+            let [size, stride, dilation, length, pad_before, pad_after] = [0, 1, 2, 3, 4, 5]
+                .map(|digit| code / 5_usize.pow(digit) % 5 + usize::from(digit < 4));
             let sweep = Sweep { size, stride, dilation, pad_before, pad_after };
             if let Ok((short, taps)) = trimmed(sweep, length) {
                 assert_eq!(meetings(short, length, taps.start), meetings(sweep, length, 0));

@@ -39,9 +39,13 @@ pub(crate) fn gather(
 ) -> Result<(), Fault> {
     let places = Strided2d { column_step: 1, ..grid.places(pixels) };
     let room = |it: &Strided2d, length: usize| {
-        length.checked_sub(last(it.rows, it.row_step)?)?.checked_sub(last(it.columns, it.column_step)?)
+        length
+            .checked_sub(last(it.rows, it.row_step)?)?
+            .checked_sub(last(it.columns, it.column_step)?)
     };
-    if room(pixels, source.len()) < Some(4) || room(&places, cells.len()) <= Some(3 * grid.channel_step) {
+    if room(pixels, source.len()) < Some(4)
+        || room(&places, cells.len()) <= Some(3 * grid.channel_step)
+    {
         return Err(Fault::Buffer);
     }
     // SAFETY: There is a pixel, each has four bytes of `source`, and each has a cell in four planes.
@@ -154,7 +158,14 @@ impl Plan {
             rows,
             plane_step: 2 * channel_step,
         };
-        Self { steps, pixels, span: usize::MAX - pixels.room(usize::MAX), cells, body, output_stage }
+        Self {
+            steps,
+            pixels,
+            span: usize::MAX - pixels.room(usize::MAX),
+            cells,
+            body,
+            output_stage,
+        }
     }
 
     pub(crate) fn convolve<const EVEN: bool>(
