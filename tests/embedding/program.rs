@@ -9,6 +9,16 @@ use crate::support::{Case, Sandbox, expect_exit, read_npz, repository};
 
 pub const STRICT: &str = "-std=c99 -pedantic -Wall -Wextra -Werror -Wl,--fatal-warnings";
 
+/// A board whose first region is too small for any model.
+const TWO_REGIONS: &str = r#"
+core = "cortex-m4"
+[memory]
+program = { address = 0, size = "32 KiB" }
+image = { address = 0x8000, size = "32 KiB" }
+ram = { address = 0x2000_0000, size = "8 KiB" }
+arena = [{ address = 0x1000_0000, size = 104 }, { address = 0x2000_2000, size = "8 KiB" }]
+"#;
+
 /// A board of QEMU's, and how to compile for it.
 #[derive(Clone, Copy)]
 pub struct Machine {
@@ -92,8 +102,9 @@ pub fn exported(flags: &str) -> Sandbox {
     sandbox.run("build floating.tflite --tensors floating.npz --labels labels.txt -o floating.bin");
     sandbox.run("build --data test=shapes.amat.gz -o shapes.bin");
     let stateful = Case::open("tests/recurrent/cases/lstm-sequence-kept");
-    let tensors = "--tensors input.npz --tensors expected.npz";
-    stateful.sandbox.run(&format!("build {} {tensors} -o image.bin", stateful.source()));
+    stateful.sandbox.write("two.toml", TWO_REGIONS);
+    let extras = "--tensors input.npz --tensors expected.npz --board two.toml";
+    stateful.sandbox.run(&format!("build {} {extras} -o image.bin", stateful.source()));
     sandbox.write("stateful.bin", stateful.sandbox.read("image.bin"));
     sandbox
         .run(&format!("export quantised.bin floating.bin shapes.bin stateful.bin {flags} -o out"));

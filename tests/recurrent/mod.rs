@@ -2,9 +2,11 @@
 
 mod library;
 
+use std::fs;
+
 use serde_json::Value;
 
-use crate::support::{Case, cases_in, check_cases, check_damaged, read_npz};
+use crate::support::{Case, cases_in, check_cases, check_damaged, read_npz, repository};
 
 const CASES: &str = "tests/recurrent/cases";
 const LOOPS: &str = "tests/onnx/loops";
@@ -53,12 +55,19 @@ fn the_least_ram_changes_no_result() {
     }
 }
 
-/// The M3 runs the portable loops, as an M0 does.
 #[test]
 fn on_device_every_core_gives_them() {
     let names = "lstm-int8 lstm-int16 svdf variables-int8 onnx-window keras-other-cells";
-    for case in names.split(' ').map(case) {
-        for board in ["mps2-an385", "mps2-an386", "mps3-an547"] {
+    let cases = Vec::from_iter(names.split(' ').map(case));
+    // One firmware for the M0 has the kernels of all cases.
+    let kernels = cases.iter().map(|case| built(case, "--core cortex-m0").1["kernels"].take());
+    let kernels = Value::from_iter(kernels.flat_map(|list| list.as_array().unwrap().clone()));
+    let microbit = fs::read_to_string(repository().join("firmware/boards/microbit.toml")).unwrap();
+    let (head, rest) = microbit.split_once("kernels = [").unwrap();
+    let m0 = format!("{head}kernels = {kernels}{}", rest.split_once(']').unwrap().1);
+    for case in cases {
+        case.sandbox.write("m0.toml", &m0);
+        for board in ["m0.toml", "mps2-an386", "mps3-an547"] {
             built(&case, &format!("--board {board}"));
             case.check_outputs(&format!("image.bin --qemu {board}"));
         }

@@ -1,4 +1,4 @@
-/* A model with state shares an arena with another. Its answers are from TensorFlow Lite Micro. */
+/* A model with state and two regions shares RAM with another. Its answers are from TensorFlow Lite Micro. */
 
 #include <assert.h>
 #include <stdio.h>
@@ -7,7 +7,7 @@
 #include "tazzina.h"
 
 static uint64_t arena[TAZZINA_STATEFUL_ARENA_WORDS], shared[TAZZINA_SHARED_WORDS];
-static uint64_t state[TAZZINA_STATEFUL_STATE_WORDS];
+static uint64_t state[TAZZINA_STATEFUL_STATE_WORDS], fast[TAZZINA_STATEFUL_REGION_0_WORDS];
 static tazzina_handle model, other;
 
 /* The image holds all steps of a port in a tensor of the port's name. */
@@ -49,8 +49,9 @@ static void state_lies_apart(void) {
     assert(tazzina_set_state(&model, state, sizeof state) == TAZZINA_OK);
     assert(tazzina_set_arena(&other, shared, sizeof shared) == TAZZINA_OK);
     for (size_t step = 0; step < 7; step++) {
-        const tazzina_buffer whole = {shared, rest};
-        assert(tazzina_set_regions(&model, &whole, 1) == TAZZINA_OK && gives(step));
+        const tazzina_buffer regions[] = {{fast, sizeof fast}, {shared, rest - sizeof fast}};
+        assert(tazzina_set_regions(&model, regions, 1) == TAZZINA_ERROR_ARENA_TOO_SMALL);
+        assert(tazzina_set_regions(&model, regions, 2) == TAZZINA_OK && gives(step));
         memset(shared, 0x5A, sizeof shared);
         assert(tazzina_run(&other) == TAZZINA_OK);
     }
@@ -60,8 +61,8 @@ int main(void) {
     assert(tazzina_open(&model, tazzina_stateful_image, TAZZINA_STATEFUL_IMAGE_BYTES) == TAZZINA_OK);
     assert(tazzina_open(&other, tazzina_quantised_image, TAZZINA_QUANTISED_IMAGE_BYTES) == TAZZINA_OK);
     assert(tazzina_state_bytes(&model) == sizeof state && tazzina_state_bytes(&other) == 0);
-    assert(tazzina_region_count(&model) == 1 && tazzina_region_bytes(&model, 1) == 0);
-    assert(tazzina_region_bytes(&model, 0) == TAZZINA_STATEFUL_REGION_0_BYTES);
+    assert(tazzina_region_count(&model) == 2 && tazzina_region_bytes(&model, 2) == 0);
+    assert(tazzina_region_bytes(&model, 1) == TAZZINA_STATEFUL_REGION_1_BYTES);
     state_lies_in_the_arena();
     state_lies_apart();
     puts("all hold");
