@@ -149,7 +149,7 @@ impl<'a> Quantiser<'a> {
         for scores in rankings.map(|node| node.inputs[0]).collect::<Vec<_>>() {
             float.output("scores", scores);
         }
-        let seen = Observations::of(&data, &float)?;
+        let seen = Observations::of(data, &float)?;
         let is_unreached = |node: &&Node| {
             float
                 .variable_inputs(node)
@@ -185,7 +185,7 @@ impl<'a> Quantiser<'a> {
         };
         if let Some(equalised) = equalise::channels(&self.float, &self.seen) {
             equalised.verify_after("equalise")?;
-            let seen = std::mem::replace(&mut self.seen, Observations::of(&self.data, &equalised)?);
+            let seen = std::mem::replace(&mut self.seen, Observations::of(self.data, &equalised)?);
             let float = std::mem::replace(&mut self.float, equalised);
             if !helps(self, "channel equalisation")? {
                 (self.float, self.seen) = (float, seen);
