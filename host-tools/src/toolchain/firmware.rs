@@ -24,9 +24,8 @@ pub fn server(board: &Board, image: Option<&ImageFile>) -> Result<Vec<u8>> {
     let model = image.and_then(|image| image.model().ok());
     let own = Vec::from_iter(model.iter().flat_map(needed));
     server_with(board, Some(&[&listed[..], &own].concat()), image).or_else(|error| {
-        // The basic group leaves room for only some of the others.
-        let has_others = own.iter().any(|name| !listed.contains(name));
-        if !has_others || !entries.iter().any(|entry| entry == kernel_groups::BASIC) {
+        // A board's list leaves room for only some other kernels.
+        if own.iter().all(|name| listed.contains(name)) {
             return Err(error);
         }
         let elf = server_with(board, Some(&own), image)?;

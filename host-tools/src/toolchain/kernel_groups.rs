@@ -7,7 +7,7 @@ use tazzina::kernel::{self, Kernel, KernelId};
 use crate::Result;
 
 /// The group of every kernel that is in no other.
-pub const BASIC: &str = "basic";
+const BASIC: &str = "basic";
 
 const GROUPS: [(&str, &[RangeInclusive<u16>]); 6] = [
     ("recurrent", &[114..=120]),

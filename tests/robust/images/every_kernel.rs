@@ -65,11 +65,16 @@ fn on_device_forged_layers_stay_inside_the_arena() {
 
     let sandbox = Sandbox::new();
     sandbox.write("x.pgm", [&b"P5 16 16 255\n"[..], &[0x83; 256]].concat());
-    let count = forged.len();
+    // Together they would not fit a board's flash.
+    let mut parts = Vec::from_iter(forged.chunks(forged.len().div_ceil(4)).map(<[_]>::to_vec));
+    let mut refused = 0;
     for board in ["mps2-an385", "mps2-an386", "mps3-an547"] {
-        while let Some(layer) = refused_layer(&sandbox, &forged, board) {
-            forged.remove(layer);
-            assert!(count - forged.len() < 10, "{board} refuses too many layers");
+        for part in &mut parts {
+            while let Some(layer) = refused_layer(&sandbox, part, board) {
+                part.remove(layer);
+                refused += 1;
+                assert!(refused < 10, "{board} refuses too many layers");
+            }
         }
     }
 }
