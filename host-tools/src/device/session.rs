@@ -44,9 +44,12 @@ impl Cost {
 pub fn timeout_for(model: &Model<'_>) -> Duration {
     // Software floats on a 16 MHz Cortex-M0 are about this slow.
     const WORK_IN_A_SECOND: u64 = 100_000;
-    let work = model.footprints().map(|layer| layer.units as u64 * layer.work_per_unit as u64);
-    TIMEOUT
-        + Duration::from_secs(work.sum::<u64>() * (1 + model.period() as u64) / WORK_IN_A_SECOND)
+    // An image can claim any amount of work.
+    let work = model.footprints().fold(0_u64, |sum, layer| {
+        sum.saturating_add((layer.units as u64).saturating_mul(layer.work_per_unit as u64))
+    });
+    let work = work.saturating_mul(1 + model.period() as u64);
+    TIMEOUT + Duration::from_secs(work / WORK_IN_A_SECOND)
 }
 
 /// A device with an image's model open.
