@@ -3,6 +3,7 @@
 import itertools
 import json
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -48,7 +49,8 @@ def fitted(picture: np.ndarray, size: tuple[int, ...], fit: str, resize: str) ->
 random = np.random.default_rng(1)
 ways = itertools.product(SIZES, ["crop", "stretch", "pad"], FILTERS)
 colours = itertools.cycle([("rgb", 3), ("bgr", 3), ("rgb", 1), ("rgb", 3)])
-tables, arrays = [], {}
+tables: list[dict[str, object]] = []
+arrays: dict[str, Any] = {}
 for ((frame, size), fit, resize), form, (order, channels) in zip(
     ways, itertools.cycle(BYTES), colours, strict=False
 ):
