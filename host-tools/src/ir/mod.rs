@@ -68,8 +68,8 @@ pub struct Preprocessing {
 /// What lowering must know of a few rows of a layer. All its pieces share one packing of its weights.
 #[derive(Clone, Copy, Debug)]
 pub struct Piece {
-    /// The shapes of the whole layer's first input and its output.
-    pub whole: [Shape; 2],
+    /// The shape of the whole layer's output.
+    pub whole: Shape,
     /// What it may take to gather several pixels at once, unless the fewest need more.
     pub scratch_bytes: usize,
 }

@@ -5,9 +5,7 @@ use std::ops::RangeInclusive;
 use tazzina::kernel::{self, Kernel, KernelId};
 
 use crate::Result;
-
-/// The group of every kernel that is in no other.
-const BASIC: &str = "basic";
+use crate::target::board::BASIC_KERNELS as BASIC;
 
 const GROUPS: [(&str, &[RangeInclusive<u16>]); 6] = [
     ("recurrent", &[114..=120]),

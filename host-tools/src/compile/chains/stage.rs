@@ -187,7 +187,7 @@ impl<'g> Stage<'g> {
             Mapping::Accumulate(it) => return it.lower(self.node, rows),
             _ => {}
         }
-        let whole = [self.node.inputs[0], self.node.output()].map(|it| graph[it].shape);
+        let whole = graph[self.node.output()].shape;
         let mut piece = Graph::piece(Piece { whole, scratch_bytes });
         piece.stored = graph.stored;
         let mut node = Node { op: self.op_for(rows), ..self.node.clone() };

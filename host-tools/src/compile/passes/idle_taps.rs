@@ -49,8 +49,9 @@ mod tests {
     /// For each output, the taps that meet an input, and that input.
     fn meetings(sweep: Sweep, length: usize, first_tap: usize) -> Vec<Vec<(usize, usize)>> {
         let of = |output: usize| {
-            let input =
-                |tap| (output * sweep.stride + tap * sweep.dilation).checked_sub(sweep.pad_before);
+            let input = |tap: usize| {
+                (output * sweep.stride + tap * sweep.dilation).checked_sub(sweep.pad_before)
+            };
             let taps = (0..sweep.size).filter_map(|tap| Some((first_tap + tap, input(tap)?)));
             taps.filter(|&(_, input)| input < length).collect()
         };

@@ -18,6 +18,10 @@ use crate::base::error::Context;
 use crate::base::files;
 use crate::target::Core;
 
+/// The group of every kernel that is in no other. A board with less room than all may need gets it.
+pub const BASIC_KERNELS: &str = "basic";
+const ALL_KERNELS_BYTES: u32 = 512 << 10;
+
 /// What a board file says. `docs/boards.md` describes each key.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -122,7 +126,9 @@ impl Board {
             }
         }
         board.flash.iter().try_for_each(|flash| flash.check(&board.memory, board.slots))?;
-        Ok(Self { name: name.to_owned(), ..board })
+        let is_small = board.memory.program.size < ALL_KERNELS_BYTES;
+        let kernels = board.kernels.or_else(|| is_small.then(|| vec![BASIC_KERNELS.to_owned()]));
+        Ok(Self { name: name.to_owned(), kernels, ..board })
     }
 
     fn with_known_sectors(mut self) -> Result<Self> {

@@ -17,7 +17,7 @@ pub struct Tiler<'n> {
     pub op: &'n Convolution,
     pub input: Map,
     pub output: Map,
-    pub piece_of: Option<[Shape; 2]>,
+    pub piece_of: Option<Shape>,
 }
 
 impl Tiler<'_> {
@@ -35,7 +35,7 @@ impl Tiler<'_> {
         // Transposed tiles do not follow the order of memory, so several would need a long lead.
         let is_cheaper =
             self.is_whole(transposed) && self.cost::<P>(transposed) < self.cost::<P>(upright);
-        let is_turned = match self.piece_of.map(|[_, whole]| Map::of(&whole, Layout::ChannelLast)) {
+        let is_turned = match self.piece_of.map(|whole| Map::of(&whole, Layout::ChannelLast)) {
             // All the pieces of a layer share its weights, whatever their heights.
             Some(Ok(whole)) => whole.width == 1,
             _ => self.output.width == 1 || keeps_bits && is_cheaper,
