@@ -21,6 +21,7 @@ const HOST_ORDER: &[&str] = &[
     "data",
     "target",
     "compile",
+    "estimate",
     "build",
     "toolchain",
     "export",

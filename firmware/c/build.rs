@@ -19,6 +19,7 @@ fn main() -> io::Result<()> {
     fs::write(out.join("header.rs"), String::from_iter(enumerators().chain(opaque_sizes())))?;
 
     println!("cargo::rustc-link-arg-bins=--relocatable");
+    println!("cargo::rustc-link-arg-bins=--undefined=chosen_kernels");
     // With no entry point, the header's functions are what the linker must keep.
     let calls = HEADER.split([' ', '*']).filter_map(|word| word.split_once('('));
     for (function, _) in calls.filter(|(name, _)| name.starts_with("tazzina_")) {

@@ -28,6 +28,8 @@ mod target;
 
 mod compile;
 
+mod estimate;
+
 mod build;
 
 #[cfg(feature = "cli")]

@@ -30,7 +30,7 @@ fn on_device_cmake_builds_with_gcc_and_clang_from_c_and_cpp() {
 
 #[test]
 fn on_device_a_pc_runs_the_model_and_cmake_follows_its_changes() {
-    let sandbox = exported("--core host");
+    let sandbox = exported("--core host --key rfc8032.key.pub");
     let run = |program: &str| expect_exit(&mut Command::new(sandbox.path(program)), 0).stdout;
     output_of(&sandbox, "cmake -B pc -DSOURCE=reals.c");
     output_of(&sandbox, "cmake --build pc");
@@ -48,6 +48,18 @@ fn on_device_a_pc_runs_the_model_and_cmake_follows_its_changes() {
     sandbox.write(model, sandbox.read("floating.tflite"));
     assert!(rebuilds());
     assert_eq!(run("pc/from_c"), "10 classes\n");
+}
+
+#[test]
+fn on_device_the_example_of_a_stream_gets_an_answer() {
+    let sandbox = Sandbox::with_files_of("tests/embedding/listen");
+    sandbox.write("arduino.cpp", include_str!("c/arduino.cpp"));
+    sandbox.run("build words.tflite --prep prep.toml -o words.bin");
+    sandbox.run("export words.bin --core host --for platformio -o out");
+    let files = "arduino.cpp out/src/words_image.c -Iout/include -Lout/lib -ltazzina";
+    output_of(&sandbox, &format!("g++ -Wall -Wextra -Werror {files} -o sketch"));
+    let printed = expect_exit(&mut Command::new(sandbox.path("sketch")), 0).stdout;
+    assert!(printed.starts_with("class "), "{printed}");
 }
 
 /// Zephyr adds a module's `zephyr` folder to its own project, with these variables set.

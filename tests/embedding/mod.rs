@@ -3,6 +3,7 @@
 
 mod build_systems;
 mod cpu;
+mod estimates;
 mod library;
 mod listening;
 mod program;

@@ -93,9 +93,8 @@ fn a_model_can_have_thousands_of_nodes() {
 #[test]
 fn a_build_needs_three_times_its_model_in_memory_and_six_to_calibrate() {
     const SIDE: usize = 3000;
-    // What the command takes for its code, its stacks and small allocations. The C library
-    // reserves 64 MiB of addresses for each of its two other threads.
-    const BASE_KIB: usize = 266_000;
+    // What the command takes for its code, its stacks and small allocations.
+    const BASE_KIB: usize = 135_000;
     let matrix = Message::default().number(1, SIDE as i64).number(1, SIDE as i64).number(2, 1);
     let weights: Vec<_> = (0..SIDE * SIDE).map(|index| (index % 251) as f32 - 125.0).collect();
     let matrix = matrix.with(8, "w").with(9, weights.as_bytes());
@@ -103,7 +102,9 @@ fn a_build_needs_three_times_its_model_in_memory_and_six_to_calibrate() {
     let sandbox = sandbox_with(model(&[x], &[matrix], &[node("MatMul", "x w", "y")]));
     sandbox.write("x.amat", format!("#sizes: {SIDE} 0 0\n{}\n", "1 2 3 ".repeat(SIDE / 3)));
     let within = |kib: usize, flags: &str| {
-        sandbox.command_after(&format!("ulimit -v {kib}"), &format!("{BUILD} {flags}"))
+        // glibc would reserve 64 MiB of addresses for each thread, if they were free just then.
+        let setup = format!("export MALLOC_ARENA_MAX=1; ulimit -v {kib}");
+        sandbox.command_after(&setup, &format!("{BUILD} {flags}"))
     };
     let model_kib = weights.as_bytes().len() / 1024;
     expect_exit(&mut within(BASE_KIB + 3 * model_kib, ""), 0);

@@ -57,11 +57,53 @@ fn on_device_a_device_adds_the_time_of_each_layer() {
 }
 
 #[test]
-fn an_image_without_a_model_has_only_a_flash_map() {
+fn an_image_without_a_model_has_only_its_fit_and_flash_map() {
     let sandbox = Sandbox::new();
     sandbox.write("rows.amat", "0.5 0\n");
     sandbox.run("build --data rows.amat -o data.bin");
     sandbox.run("report data.bin -o page.html");
     let page = String::from_utf8(sandbox.read("page.html")).unwrap();
     assert!(page.contains("dataset test") && !page.contains("RAM plan"));
+}
+
+fn page_of(sandbox: &Sandbox, arguments: &str) -> String {
+    sandbox.run(&format!("report {arguments} -o page.html"));
+    String::from_utf8(sandbox.read("page.html")).unwrap()
+}
+
+#[test]
+fn the_page_has_fit_estimates_accuracy_and_scales() {
+    let sandbox = Sandbox::with_files_of("host-tools/demo");
+    sandbox.run("shapeset --rows 20 -o few.amat");
+    let net = "shapes.prototxt --weights shapes.ndict.tar.gz";
+    let flags = "--calibrate few.amat --input-type i8 --data few.amat --json";
+    let built = sandbox.run(&format!("build {net} {flags} -o net.bin")).json();
+    let accuracy = sandbox.run("eval net.bin --json").json()["accuracy"].as_f64().unwrap();
+    let page = page_of(&sandbox, "net.bin --clock 64").replace(',', "");
+    for text in [
+        format!("<b>{}</b> bytes of stack", built["stack_bytes"]),
+        format!("<b>{:.2}%</b> are right", 100.0 * accuracy),
+        format!(
+            "<td class=n>{}<td class=n>{}",
+            built["inputs"][0]["scale"], built["inputs"][0]["zero_point"]
+        ),
+        "ms at 64 MHz".into(),
+        "<td>nrf52840-dk<td>yes".into(),
+    ] {
+        assert!(page.contains(&text), "{text}");
+    }
+
+    sandbox.run(&format!("build {net} -o float.bin"));
+    let page = page_of(&sandbox, "float.bin --board microbit");
+    assert!(page.contains("<td>microbit<td class=no>") && !page.contains("nrf52840"));
+    assert!(page.contains("Not measured"));
+    assert!(page_of(&sandbox, "float.bin --data few.amat").contains("On 20 examples"));
+}
+
+#[test]
+fn the_ram_plan_shows_a_loop() {
+    let sandbox = Sandbox::with_files_of("host-tools/demo");
+    sandbox.run("build shapes.prototxt --weights shapes.ndict.tar.gz --ram min -o net.bin");
+    let page = page_of(&sandbox, "net.bin");
+    assert!(page.contains("<rect class=loop") && page.contains("RAM against time"));
 }

@@ -6,7 +6,7 @@ use super::{MALFORMED, Model, Port, ports};
 use crate::Error;
 use crate::format::control::COUNTER_BYTES;
 use crate::kernel::control::{Cursor, Flow};
-use crate::kernel::{Job, KernelId, MAX_BANKS, Memory};
+use crate::kernel::{Footprint, Job, KernelId, MAX_BANKS, Memory};
 use crate::tensor::{DType, Element, TensorError, TensorView};
 
 /// How far [`Runner::step`] got.
@@ -67,6 +67,8 @@ pub struct Finished {
     pub kernel: KernelId,
     /// The bytes of the arena that it wrote.
     pub output: Range<usize>,
+    pub units: usize,
+    pub work_per_unit: usize,
 }
 
 impl<'r> Runner<'r> {
@@ -153,8 +155,9 @@ impl<'r> Runner<'r> {
                         return Ok(Progress::WithinLayer);
                     }
                     if let Some(finished) = finished {
-                        let (kernel, output) = (call.kernel, call.output.clone());
-                        *finished = Some(Finished { layer: next.layer - 1, kernel, output });
+                        let &Footprint { kernel, ref output, units, work_per_unit, .. } = call;
+                        let (layer, output) = (next.layer - 1, output.clone());
+                        *finished = Some(Finished { layer, kernel, output, units, work_per_unit });
                     }
                     (*cursor, *units_done) = (next, 0);
                     if model.ends_at(cursor) {
@@ -173,7 +176,8 @@ impl<'r> Runner<'r> {
     }
 
     /// Says whether the inference under way must give outputs, or need only update the state.
-    pub(crate) fn want_outputs(&mut self, are_wanted: bool) {
+    #[doc(hidden)]
+    pub fn want_outputs(&mut self, are_wanted: bool) {
         self.position.flow.is_brief = !are_wanted;
     }
 

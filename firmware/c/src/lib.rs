@@ -33,6 +33,8 @@ mod header {
     include!(concat!(env!("OUT_DIR"), "/header.rs"));
 }
 
+// `tazzina export` looks for this name, to bound the stack.
+#[unsafe(export_name = "chosen_kernels")]
 static KERNELS: &[tazzina::kernel::Kernel] = include!(concat!(env!("OUT_DIR"), "/kernels.rs"));
 
 /// No input makes `tazzina` panic. If a bug does, the program's own fault handler learns of it.

@@ -51,6 +51,7 @@ pub struct Build {
     pub(crate) data: data::Request,
     pub(crate) board: Option<PathBuf>,
     pub(crate) flash: Option<usize>,
+    pub(crate) clock: Option<f64>,
     pub(crate) release: Release,
 }
 
@@ -237,6 +238,11 @@ impl Build {
         Self { flash: Some(bytes), ..self }
     }
 
+    /// The core's clock, at which the summary gives its estimate of the time.
+    pub fn clock(self, megahertz: f64) -> Self {
+        Self { clock: Some(megahertz), ..self }
+    }
+
     /// Reads the files, and makes and checks the image.
     pub fn run(&self) -> Result<Built> {
         let has_model = self.model.is_some() || self.streaming.is_asked();
@@ -275,7 +281,8 @@ impl Build {
         drop(mapped);
         let unsigned = ImageFile::assemble(&sections)?;
         drop(sections);
-        Ok(Built { image: release.seal(unsigned)?, board, fidelity })
+        let core = board.as_ref().map(|board| board.core).or(self.options.core);
+        Ok(Built { image: release.seal(unsigned)?, board, fidelity, core, clock: self.clock })
     }
 
     /// As [`run`](Self::run), with the files that it read and the folders whose files it took.

@@ -35,6 +35,7 @@ mod keygen;
 mod listen;
 mod operators;
 mod output;
+mod record;
 mod report;
 mod run;
 mod shapeset;
@@ -78,6 +79,8 @@ enum Command {
     Keygen(keygen::Args),
     Export(export::Args),
     Completions(completions::Args),
+    #[command(hide = true)]
+    Record(record::Args),
 }
 
 /// Runs the command that the process's arguments name.
@@ -107,6 +110,7 @@ pub fn main() -> ExitCode {
         Command::Keygen(args) => keygen::run(args),
         Command::Export(args) => export::run(args),
         Command::Completions(args) => completions::run(args),
+        Command::Record(args) => record::run(args),
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,
@@ -131,4 +135,9 @@ fn scorer<'a>(
 fn percent(text: &str) -> Result<f64, &'static str> {
     let percent = text.trim_end_matches('%').parse().ok();
     percent.filter(|it| (0.0..=100.0).contains(it)).ok_or("expected a number from 0 to 100")
+}
+
+fn megahertz(text: &str) -> Result<f64, &'static str> {
+    let number = text.to_lowercase().trim_end_matches("mhz").trim().parse().ok();
+    number.filter(|it| (0.001..=1e4).contains(it)).ok_or("expected megahertz, such as 64")
 }

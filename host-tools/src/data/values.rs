@@ -70,7 +70,7 @@ fn bounds(dtype: DType) -> (i32, i32) {
 }
 
 /// The least and the greatest real value of a quantised input.
-pub(super) fn span(dtype: DType, Quantisation { scale, zero_point }: Quantisation) -> (f32, f32) {
+pub fn span(dtype: DType, Quantisation { scale, zero_point }: Quantisation) -> (f32, f32) {
     let (least, greatest) = bounds(dtype);
     (scale * (least as f32 - zero_point as f32), scale * (greatest as f32 - zero_point as f32))
 }

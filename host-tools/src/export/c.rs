@@ -10,6 +10,7 @@ use tazzina::tensor::Quantisation;
 
 pub use super::layout::BuildSystem;
 use super::layout::{Contents, KEY_FILE, Layout};
+use super::library::Library;
 pub use super::variant::{FloatAbi, Platform, Variant};
 use super::{Array, ImageConstants, library};
 use crate::Result;
@@ -23,6 +24,9 @@ use crate::target::embedded_sources::C_HEADER;
 
 /// An array of these has the alignment of an image or an arena.
 const WORD_BYTES: usize = size_of::<u64>();
+
+/// Ample, and not measured. It lets a PC compile code that sizes a stack from the header.
+const HOST_STACK_BYTES: usize = 64 * 1024;
 
 const HELPERS: &str = include_str!("templates/quantise.h");
 
@@ -62,21 +66,26 @@ impl Export {
         };
         let images = self.images.iter().map(named).collect::<Result<Vec<_>>>()?;
 
-        let library = match self.platform {
-            Platform::CortexM(variant) => library::build(variant, self.kernels(&images))?,
-            Platform::Host => library::for_host()?,
+        let (library, stack_bytes) = match self.platform {
+            Platform::CortexM(variant) => {
+                let Library { archive, graph } = library::build(variant, self.kernels(&images))?;
+                let may_stream =
+                    self.all_kernels || images.iter().any(|it| has_stream(&it.file.image()));
+                (archive, graph.stack_bytes(&graph.kernels, may_stream))
+            }
+            Platform::Host => (library::for_host()?, HOST_STACK_BYTES),
         };
         let source = |image: &Named| format!("{}{}_image.c", layout.sources, image.name);
         let example = images.iter().find(|it| it.file.model().is_ok()).unwrap_or(&images[0]);
         let contents = Contents {
             sources: images.iter().map(source).collect(),
             example: (&example.name, has_stream(&example.file.image())),
-            stack_bytes: 2048,
+            stack_bytes,
             all_kernels: self.all_kernels,
             has_key: key.is_some(),
         };
         let mut written = vec![
-            (format!("{}tazzina.h", layout.headers), self.header(&images, key).into()),
+            (format!("{}tazzina.h", layout.headers), self.header(&images, key, stack_bytes).into()),
             (format!("{}{}", layout.libraries, self.platform.library_name()), library),
         ];
         written.extend(images.iter().map(|image| (source(image), image.array().into())));
@@ -95,7 +104,7 @@ impl Export {
         Vec::from_iter(BTreeSet::from_iter(needed)).join(" ")
     }
 
-    fn header(&self, images: &[Named], key: Option<PublicKey>) -> String {
+    fn header(&self, images: &[Named], key: Option<PublicKey>, stack_bytes: usize) -> String {
         let most = |bytes: fn(&ImageConstants) -> usize| {
             images.iter().map(|image| bytes(&image.facts)).max().unwrap_or(0)
         };
@@ -116,6 +125,11 @@ extern "C" {{
 #endif
 
 {HELPERS}
+/* No call takes more stack than this, whatever its image. It leaves out your own frames and
+ * interrupts, the functions for error texts, signatures and slots, and those for streams unless
+ * an image has one or the library has all kernels. */
+#define TAZZINA_STACK_BYTES {stack_bytes}
+
 /* An arena that serves each of them in turn: static uint64_t arena[TAZZINA_ARENA_WORDS]; */
 {arena}
 /* The same without any state, for when each model has had tazzina_set_state. */

@@ -4,6 +4,7 @@ use object::build::elf::{Builder, SectionData};
 use object::elf::STB_LOCAL;
 use tazzina::kernel;
 
+use super::call_graph::CallGraph;
 use super::variant::Variant;
 use crate::toolchain::cargo::{Job, Target};
 use crate::{Error, Result};
@@ -14,8 +15,13 @@ const UNWANTED_SECTIONS: [&str; 3] = [".note.GNU-stack", ".llvmbc", ".llvmcmd"];
 /// Tag_ABI_VFP_args, with the value for code that suits both float ABIs.
 const EITHER_FLOAT_ABI: [u8; 2] = [28, 3];
 
-/// The bytes of the library. `kernels` is the names of their constants, parted by spaces.
-pub fn build(variant: Variant, kernels: String) -> Result<Vec<u8>> {
+pub struct Library {
+    pub archive: Vec<u8>,
+    pub graph: CallGraph,
+}
+
+/// `kernels` is the names of their constants, parted by spaces.
+pub fn build(variant: Variant, kernels: String) -> Result<Library> {
     let target = variant.target()?;
     let job = Job {
         package: "firmware/c",
@@ -26,6 +32,7 @@ pub fn build(variant: Variant, kernels: String) -> Result<Vec<u8>> {
     };
     let linked = job.run("the C library")?;
     let mut builder = Builder::read32(&*linked).map_err(Error::new)?;
+    let graph = CallGraph::read(&builder)?;
     let mut visible = Vec::new();
     for symbol in builder.symbols.iter_mut().filter(|symbol| symbol.section.is_some()) {
         if symbol.name.starts_with(b"tazzina_") && symbol.st_bind() != STB_LOCAL {
@@ -48,7 +55,7 @@ pub fn build(variant: Variant, kernels: String) -> Result<Vec<u8>> {
     }
     let mut object = Vec::new();
     builder.write(&mut object).map_err(Error::new)?;
-    Ok(archive(&object, &visible))
+    Ok(Library { archive: archive(&object, &visible), graph })
 }
 
 /// The names of all kernels' constants, parted by spaces.

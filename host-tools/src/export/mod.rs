@@ -4,10 +4,14 @@
 pub mod c;
 pub mod caffe;
 #[cfg(feature = "cli")]
+pub mod call_graph;
+#[cfg(feature = "cli")]
 mod layout;
 #[cfg(feature = "cli")]
-mod library;
+pub mod library;
 mod rust;
+#[cfg(feature = "cli")]
+mod thumb;
 #[cfg(feature = "cli")]
 mod variant;
 

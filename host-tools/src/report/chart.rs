@@ -21,13 +21,23 @@ const NAME_CHARACTERS: usize = 18;
 
 /// A rectangle that stands for something of one step.
 pub struct Block {
-    /// The steps that it spans. It belongs to the first.
+    /// The step that it belongs to, and those that it spans.
+    pub owner: usize,
     pub steps: RangeInclusive<usize>,
     pub values: Range<usize>,
     /// Drawn as an outline, and with no name.
     pub is_hollow: bool,
     /// What pointing at it tells, after the step's name.
     pub detail: String,
+}
+
+/// A shaded area behind the blocks.
+pub struct Band {
+    pub steps: RangeInclusive<usize>,
+    pub values: Range<usize>,
+    /// The style sheet's.
+    pub class: &'static str,
+    pub label: String,
 }
 
 pub struct Chart<'a> {
@@ -53,30 +63,50 @@ impl<'a> Chart<'a> {
     ) -> fmt::Result {
         let values = flow.steps.iter().map(value);
         let bar = |(index, value)| Block {
+            owner: index,
             steps: index..=index,
             values: 0..value,
             is_hollow: false,
             detail: format!("{} {unit}", count(value)),
         };
-        Chart::new(flow, values.clone().max().unwrap_or_default(), 150.0)
-            .write(f, values.enumerate().map(bar))
+        Chart::new(flow, values.clone().max().unwrap_or_default(), 150.0).write(
+            f,
+            &[],
+            values.enumerate().map(bar),
+        )
     }
 
-    pub fn write(&self, f: &mut Formatter<'_>, blocks: impl Iterator<Item = Block>) -> fmt::Result {
+    pub fn write(
+        &self,
+        f: &mut Formatter<'_>,
+        bands: &[Band],
+        blocks: impl Iterator<Item = Block>,
+    ) -> fmt::Result {
         let foot = if self.column >= LINE { 7.0 * LINE } else { 2.0 * LINE };
         let (width, height) = (self.x(self.flow.steps.len()) + LINE, self.y(0) + foot);
         writeln!(f, "<div class=scroll><svg class=chart width={width:.0} height={height:.0}>")?;
         self.scale(f)?;
         self.names(f)?;
         let mut legend = BTreeMap::new();
+        for Band { steps, values, class, label } in bands.iter().filter(|it| !it.values.is_empty())
+        {
+            let (x, y) = (self.x(*steps.start()), self.y(values.end));
+            let (width, height) =
+                (self.x(steps.end() + 1) - x, (self.y(values.start) - y).max(1.5));
+            writeln!(
+                f,
+                "<rect class={class} x={x:.1} y={y:.1} width={width:.1} height=\"{height:.1}\"/>"
+            )?;
+            legend.insert(label, class.to_string());
+        }
         for block in blocks.filter(|block| !block.values.is_empty()) {
-            let step = &self.flow.steps[*block.steps.start()];
-            legend.insert(&step.op, step.colour);
+            let step = &self.flow.steps[block.owner];
+            legend.insert(&step.op, format!("c{}", step.colour));
             self.block(f, step, &block)?;
         }
         writeln!(f, "</svg></div>\n<ul class=legend>")?;
-        for (op, colour) in legend {
-            writeln!(f, "<li><i class=\"swatch c{colour}\"></i>{}", Text(op))?;
+        for (op, class) in legend {
+            writeln!(f, "<li><i class=\"swatch {class}\"></i>{}", Text(op))?;
         }
         writeln!(f, "</ul>")
     }
@@ -91,10 +121,7 @@ impl<'a> Chart<'a> {
 
     /// Lines across at round numbers.
     fn scale(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let decade = 10usize.pow((self.greatest / 5).max(1).ilog10());
-        let spacing = [1, 2, 5, 10].map(|times| times * decade);
-        let spacing = spacing.into_iter().find(|it| self.greatest / it <= 5).unwrap_or(decade);
-        for value in (0..=self.greatest).step_by(spacing) {
+        for value in ticks(self.greatest) {
             let (y, right) = (self.y(value), self.x(self.flow.steps.len()));
             writeln!(
                 f,
@@ -123,8 +150,8 @@ impl<'a> Chart<'a> {
     }
 
     fn block(&self, f: &mut Formatter<'_>, step: &Step, block: &Block) -> fmt::Result {
-        let (index, gap) = (*block.steps.start(), (self.column / 10.0).min(3.0));
-        let (x, top) = (self.x(index) + gap / 2.0, self.y(block.values.end));
+        let (index, gap) = (block.owner, (self.column / 10.0).min(3.0));
+        let (x, top) = (self.x(*block.steps.start()) + gap / 2.0, self.y(block.values.end));
         let width = self.x(block.steps.end() + 1) - gap / 2.0 - x;
         let height = (self.y(block.values.start) - top).max(1.5);
         write!(
@@ -154,4 +181,11 @@ fn ending(name: &str, most: usize) -> String {
         Some(extra @ 1..) => ['…'].into_iter().chain(name.chars().skip(extra + 1)).collect(),
         _ => name.to_owned(),
     }
+}
+
+/// Up to six round numbers from 0 to `greatest`.
+pub fn ticks(greatest: usize) -> impl Iterator<Item = usize> {
+    let decade = 10usize.pow((greatest / 5).max(1).ilog10());
+    let spacing = [1, 2, 5, 10].map(|times| times * decade);
+    (0..=greatest).step_by(spacing.into_iter().find(|it| greatest / it <= 5).unwrap_or(decade))
 }

@@ -28,7 +28,8 @@ pub fn write(
     }
     writeln!(
         f,
-        "</div>\n<table>\n<tr><th>part<th class=n>offset<th class=n>bytes<th class=n>share<th>"
+        "</div>\n<div class=scroll><table>\n\
+         <tr><th>part<th class=n>offset<th class=n>bytes<th class=n>share<th>"
     )?;
     for ((name, range), colour) in coloured() {
         writeln!(
@@ -40,7 +41,7 @@ pub fn write(
             share(range.len(), total)
         )?;
     }
-    writeln!(f, "</table>")?;
+    writeln!(f, "</table></div>")?;
     let Some(flow) = flow.filter(|_| weights > 0) else { return Ok(()) };
     writeln!(f, "<h3>Weight bytes by layer</h3>")?;
     Chart::bars(f, flow, "bytes", |step| step.data_bytes)

@@ -2,65 +2,93 @@
 //!
 //! Whatever comes from the image reaches the page through [`Text`].
 
+mod accuracy;
 mod budgets;
 mod chart;
+mod fit;
 mod flash;
 mod flow;
 mod graph;
+mod ports;
 mod ram;
 mod time;
 
 use std::fmt::{self, Display, Formatter};
 
-use tazzina::Image;
 use tazzina::image::SectionTag;
+use tazzina::{Image, Model};
 
 use crate::Result;
 use crate::base::image_file::ImageFile;
 use crate::base::progress::{count, printable};
 use crate::compile::schedule;
+use crate::data::score::Evaluation;
 use crate::data::stored::{self, SplitInfo};
 use crate::device::bench::Benchmark;
+use crate::estimate::{Rounded, Workload};
+use crate::target::Core;
+use crate::target::board::Board;
 use flow::Flow;
 
 const STYLE: &str = include_str!("style.css");
+
+/// What the page tells beside what the image holds.
+pub struct Setting {
+    pub core: Core,
+    pub board: Option<Board>,
+    pub megahertz: Option<f64>,
+    pub evaluation: Option<Evaluation>,
+    pub benchmark: Option<Benchmark>,
+}
 
 /// Its [`Display`] is the page.
 pub struct Report<'a> {
     title: &'a str,
     image: Image<'a>,
     splits: Vec<SplitInfo>,
-    flow: Option<Flow>,
-    benchmark: Option<&'a Benchmark>,
+    model: Option<(Model<'a>, Workload, Flow)>,
+    setting: Setting,
 }
 
 impl<'a> Report<'a> {
-    pub fn new(
-        title: &'a str,
-        file: &'a ImageFile,
-        benchmark: Option<&'a Benchmark>,
-    ) -> Result<Self> {
+    pub fn new(title: &'a str, file: &'a ImageFile, setting: Setting) -> Result<Self> {
         let image = file.image();
         let model = image.section(SectionTag::MODEL).ok().map(|_| file.model()).transpose()?;
-        let costs = benchmark.map_or(&[][..], |benchmark| &benchmark.layers);
-        let flow = model.map(|model| Flow::new(&image, &model, costs));
-        Ok(Self { title, image, splits: stored::list(&image)?, flow, benchmark })
+        let costs = setting.benchmark.as_ref().map_or(&[][..], |benchmark| &benchmark.layers);
+        let model = model.map(|model| {
+            let workload = Workload::of(&image, &model);
+            let flow = Flow::new(&image, &model, costs, &workload.last_inference());
+            (model, workload, flow)
+        });
+        Ok(Self { title, image, splits: stored::list(&image)?, model, setting })
     }
 
     fn figures(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let mut figures = vec![(self.image.bytes().len(), "bytes of flash".to_owned())];
-        if let Some(flow) = &self.flow {
-            let macs: u64 = flow.layers().fold(0, |sum, layer| sum.saturating_add(layer.macs));
-            figures.push((flow.arena_bytes, "bytes of arena".to_owned()));
-            figures.push((flow.layers().count(), "layers".to_owned()));
-            figures.push((macs as usize, "multiply-accumulates".to_owned()));
-        }
-        figures.extend(
-            self.benchmark.map(|it| (it.cost.inference as usize, it.cost.unit.to_string())),
-        );
+        let Setting { core, megahertz, benchmark, .. } = &self.setting;
         writeln!(f, "<ul class=figures>")?;
-        for (number, what) in figures {
-            writeln!(f, "<li><b>{}</b> {what}", count(number))?;
+        let mut figure =
+            |number: &dyn Display, what: &str| writeln!(f, "<li><b>{number}</b> {what}");
+        figure(&count(self.image.bytes().len()), "bytes of flash for the image")?;
+        if let Some((_, workload, flow)) = &self.model {
+            let estimate = workload.on(*core);
+            figure(&Rounded(estimate.code_bytes as f64), &format!("bytes of code, on a {core}"))?;
+            figure(&count(flow.arena_bytes), "bytes of arena")?;
+            figure(&count(estimate.stack_bytes), "bytes of stack")?;
+            let macs: u64 = flow.layers().fold(0, |sum, layer| sum.saturating_add(layer.macs));
+            figure(&count(macs as usize), "multiply-accumulates")?;
+            let unit = if estimate.has_cycle_model() { "cycles" } else { "instructions" };
+            match (benchmark, estimate.milliseconds(*megahertz).zip(*megahertz), estimate.time) {
+                (Some(it), ..) => {
+                    figure(&count(it.cost.inference as usize), &it.cost.unit.to_string())?
+                }
+                (_, Some((time, clock)), _) => {
+                    figure(&Rounded(time), &format!("ms at {clock} MHz, from estimated {unit}"))?;
+                }
+                (.., Some(time)) => {
+                    figure(&Rounded(time.cycles as f64), &format!("{unit}, estimated"))?
+                }
+                _ => {}
+            }
         }
         writeln!(f, "</ul>")
     }
@@ -78,13 +106,19 @@ impl Display for Report<'_> {
              <title>{title}</title>\n<style>\n{STYLE}</style>\n<h1>{title}</h1>"
         )?;
         self.figures(f)?;
-        if let Some(flow) = &self.flow {
-            graph::write(f, flow, self.benchmark.map(|benchmark| benchmark.cost.unit))?;
+        let Setting { core, board, megahertz, evaluation, benchmark } = &self.setting;
+        let flow = self.model.as_ref().map(|(_, _, flow)| flow);
+        fit::boards(f, &self.image, flow.map_or(0, |flow| flow.arena_bytes), board.as_ref())?;
+        if let Some((model, workload, flow)) = &self.model {
+            fit::cores(f, workload, *core, *megahertz)?;
+            accuracy::write(f, evaluation.as_ref())?;
+            ports::write(f, model)?;
+            graph::write(f, flow, benchmark.as_ref().map(|benchmark| benchmark.cost.unit))?;
             ram::write(f, flow)?;
             budgets::write(f, &schedule::stored::offers(&self.image), flow.arena_bytes)?;
-            self.benchmark.map_or(Ok(()), |benchmark| time::write(f, flow, benchmark))?;
+            benchmark.iter().try_for_each(|benchmark| time::write(f, flow, benchmark))?;
         }
-        flash::write(f, &self.image, &self.splits, self.flow.as_ref())?;
+        flash::write(f, &self.image, &self.splits, flow)?;
         writeln!(f, "<footer>tazzina {}</footer>\n</html>", env!("CARGO_PKG_VERSION"))
     }
 }
@@ -101,5 +135,6 @@ impl Display for Text<'_> {
 /// A table's cell with a bar for a share of the whole.
 fn share(part: usize, whole: usize) -> String {
     let percent = 100.0 * part as f64 / whole.max(1) as f64;
-    format!("<td class=n>{percent:.1}%<td class=bar><i style=\"width:{percent:.1}%\"></i>")
+    let width = percent.min(100.0);
+    format!("<td class=n>{percent:.1}%<td class=bar><i style=\"width:{width:.1}%\"></i>")
 }

@@ -28,7 +28,8 @@ pub fn write(f: &mut Formatter<'_>, flow: &Flow, benchmark: &Benchmark) -> fmt::
     let total = flow.layers().map(|layer| layer.cost).sum();
     writeln!(
         f,
-        "<table>\n<tr><th>kernel<th class=n>layers<th class=n>{unit}<th class=n>per MAC\
+        "<div class=scroll><table>\n\
+         <tr><th>kernel<th class=n>layers<th class=n>{unit}<th class=n>per MAC\
          <th class=n>share<th>"
     )?;
     for (kernel, layers) in kernels {
@@ -43,5 +44,5 @@ pub fn write(f: &mut Formatter<'_>, flow: &Flow, benchmark: &Benchmark) -> fmt::
             share(cost, total)
         )?;
     }
-    writeln!(f, "</table>")
+    writeln!(f, "</table></div>")
 }

@@ -7,12 +7,13 @@ use std::path::PathBuf;
 
 use clap::ArgGroup;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use serde_json::{Value, json};
 use tazzina::tensor::DType;
 
-use super::percent;
 use super::source_args::SourceArgs;
+use super::{inspect, megahertz, output, percent};
 use crate::base::{files, size};
-use crate::build::{Build, Model};
+use crate::build::{Build, Built, Model};
 use crate::import::tensors::Prefixed;
 use crate::target::Core;
 use crate::{Result, compile, data};
@@ -51,6 +52,12 @@ pub struct Args {
     /// The flash that the image must fit, such as 256K
     #[arg(long, value_name = "BYTES", value_parser = size::parse_bytes)]
     flash: Option<usize>,
+    /// The core's clock, for the estimate of the time
+    #[arg(long, value_name = "MHZ", value_parser = megahertz)]
+    clock: Option<f64>,
+    /// Prints JSON: what `inspect --json` would, and the estimates of code, stack and time
+    #[arg(long)]
+    json: bool,
     /// Computes even the channels that provably change no output
     #[arg(long, requires = "model")]
     keep_dead_channels: bool,
@@ -147,6 +154,7 @@ pub fn run(args: Args) -> Result<()> {
         },
         board: args.board,
         flash: args.flash,
+        clock: args.clock,
         release: args.release.into(),
     };
     let (built, inputs) = build.run_watched();
@@ -155,9 +163,31 @@ pub fn run(args: Args) -> Result<()> {
     if is_input && !data::stored::is_image(&args.out) {
         refuse!("{} is one of the inputs", args.out.display(); "give -o another name");
     }
+    let report = args.json.then(|| as_json(&built)).transpose()?;
     args.destination.write(&args.out, &built, &inputs)?;
-    say!("{built}");
+    match report {
+        Some(report) => {
+            built.fidelity.iter().for_each(|fidelity| log::info!("{fidelity}"));
+            output::json(&report);
+        }
+        None => say!("{built}"),
+    }
     Ok(())
+}
+
+fn as_json(built: &Built) -> Result<Value> {
+    // By way of text, where a float of 32 bits has its shortest digits.
+    let inspected = serde_json::to_string(&inspect::image::Report::of(&built.image)?);
+    let mut report: Value = inspected.and_then(|it| it.parse()).map_err(crate::Error::new)?;
+    let estimate = built.estimate();
+    let time = estimate.and_then(|it| it.time);
+    report["core"] = json!(estimate.map(|it| it.core));
+    report["code_bytes"] = json!(estimate.map(|it| it.code_bytes));
+    report["stack_bytes"] = json!(estimate.map(|it| it.stack_bytes));
+    report["estimated_instructions"] = json!(time.map(|it| it.instructions));
+    report["estimated_cycles"] = json!(time.map(|it| it.cycles));
+    report["estimated_ms"] = json!(estimate.and_then(|it| it.milliseconds(built.clock)));
+    Ok(report)
 }
 
 fn one_of(types: &'static [DType]) -> impl TypedValueParser<Value = DType> {

@@ -1,4 +1,4 @@
-mod image;
+pub(super) mod image;
 mod model;
 mod stream;
 mod tensors;

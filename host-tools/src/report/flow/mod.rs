@@ -1,10 +1,12 @@
 //! A model as one list of steps in running order: its inputs, its layers, then its outputs.
 
+mod loops;
+
 use std::collections::HashMap;
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use tazzina::kernel::Footprint;
-use tazzina::model::Port;
+use tazzina::model::{Finished, Port};
 use tazzina::{Image, Model};
 
 use crate::compile::schedule::stored::{self, Note, Source, StoredCall};
@@ -31,10 +33,15 @@ pub struct Step {
     /// Where that lies in the arena.
     pub buffer: Range<usize>,
     pub scratch: Range<usize>,
+    /// The steps of its loop, and the sums that it adds each turn's rows to.
+    pub turns_with: Option<RangeInclusive<usize>>,
+    pub totals: Range<usize>,
     /// The earlier steps that it reads.
     pub sources: Vec<usize>,
     /// The last step that reads it, or else itself.
     pub last_use: usize,
+    /// The end of the last loop that reads it in every turn, or else 0.
+    pub read_until: usize,
     pub data_bytes: usize,
     pub macs: u64,
     /// In the unit of the device that measured it.
@@ -45,11 +52,12 @@ pub struct Step {
 pub struct Flow {
     pub steps: Vec<Step>,
     pub arena_bytes: usize,
+    pub state_bytes: usize,
 }
 
 impl Flow {
-    /// `costs` has a figure for each layer, or none.
-    pub fn new(image: &Image, model: &Model, costs: &[u64]) -> Self {
+    /// `costs` has a figure for each layer, or none. `calls` are those of an inference, or none.
+    pub fn new(image: &Image, model: &Model, costs: &[u64], calls: &[Finished]) -> Self {
         let mut steps: Vec<_> = model.inputs().map(|port| Step::port(Role::Input, port)).collect();
         let (inputs, mut colours) = (steps.len(), HashMap::new());
         for (index, StoredCall { note, footprint }) in stored::calls(image).into_iter().enumerate()
@@ -78,7 +86,8 @@ impl Flow {
                 steps[used].last_use = index;
             }
         }
-        Self { steps, arena_bytes: model.arena_bytes() }
+        loops::adjust(&mut steps, inputs, calls);
+        Self { steps, arena_bytes: model.arena_bytes(), state_bytes: model.state_bytes() }
     }
 
     pub fn layers(&self) -> impl Iterator<Item = &Step> {
