@@ -54,7 +54,7 @@ fn on_device_a_pc_runs_the_model_and_cmake_follows_its_changes() {
 fn on_device_the_example_of_a_stream_gets_an_answer() {
     let sandbox = Sandbox::with_files_of("tests/embedding/listen");
     sandbox.write("arduino.cpp", include_str!("c/arduino.cpp"));
-    sandbox.run("build words.tflite --prep prep.toml -o words.bin");
+    sandbox.run("build words.tflite --prep prep.toml --labels labels.txt -o words.bin");
     sandbox.run("export words.bin --core host --for platformio -o out");
     let files = "arduino.cpp out/src/words_image.c -Iout/include -Lout/lib -ltazzina";
     output_of(&sandbox, &format!("g++ -Wall -Wextra -Werror {files} -o sketch"));
