@@ -109,6 +109,12 @@ tazzina_status tazzina_check_cpu(void);
  * flash slot does. The image must stay as it is for as long as the handle is used. */
 tazzina_status tazzina_open(tazzina_handle *handle, const void *image, size_t bytes);
 
+/* The same, with the checksum from your function, such as one that drives the chip's CRC unit. That
+ * returns zlib's CRC-32 of the data, which starts at a multiple of 8. To open an image again
+ * without reading it, have it return the `checksum` of tazzina_image_info from last time. */
+tazzina_status tazzina_open_with(tazzina_handle *handle, const void *image, size_t bytes,
+    uint32_t (*crc32)(void *context, const void *data, size_t bytes), void *context);
+
 /* What the model needs and has. Each is 0 without a model. */
 size_t tazzina_arena_bytes(const tazzina_handle *handle);
 size_t tazzina_input_count(const tazzina_handle *handle);

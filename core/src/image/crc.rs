@@ -1,21 +1,29 @@
-//! zlib's CRC-32, from 128 bytes of tables. The usual one would be 4% of a small model's code.
+//! zlib's CRC-32, from a table of 256 bytes. The usual one would be 5% of a small model's code.
 
 const POLYNOMIAL: u32 = 0xEDB8_8320;
 
-/// A CRC is linear, so a byte's entry in the usual table is the sum of those of its two halves.
-static HALVES: [[u32; 16]; 2] = [table(0), table(4)];
+/// The most bits that one look-up takes in.
+const BITS: u32 = 6;
 
-const fn table(shift: u32) -> [u32; 16] {
-    let mut table = [0; 16];
-    let (mut entries, mut half) = (table.as_mut_slice(), 0);
+static TABLE: [u32; 1 << BITS] = {
+    let mut table = [0; _];
+    let (mut entries, mut index) = (table.as_mut_slice(), 0);
     while let [entry, rest @ ..] = entries {
-        let (mut remainder, mut bits) = (half << shift, u8::BITS);
+        let (mut remainder, mut bits) = (index, BITS);
         while bits > 0 {
             (remainder, bits) = ((remainder >> 1) ^ ((remainder & 1) * POLYNOMIAL), bits - 1);
         }
-        (*entry, entries, half) = (remainder, rest, half + 1);
+        (*entry, entries, index) = (remainder, rest, index + 1);
     }
     table
+};
+
+/// Divides on through the lowest `bits` bits. Fewer than [`BITS`] count as that many, of which the
+/// first are zeros.
+#[inline(always)]
+#[expect(clippy::indexing_slicing, reason = "the index has six bits")]
+fn step(remainder: u32, bits: u32) -> u32 {
+    (remainder >> bits) ^ TABLE[(remainder as usize % (1 << bits)) << (BITS - bits)]
 }
 
 /// The CRC of all the bytes that it has taken in.
@@ -31,13 +39,15 @@ impl Crc {
     }
 
     /// Takes in the next bytes.
-    #[expect(clippy::indexing_slicing, reason = "half a byte is below 16")]
     pub fn update(&mut self, bytes: &[u8]) {
-        let [low, high] = &HALVES;
-        self.0 = !bytes.iter().fold(!self.0, |remainder, &byte| {
-            let index = usize::from(byte ^ remainder as u8);
-            (remainder >> 8) ^ low[index % 16] ^ high[index / 16]
+        let (words, rest) = bytes.as_chunks();
+        let remainder = words.iter().fold(!self.0, |remainder, &word| {
+            let remainder = step(step(step(remainder ^ u32::from_le_bytes(word), 2), 6), 6);
+            step(step(step(remainder, 6), 6), 6)
         });
+        self.0 = !rest
+            .iter()
+            .fold(remainder, |remainder, &byte| step(step(remainder ^ u32::from(byte), 4), 4));
     }
 }
 

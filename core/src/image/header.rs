@@ -24,6 +24,9 @@ struct Fields {
     length: U32,
 }
 
+/// The first byte that the checksum covers.
+pub(super) const CHECKED_FROM: usize = core::mem::offset_of!(Fields, version);
+
 /// What the first bytes of an image say about the rest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
@@ -106,6 +109,6 @@ impl Checksum {
 
 impl Default for Checksum {
     fn default() -> Self {
-        Self { crc: Crc::default(), to_skip: core::mem::offset_of!(Fields, version) }
+        Self { crc: Crc::default(), to_skip: CHECKED_FROM }
     }
 }

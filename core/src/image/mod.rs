@@ -54,19 +54,28 @@ impl<'a> Image<'a> {
     /// [checks the core](arch::check).
     #[inline]
     pub fn open(flash: &'a [u8]) -> Result<Self, Error> {
+        Self::open_with(flash, Crc::of)
+    }
+
+    /// As [`open`](Self::open), with the checksum from `crc32`, such as your chip's CRC unit.
+    ///
+    /// It must give zlib's CRC-32 of the bytes that it gets, which start at a multiple of 8. To open
+    /// an image again without reading it, have it give the [`checksum`](Self::checksum) from last time.
+    #[inline]
+    pub fn open_with(flash: &'a [u8], crc32: impl FnOnce(&[u8]) -> u32) -> Result<Self, Error> {
         arch::check()?;
-        Self::check(flash)
+        Self::check(flash, crc32)
     }
 
     // Keeps its instructions behind the check of the core, and its locals off the stack while the
     // model is checked.
     #[inline(never)]
-    fn check(flash: &'a [u8]) -> Result<Self, Error> {
+    fn check(flash: &'a [u8], crc32: impl FnOnce(&[u8]) -> u32) -> Result<Self, Error> {
         let header = Header::parse(flash)?;
         let truncated = Error::Truncated { needed: header.length, found: flash.len() };
         let bytes = flash.get(..header.length).ok_or(truncated)?;
         expect_aligned(bytes)?;
-        if Checksum::of(bytes) != header.checksum {
+        if crc32(bytes.get(header::CHECKED_FROM..).unwrap_or_default()) != header.checksum {
             return Err(Error::Checksum);
         }
         Ok(Self { bytes, directory: Directory::parse(bytes)? })
@@ -81,6 +90,11 @@ impl<'a> Image<'a> {
     /// The whole image, without whatever follows it in flash.
     pub fn bytes(&self) -> &'a [u8] {
         self.bytes
+    }
+
+    /// The checksum in its header.
+    pub fn checksum(&self) -> u32 {
+        Header::parse(self.bytes).map_or(0, |header| header.checksum)
     }
 
     /// Every section, in the order stored.

@@ -1,6 +1,6 @@
 //! A `tazzina_handle`: opening an image, and reading what it holds beside its model.
 
-use core::ffi::{CStr, c_char};
+use core::ffi::{CStr, c_char, c_void};
 use core::mem::MaybeUninit;
 
 use tazzina::dict::{DictView, KeyExcerpt};
@@ -89,6 +89,21 @@ unsafe extern "C" fn tazzina_open(
     Handle::open(handle, move || {
         // SAFETY: the image is there, and stays as it is while the handle is used.
         OpenImage::new(Image::open(unsafe { pointer::image(image, bytes) }?)?)
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn tazzina_open_with(
+    handle: &mut MaybeUninit<Handle>,
+    image: *const u8,
+    bytes: usize,
+    crc32: extern "C" fn(*mut c_void, *const u8, usize) -> u32,
+    context: *mut c_void,
+) -> Status {
+    Handle::open(handle, move || {
+        let crc32 = |data: &[u8]| crc32(context, data.as_ptr(), data.len());
+        // SAFETY: the image is there, and stays as it is while the handle is used.
+        OpenImage::new(Image::open_with(unsafe { pointer::image(image, bytes) }?, crc32)?)
     })
 }
 

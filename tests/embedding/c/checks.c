@@ -43,6 +43,39 @@ static void refuses_bad_images(void) {
     assert(tazzina_arena_bytes(&handle) == 0);
 }
 
+/* Stands for a chip's CRC unit, and counts its uses. */
+static uint32_t crc_unit(void *uses, const void *data, size_t bytes) {
+    uint32_t crc = UINT32_MAX;
+    for (size_t i = 0; i < bytes; i++) {
+        crc ^= ((const uint8_t *)data)[i];
+        for (int bit = 0; bit < 8; bit++) crc = crc >> 1 ^ (crc & 1) * 0xEDB88320;
+    }
+    ++*(int *)uses;
+    return ~crc;
+}
+
+static uint32_t remembered(void *checksum, const void *data, size_t bytes) {
+    (void)data, (void)bytes;
+    return *(uint32_t *)checksum;
+}
+
+static void takes_the_checksum_from_the_program(void) {
+    static uint64_t copy[TAZZINA_QUANTISED_IMAGE_BYTES / 8 + 1];
+    tazzina_handle handle;
+    tazzina_info info;
+    int uses = 0;
+
+    memcpy(copy, tazzina_quantised_image, TAZZINA_QUANTISED_IMAGE_BYTES);
+    assert(tazzina_open_with(&handle, copy, sizeof copy, crc_unit, &uses) == TAZZINA_OK && uses == 1);
+    assert(tazzina_image_info(&handle, &info) == TAZZINA_OK);
+    assert(tazzina_open_with(&handle, copy, sizeof copy, remembered, &info.checksum) == TAZZINA_OK);
+    assert(tazzina_arena_bytes(&handle) == TAZZINA_QUANTISED_ARENA_BYTES);
+    assert(tazzina_open_with(&handle, tazzina_floating_image, SIZE_MAX, remembered, &info.checksum)
+           == TAZZINA_ERROR_DAMAGED);
+    copy[20] ^= 1;
+    assert(tazzina_open_with(&handle, copy, sizeof copy, crc_unit, &uses) == TAZZINA_ERROR_DAMAGED);
+}
+
 static void refuses_bad_calls(tazzina_handle *model) {
     const size_t needed = tazzina_arena_bytes(model);
     tazzina_tensor found;
@@ -96,6 +129,7 @@ static tazzina_tensor stepped(tazzina_handle *model) {
 
 int main(void) {
     refuses_bad_images();
+    takes_the_checksum_from_the_program();
     assert(tazzina_open(&quantised, tazzina_quantised_image, TAZZINA_QUANTISED_IMAGE_BYTES) == TAZZINA_OK);
     assert(tazzina_open(&floating, tazzina_floating_image, TAZZINA_FLOATING_IMAGE_BYTES) == TAZZINA_OK);
     refuses_bad_calls(&quantised);
