@@ -2,7 +2,7 @@
 //!
 //! | cfg | Meaning |
 //! |---|---|
-//! | `thumb2`, `dsp`, `helium` | the tuned kernels for these are on |
+//! | `thumb1`, `thumb2`, `dsp`, `helium` | the tuned kernels for these are on |
 //! | `unaligned`, `fpu`, `helium_float` | the compiler may use these, so `arch` checks for them |
 //! | `optional_dsp` | the same, and the architecture leaves the DSP extension out of some cores |
 
@@ -22,7 +22,8 @@ fn main() {
     let target_is = |names: &[&str]| names.iter().any(|name| target.starts_with(name));
 
     let is_mainline = target_is(&["thumbv7m", "thumbv7em", "thumbv8m.main"]);
-    let is_cortex_m = is_mainline || target_is(&["thumbv6m", "thumbv8m.base"]);
+    let is_baseline = target_is(&["thumbv6m", "thumbv8m.base"]);
+    let is_cortex_m = is_mainline || is_baseline;
     let cpu_is = |names: &[&str]| {
         is_cortex_m && cpu.strip_prefix("cortex-").is_some_and(|name| names.contains(&name))
     };
@@ -36,13 +37,14 @@ fn main() {
     let optional_dsp = is_v8 && !is_off(&["dsp"]);
     let mve = is_v8_1 && optional_dsp && fpu && !is_off(&["mve"]);
 
-    // Every tuned kernel loads unaligned.
+    // Every Thumb-2 kernel loads unaligned.
     let unaligned = is_mainline && feature("strict-align") != Some(true);
     let dsp = optional_dsp || target_is(&["thumbv7em"]) && !is_off(&["dsp"]);
 
     println!("cargo::rerun-if-changed=build.rs");
     println!("cargo::metadata=folder={}", env::var("CARGO_MANIFEST_DIR").unwrap_or_default());
     for (name, present) in [
+        ("thumb1", is_baseline),
         ("thumb2", unaligned),
         ("dsp", unaligned && dsp),
         ("helium", unaligned && mve),

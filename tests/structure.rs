@@ -11,7 +11,7 @@ use crate::support::{expect_exit, repository};
 
 /// The layers of `core`. Each may import only those before it, and its other modules any of them.
 const CORE_ORDER: &[&str] =
-    &["tensor", "wire", "op", "format", "arch", "kernel", "error", "image", "model"];
+    &["arithmetic", "tensor", "wire", "op", "format", "arch", "kernel", "error", "image", "model"];
 
 /// The top-level modules of `host-tools`. Each may import only those before it.
 const HOST_ORDER: &[&str] = &[
@@ -212,8 +212,9 @@ fn the_core_flows_one_way() {
 }
 
 #[test]
-fn only_arch_depends_on_the_core() {
-    const CFGS: [&str; 8] = [
+fn only_arch_and_arithmetic_depend_on_the_core() {
+    const CFGS: [&str; 9] = [
+        "thumb1",
         "thumb2",
         "dsp",
         "helium",
@@ -227,7 +228,10 @@ fn only_arch_depends_on_the_core() {
     while let Some(path) = pending.pop() {
         if path.is_dir() {
             let children = fs::read_dir(&path).unwrap().map(|entry| entry.unwrap().path());
-            pending.extend(children.filter(|child| !child.ends_with("arch")));
+            pending.extend(
+                children
+                    .filter(|child| !child.ends_with("arch") && !child.ends_with("arithmetic.rs")),
+            );
             continue;
         }
         for line in fs::read_to_string(&path).unwrap().lines() {

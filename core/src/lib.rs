@@ -26,6 +26,7 @@
 compile_error!("images are read in place, and are little-endian");
 
 pub mod arch;
+mod arithmetic;
 pub mod dataset;
 pub mod dict;
 mod error;

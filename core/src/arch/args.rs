@@ -59,6 +59,9 @@ impl Im2colBlock {
 }
 
 /// Copies a block from the start of a source to a panel of patches. `None` if either is too short.
+///
+/// Each element must be placed once, and a patch's before the same one of the next patch, since a
+/// merged panel adds the two.
 pub(crate) type Im2col<T> = fn(&Im2colBlock, &[T], &mut [T]) -> Option<()>;
 
 /// The strides of a depthwise kernel's scratch cells.

@@ -1,16 +1,24 @@
 //! All that depends on the core: the kernels' inner loops, and the [`check`] that the core can run
 //! them.
 //!
-//! `build.rs` derives the cfgs from the target and rustc's flags. No other module tests them.
+//! `build.rs` derives the cfgs from the target and rustc's flags. Only `arithmetic` also tests one.
 
 pub(crate) mod args;
+#[cfg(any(thumb1, thumb2))]
+mod bounds;
 pub(crate) mod complex;
 mod cpu;
 #[cfg(helium)]
 mod helium;
-#[cfg_attr(thumb2, allow(dead_code, reason = "tuned loops replace some"))]
+#[cfg(any(thumb1, all(thumb2, not(dsp))))]
+mod merged;
+#[cfg_attr(any(thumb1, thumb2), allow(dead_code, reason = "tuned loops replace some"))]
 mod portable;
+#[cfg(any(thumb1, all(thumb2, not(dsp))))]
+pub(crate) mod scalar_pool;
 pub(crate) mod strided;
+#[cfg(thumb1)]
+mod thumb1;
 #[cfg(thumb2)]
 #[cfg_attr(helium, allow(dead_code, reason = "Helium loops replace some"))]
 mod thumb2;
@@ -29,13 +37,25 @@ cfg_select! {
         pub(crate) use thumb2::{depthwise3, dot, dot_int4, gemm_tiles, im2col, matmul, pool};
     }
     thumb2 => {
-        pub(crate) use portable::{add, depthwise, dot, dot_int4, gemm_vectors, matmul, pool};
+        pub(crate) use portable::{add, depthwise, dot, dot_int4, gemm_vectors, matmul};
+        pub(crate) use scalar_pool as pool;
         pub(crate) use thumb2::{depthwise3, gemm_tiles, im2col};
+    }
+    thumb1 => {
+        pub(crate) use portable::{add, depthwise, dot, dot_int4, gemm_vectors, matmul};
+        pub(crate) use scalar_pool as pool;
+        pub(crate) use thumb1::{depthwise3, gemm_tiles, im2col};
     }
     _ => {
         pub(crate) use portable::{add, depthwise, depthwise3, dot, dot_int4, matmul};
         pub(crate) use portable::{gemm_tiles, gemm_vectors, im2col, pool};
     }
+}
+
+// The M3 alone has a different panel for unpaired tiles.
+cfg_select! {
+    all(thumb2, not(dsp)) => { pub(crate) use thumb2::merged_tiles::widen as widen_unpaired; }
+    _ => { pub(crate) use im2col::widen as widen_unpaired; }
 }
 
 cfg_select! {

@@ -20,10 +20,11 @@ impl Strided2d {
 
     /// How many of `length` elements there are from the last position on: 0 if it is not among
     /// them, or if there are no positions.
-    #[cfg(thumb2)]
+    #[cfg(any(thumb1, thumb2))]
     #[inline(never)]
     pub(crate) fn room(&self, length: usize) -> usize {
-        let along = |count: usize, step| count.checked_sub(1)?.checked_mul(step);
+        let along =
+            |count: usize, step| crate::arithmetic::checked_product(count.checked_sub(1)?, step);
         let room = || {
             let last_row = length.checked_sub(along(self.rows, self.row_step)?)?;
             last_row.checked_sub(along(self.columns, self.column_step)?)
@@ -32,7 +33,7 @@ impl Strided2d {
     }
 
     /// The distance from one step beyond a row to the start of the next.
-    #[cfg(thumb2)]
+    #[cfg(any(thumb1, thumb2))]
     #[inline]
     pub(crate) fn row_skip(&self) -> usize {
         self.row_step.wrapping_sub(self.columns.wrapping_mul(self.column_step))

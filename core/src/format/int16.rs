@@ -61,7 +61,7 @@ pub struct FusedScaling {
 impl FusedScaling {
     #[inline(always)]
     pub fn apply(self, sum: i32) -> i32 {
-        let line = (i64::from(sum) * i64::from(self.mantissa)).wrapping_add(self.addend);
+        let line = crate::arithmetic::wide_product(sum, self.mantissa).wrapping_add(self.addend);
         ((line >> 32) as i32).wrapping_shr(self.shift)
     }
 }

@@ -80,7 +80,7 @@ impl ProductScale {
     /// As [`Multiplier::apply`], for `x` from -2^30 to below 2^30.
     #[inline(always)]
     pub(crate) fn apply(&self, x: i32) -> i32 {
-        let product = (i64::from(x << 1) * i64::from(self.mantissa) + (1 << 31)) >> 32;
+        let product = (crate::arithmetic::wide_product(x << 1, self.mantissa) + (1 << 31)) >> 32;
         (product as i32).wrapping_add(self.half).wrapping_add(x >> 31).wrapping_shr(self.shift)
     }
 }

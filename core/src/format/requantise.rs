@@ -6,13 +6,14 @@
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::arithmetic;
 use crate::op::Clamp;
 use crate::tensor::Element;
 
 /// `a * b / 2^31`, with ties rounded up.
 #[inline]
 pub fn high_product(a: i32, b: i32) -> i32 {
-    ((i64::from(a) * i64::from(b) + (1 << 30)) >> 31) as i32
+    ((arithmetic::wide_product(a, b) + (1 << 30)) >> 31) as i32
 }
 
 /// `x / 2^shift`, with ties rounded away from zero. The shift is taken modulo 32.
@@ -91,7 +92,7 @@ impl Multiplier {
             exponent @ ..-2 => (x, -1 - exponent),
             exponent => (x.clamp(-0x8000, 0x7fff).wrapping_shl((exponent + 3) as u32), 2),
         };
-        let product = i64::from(x) * i64::from(self.mantissa);
+        let product = arithmetic::wide_product(x, self.mantissa);
         even_shift((product >> 32) as i32 | i32::from(product as i32 != 0), shift as u32)
     }
 
@@ -108,7 +109,7 @@ impl Multiplier {
         if !EVEN {
             return self.apply(sum);
         }
-        let product = i64::from(sum) * i64::from(self.mantissa);
+        let product = arithmetic::wide_product(sum, self.mantissa);
         let halves = product.wrapping_shr((9 - i32::from(self.exponent)) as u32);
         even_shift(((halves + 1) >> 1).clamp(-1 << 30, 1 << 30) as i32, 21)
     }

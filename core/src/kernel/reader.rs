@@ -7,6 +7,7 @@ use zerocopy::{FromBytes, Immutable};
 
 use super::Buffer;
 use super::control::Call;
+use crate::arithmetic::checked_product;
 use crate::format::model::{Input, KernelId, Place, WORD, Wiring};
 use crate::format::{Fault, Fields};
 use crate::tensor::{MAX_ELEMENTS, MAX_RANK, Map, Shape};
@@ -134,8 +135,7 @@ impl<'a> LayerReader<'a> {
         let (mut elements, mut length) = (1_usize, 0);
         for _ in 0..rank {
             length = self.body.read::<u32>().ok_or(Fault::Shape)? as usize;
-            elements = elements
-                .checked_mul(length)
+            elements = checked_product(elements, length)
                 .filter(|&it| it <= MAX_ELEMENTS)
                 .ok_or(Fault::Shape)?;
         }

@@ -69,7 +69,9 @@ impl Job<'_, '_> {
             && **units_done < units
         {
             let start = **units_done;
-            **units_done += (*work / per_unit.max(1)).max(1).min(units - start);
+            // A whole inference is not worth the longest division, on a core that has none.
+            let most = if *work == usize::MAX { units } else { *work / per_unit.max(1) };
+            **units_done += most.max(1).min(units - start);
             return routine.run(memory, start..**units_done);
         }
         Ok(())

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::require;
+use crate::arithmetic::saturating_product;
 use crate::tensor::{MAX_ELEMENTS, MAX_RANK, Shape, ShapeError};
 
 /// The last axis times a matrix of weights, plus a bias.
@@ -22,7 +23,7 @@ impl InnerProduct {
 
     /// The elements in that shape, which are quicker to find, for so many rows of input.
     pub(crate) fn output_elements(&self, rows: usize) -> Result<usize, ShapeError> {
-        Some(self.outputs.saturating_mul(rows))
+        Some(saturating_product(self.outputs, rows))
             .filter(|&elements| elements <= MAX_ELEMENTS)
             .ok_or(ShapeError::TooLarge)
     }

@@ -5,6 +5,7 @@ use core::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::require;
+use crate::arithmetic::saturating_product;
 use crate::tensor::{MAX_ELEMENTS, ShapeError};
 
 /// A height and a width. One number stands for both.
@@ -64,7 +65,7 @@ impl Sweep {
 
     /// The inputs from the first tap to the last.
     pub fn extent(&self) -> usize {
-        self.size.saturating_sub(1).saturating_mul(self.dilation).saturating_add(1)
+        saturating_product(self.size.saturating_sub(1), self.dilation).saturating_add(1)
     }
 
     /// This sweep with TensorFlow's SAME padding: `input / stride` outputs, rounded up, and the

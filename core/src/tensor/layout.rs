@@ -65,7 +65,7 @@ impl Map {
     #[inline(never)]
     pub(crate) fn elements(&self) -> Result<usize, ShapeError> {
         let lengths = [self.batch, self.height, self.width, self.channels];
-        match lengths.into_iter().try_fold(1, usize::checked_mul) {
+        match lengths.into_iter().try_fold(1, crate::arithmetic::checked_product) {
             Some(elements @ ..=MAX_ELEMENTS) => Ok(elements),
             _ => Err(ShapeError::TooLarge),
         }

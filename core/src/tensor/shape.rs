@@ -71,7 +71,9 @@ impl Shape {
     fn push(&mut self, length: usize, bound: usize) -> Result<usize, ShapeError> {
         *self.lengths.get_mut(self.rank).ok_or(ShapeError::TooManyAxes)? = length;
         self.rank += 1;
-        bound.checked_mul(length.max(1)).filter(|&n| n <= MAX_ELEMENTS).ok_or(ShapeError::TooLarge)
+        crate::arithmetic::checked_product(bound, length.max(1))
+            .filter(|&n| n <= MAX_ELEMENTS)
+            .ok_or(ShapeError::TooLarge)
     }
 
     /// The number of axes.

@@ -31,7 +31,10 @@ registers! {
     INTCLEAR = MAP.uart + 0x0C;
     BAUDDIV = MAP.uart + 0x10;
     LEDS = MAP.leds;
+    CCR = 0xE000_ED14;
 }
+
+const UNALIGN_TRP: u32 = 1 << 3;
 
 // These mean the same direction in STATE (buffer full), CTRL (enabled) and INTCLEAR.
 const TX: u32 = 1 << 0;
@@ -47,6 +50,10 @@ impl Adapter for Board {
     const RECEIVE_INTERRUPT: Option<u16> = Some(MAP.receive_interrupt);
 
     fn start() -> Parts<Self> {
+        // Code for an M0, the one core without atomics, is held to an M0's alignment.
+        if cfg!(not(target_has_atomic = "ptr")) {
+            CCR.modify(UNALIGN_TRP, UNALIGN_TRP);
+        }
         BAUDDIV.write(UART_CLOCK_HZ / BAUD);
         CTRL.write(TX | RX | RX_INTERRUPT_ENABLE);
         // Drops any stale byte. QEMU also waits for this before it delivers more.

@@ -12,6 +12,9 @@ use crate::base::tensor::{AlignedBytes, Tensor};
 use crate::ir::Graph;
 use crate::target::Core;
 
+/// A board that runs a Cortex-M0's code, with room for any test.
+pub const CORTEX_M0: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/device/cortex-m0.toml");
+
 /// Property tests that try the same cases on every run.
 pub fn seeded(cases: u32) -> Config {
     Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }

@@ -35,18 +35,19 @@ pub enum Tuning {
     /// Tiles and depthwise3, which suit every core without Helium.
     #[default]
     Portable,
+    /// The same, but with unpaired tiles in convolutions, where a product serves two pixels.
+    Thumb1,
+    /// The same, in those convolutions that are deep and wide enough to gain by it.
+    Thumb2,
     Helium,
 }
 
 impl Core {
     pub(crate) fn tuning(self) -> Tuning {
         match self {
-            Self::CortexM0
-            | Self::CortexM0plus
-            | Self::CortexM3
-            | Self::CortexM4
-            | Self::CortexM7
-            | Self::CortexM33 => Tuning::Portable,
+            Self::CortexM0 | Self::CortexM0plus => Tuning::Thumb1,
+            Self::CortexM3 => Tuning::Thumb2,
+            Self::CortexM4 | Self::CortexM7 | Self::CortexM33 => Tuning::Portable,
             Self::CortexM55 => Tuning::Helium,
         }
     }

@@ -57,7 +57,6 @@ fn add<const PAIRED: bool>([low, high]: &mut Sums, [v, w]: [i16; 2], [x, y]: [i1
 }
 
 /// A tile's sums for a patch of bytes.
-#[inline(never)] // An M0 has no registers to spare.
 fn byte_sums<const PAIRED: bool>(quads: &[Quad], inputs: &[[i8; 4]]) -> [Sums; 2] {
     let [mut first, mut second] = [[0; 2]; 2];
     for (&[[a, b], [c, d]], &[w, x, y, z]) in quads.iter().zip(inputs) {
@@ -71,7 +70,6 @@ fn byte_sums<const PAIRED: bool>(quads: &[Quad], inputs: &[[i8; 4]]) -> [Sums; 2
 }
 
 /// A tile's sums for one of the two patches in a wide panel.
-#[inline(never)] // An M0 has no registers to spare.
 fn wide_sums<const PAIRED: bool>(quads: &[Quad], pair: &[Quad], patch: usize) -> [Sums; 2] {
     let [mut first, mut second] = [[0; 2]; 2];
     for (&[a, b], inputs) in quads.as_flattened().iter().zip(pair.as_flattened()) {

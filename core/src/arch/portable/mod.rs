@@ -1,4 +1,4 @@
-//! The inner loops in safe Rust, for the host, the Cortex-M0, and wherever no tuned loop exists.
+//! The inner loops in safe Rust, for the host and wherever no tuned loop exists.
 
 pub(crate) mod add;
 pub(crate) mod butterflies;

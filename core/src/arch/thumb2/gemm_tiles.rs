@@ -42,7 +42,33 @@ pub(crate) fn gemm<const PIXELS: usize, const PAIRED: bool, const SCALING: u8>(
     args: &GemmArgs<'_, i8>,
     output: &mut [i8],
 ) -> Option<()> {
-    let &GemmArgs { filters, size: Size { channels, depth }, patches, pixels, step, quant } = args;
+    match (PIXELS, PAIRED) {
+        #[cfg(not(dsp))]
+        (2, false) => super::merged_tiles::gemm::<SCALING>(args, output)?,
+        #[cfg(not(dsp))]
+        (1, _) if args.pixels == 1 => {
+            let done = super::twin_tiles::gemv::<PAIRED, SCALING>(args, output);
+            let size = Size { channels: args.size.channels - done, ..args.size };
+            if size.channels > 0 {
+                let filters = args.filters.get(Size { channels: done, ..size }.tile_words()..)?;
+                let rest = GemmArgs { filters, size, ..*args };
+                saturated::<PIXELS, PAIRED, SCALING>(&rest, output.get_mut(done..)?)?;
+            }
+        }
+        _ => saturated::<PIXELS, PAIRED, SCALING>(args, output)?,
+    }
+    if (args.quant.output.min, args.quant.output.max) != (i8::MIN, i8::MAX) {
+        clamp(args, output)?;
+    }
+    Some(())
+}
+
+#[inline(always)]
+fn saturated<const PIXELS: usize, const PAIRED: bool, const SCALING: u8>(
+    args: &GemmArgs<'_, i8>,
+    output: &mut [i8],
+) -> Option<()> {
+    let &GemmArgs { filters, size: Size { channels, depth }, patches, pixels, step, .. } = args;
     let patch_bytes = PIXELS * PIXELS * depth;
     let span = channels.checked_sub(TILE)?;
     let fits = depth > 0
@@ -74,14 +100,10 @@ pub(crate) fn gemm<const PIXELS: usize, const PAIRED: bool, const SCALING: u8>(
     };
     // SAFETY: the frame describes the three slices, which were found long enough above.
     unsafe { run::<PIXELS, PAIRED, SCALING>(&frame) };
-
-    if (quant.output.min, quant.output.max) != (i8::MIN, i8::MAX) {
-        clamp(args, output)?;
-    }
     Some(())
 }
 
-/// The loop only saturates, since most activations have the same bounds as a byte.
+/// The loops only saturate, since most activations have the same bounds as a byte.
 #[inline(never)]
 fn clamp(args: &GemmArgs<'_, i8>, output: &mut [i8]) -> Option<()> {
     let bounds = args.quant.output;

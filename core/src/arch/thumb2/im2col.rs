@@ -1,28 +1,7 @@
 //! im2col, a word at a time. Single loads and stores need no alignment on these cores.
 
-use super::last;
 use crate::arch::args::Im2colBlock;
 use crate::tensor::Element;
-
-impl Im2colBlock {
-    /// Whether it is not empty, and in bounds of a source and a panel of these lengths.
-    #[inline(never)]
-    pub(crate) fn fits(&self, source: usize, patches: usize) -> bool {
-        let fits = || {
-            let read =
-                last(self.pixels, self.pixel_step)?.checked_add(last(self.rows, self.row_step)?)?;
-            let written = last(self.rows, self.pitch)?.checked_add(self.offset)?;
-            let used = self.patch.checked_add(self.pixels)?.checked_mul(self.depth)?;
-            Some(
-                self.length > 0
-                    && read <= source.checked_sub(self.length)?
-                    && written <= self.depth.checked_sub(self.length)?
-                    && used <= patches,
-            )
-        };
-        fits() == Some(true)
-    }
-}
 
 /// As the portable `copy`.
 pub(crate) fn copy<T: Element>(block: &Im2colBlock, source: &[T], panel: &mut [T]) -> Option<()> {

@@ -48,15 +48,15 @@ pub(crate) mod im2col;
 pub(crate) mod lstm;
 #[cfg(dsp)]
 pub(crate) mod matmul;
+#[cfg(not(dsp))]
+pub(crate) mod merged_tiles;
 #[cfg(dsp)]
 pub(crate) mod pool;
 #[cfg(dsp)]
 pub(crate) mod pool_int16;
 #[cfg(dsp)]
 pub(crate) mod projection;
+#[cfg(not(dsp))]
+mod twin_tiles;
 
-/// Where the last of `count` things that are `step` apart starts. `None` if there are none.
-#[inline(always)]
-fn last(count: usize, step: usize) -> Option<usize> {
-    count.checked_sub(1)?.checked_mul(step)
-}
+use super::bounds::last;

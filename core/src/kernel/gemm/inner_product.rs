@@ -5,6 +5,7 @@ use core::ops::Range;
 use super::packing::Packing;
 use crate::arch::args::{GemmArgs, Im2colBlock};
 use crate::arch::im2col;
+use crate::arithmetic::{checked_quotient, saturating_product};
 use crate::format::Fault;
 use crate::format::gemm::InnerProductParams;
 use crate::format::requantise::Number;
@@ -38,14 +39,15 @@ impl<'a, T: Number> InnerProduct<'a, T> {
         let (op, fields) = layer.field(InnerProductParams::FIELDS)?;
         let (quant, fields) = layer.field(fields)?;
         let (outputs, (channels, _)) = (op.outputs, layer.field(fields)?);
-        let rows = input.len().checked_div(inputs).ok_or(Fault::Shape)?;
+        let rows = checked_quotient(input.len(), inputs).ok_or(Fault::Shape)?;
         let output = layer.output_of(op.output_elements(rows)?)?;
 
         let slice = packing.size(channels, inputs).ok_or(Fault::Parameters)?;
-        let whole = outputs.checked_div(channels).ok_or(Fault::Parameters)?;
+        let whole = checked_quotient(outputs, channels).ok_or(Fault::Parameters)?;
         let (slice_words, rest) = (packing.words(slice), outputs - whole * channels);
         let last_words = if rest > 0 { packing.words(Size { channels: rest, ..slice }) } else { 0 };
-        let words = layer.data(slice_words.saturating_mul(whole).saturating_add(last_words))?;
+        let words =
+            layer.data(saturating_product(slice_words, whole).saturating_add(last_words))?;
         let scratch = (slice.depth > inputs).then(|| layer.scratch(slice.depth)).transpose()?;
         let slices = whole + usize::from(rest > 0);
         Ok(Self {
@@ -79,7 +81,7 @@ impl<T: Number> Routine for InnerProduct<'_, T> {
 
     fn run(&self, memory: &mut Memory<'_>, units: Range<usize>) -> Result<(), Fault> {
         for unit in units {
-            let row = unit.checked_div(self.slices).ok_or(Fault::Parameters)?;
+            let row = checked_quotient(unit, self.slices).ok_or(Fault::Parameters)?;
             let slice = unit - row * self.slices;
             let mut patch = self.input.part(row * self.inputs, self.inputs)?;
             if let Some(scratch) = self.scratch {

@@ -2,6 +2,7 @@
 
 use core::ops::Range;
 
+use crate::arithmetic::checked_quotient;
 use crate::format::Fault;
 use crate::format::reduce::SoftmaxI8Params;
 use crate::format::requantise::high_product;
@@ -42,7 +43,8 @@ impl<T: Element> Lanes<T> {
         index: usize,
     ) -> Result<Lane<'m, T>, Fault> {
         let step = self.step.max(1);
-        let first = index / step * step * self.length + index % step;
+        let outer = checked_quotient(index, step).unwrap_or(0) * step;
+        let first = outer * self.length + (index - outer);
         let last = first + (self.length - 1) * step;
         let (source, span) = self.buffers.both(memory, first..last + 1)?;
         let mut position = 0;

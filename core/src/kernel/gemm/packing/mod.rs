@@ -31,7 +31,8 @@ impl<T: Number> Packing<T> {
     #[inline(never)]
     pub fn size(&self, channels: usize, depth: usize) -> Option<Size> {
         let depth = depth.checked_add(self.quantum - 1)? & !(self.quantum - 1);
-        (channels.checked_mul(depth)? <= MAX_ELEMENTS).then_some(Size { channels, depth })
+        (crate::arithmetic::checked_product(channels, depth)? <= MAX_ELEMENTS)
+            .then_some(Size { channels, depth })
     }
 
     /// How many words a matrix takes.
@@ -71,8 +72,8 @@ pub(crate) static VECTORS_EVEN: Packing<i8> =
 // weights that this is exact, and takes another packing where it cannot.
 pub(crate) static RECTIFIED: Packing<i8> = tiles(gemm_tiles::gemm::<2, true, TRUNCATE>);
 pub(crate) static SIGNED: Packing<i8> = tiles(gemm_tiles::gemm::<2, true, ROUND>);
-pub(crate) static UNPAIRED: Packing<i8> = tiles(few::gemm::<ROUND>);
-pub(crate) static SHIFTED: Packing<i8> = tiles(few::gemm::<SHIFT>);
+pub(crate) static UNPAIRED: Packing<i8> = unpaired(few::gemm::<ROUND>);
+pub(crate) static SHIFTED: Packing<i8> = unpaired(few::gemm::<SHIFT>);
 pub(crate) static RECTIFIED_GEMV: Packing<i8> = tiles_gemv::<true, TRUNCATE>();
 pub(crate) static SIGNED_GEMV: Packing<i8> = tiles_gemv::<true, ROUND>();
 pub(crate) static UNPAIRED_GEMV: Packing<i8> = tiles_gemv::<false, ROUND>();
@@ -98,6 +99,10 @@ const fn pairs(words: fn(Size) -> usize, gemm: Gemm<i16>) -> Packing<i16> {
 /// Tiles times two pixels at a time, from a widened panel.
 const fn tiles(gemm: Gemm<i8>) -> Packing<i8> {
     Packing { quantum: 4, words: Size::tile_words, widen: Some(im2col::widen), gemm }
+}
+
+const fn unpaired(gemm: Gemm<i8>) -> Packing<i8> {
+    Packing { widen: Some(crate::arch::widen_unpaired), ..tiles(gemm) }
 }
 
 /// Tiles times one row of bytes, read where it lies.

@@ -65,10 +65,12 @@ impl<'a> Packer<'a> {
             }
         });
         let even = rounding == Rounding::NearestEven;
+        let merges = !single && pieces.iter().all(|piece| gains_by_merging(piece, tuning));
 
         // Fastest first: each form, its packer, and whether it is worth trying.
         let choices: [(_, Pack, _); _] = [
             (vectors, |rows, _| vectors::pack(rows), tuning == Tuning::Helium && small_vectors),
+            (forms::UNPAIRED, tiles::unpaired, merges && worth_a_tile),
             (forms::RECTIFIED, tiles::rectified, small),
             (forms::SIGNED, tiles::signed, small),
             (forms::UNPAIRED, tiles::unpaired, small && worth_a_tile),
@@ -101,6 +103,17 @@ impl<'a> Packer<'a> {
             Filter { weights, bias, multiplier: self.multipliers[row], rounding: self.rounding }
         };
         piece.filters.clone().map(filter).collect()
+    }
+}
+
+/// Whether unpaired tiles beat paired ones, which they can where one product serves two pixels.
+fn gains_by_merging(piece: &Piece, tuning: Tuning) -> bool {
+    let (filters, depth) = (piece.filters.len(), piece.depth());
+    match tuning {
+        Tuning::Thumb1 => true,
+        // In sixths of an instruction, each MAC saves 1, each input costs 5 and each output 18.
+        Tuning::Thumb2 => filters * depth > 5 * depth + 18 * filters,
+        Tuning::Portable | Tuning::Helium => false,
     }
 }
 

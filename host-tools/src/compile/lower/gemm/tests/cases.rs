@@ -169,6 +169,34 @@ impl Case {
         );
         Self { op, input, expected, weights, clamp, rounding, encodings }
     }
+
+    /// A pointwise convolution whose filters repeat every pattern of four of these two weights. Its
+    /// pixels hold one byte each, and make every pair of the least and the greatest.
+    pub fn extreme(extremes: &[i8; 2]) -> Self {
+        const DEPTH: usize = 64;
+        let (outputs, scale, shape) = (16, 9000.0, shape(&[1, 1, 8, DEPTH]));
+        let window = Window { rows: Sweep::POINT, columns: Sweep::POINT };
+        let op = Op::Convolution(Convolution { outputs, groups: 1, window });
+        let input = [-128_i8, -128, -128, 127, 127, -128, 127, 127].map(|x| [x; DEPTH]).concat();
+        let weight = |index: usize| extremes[(index / DEPTH) >> (index % 4) & 1];
+        let values = Vec::from_iter((0..outputs * DEPTH).map(weight));
+
+        let widen = |bytes: &[i8]| Vec::from_iter(bytes.iter().map(|&byte| i64::from(byte)));
+        let (scales, bias) = (vec![1.0; outputs], vec![0; outputs]);
+        let sums = reference::sums(&op, &shape, &widen(&input), &widen(&values), &bias);
+        let result = |&sum: &i64| reference::requantise(sum, 1.0 / f64::from(scale)) as i8;
+        let results = Vec::from_iter(sums.iter().map(result));
+        Self {
+            op,
+            input: Tensor::new(&shape, &input).unwrap(),
+            expected: shaped(op, &shape, Tensor::new(&[results.len()], &results).unwrap()),
+            weights: Weights::Int8 { values: values.into(), scales, bias },
+            clamp: Clamp::NONE,
+            rounding: ir::Rounding::Double,
+            encodings: [1.0, scale]
+                .map(|scale| Encoding::int8(Quantisation { scale, zero_point: 0 })),
+        }
+    }
 }
 
 fn shaped(op: Op, input: &Shape, results: Tensor) -> Tensor {

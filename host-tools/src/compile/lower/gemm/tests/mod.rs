@@ -12,7 +12,7 @@ use zerocopy::IntoBytes;
 
 use crate::base::engine::Engine;
 use crate::base::image_file::ImageFile;
-use crate::compile::testing::{Random, image_as_is, run_in_steps};
+use crate::compile::testing::{CORTEX_M0, Random, image_as_is, run_in_steps};
 use crate::device::Device;
 use crate::ir::Rounding;
 use crate::target::Core;
@@ -97,7 +97,11 @@ fn with_lies(image: &ImageFile) -> ImageFile {
 
 #[test]
 fn on_device_layers_that_lie_about_their_shortcuts_spoil_only_their_own_outputs() {
-    let (cases, board) = (random_cases(4, 100), Board::find("mps2-an386").unwrap());
+    ["mps2-an386", "mps2-an385", CORTEX_M0].into_iter().for_each(lie_on);
+}
+
+fn lie_on(board: &str) {
+    let (cases, board) = (random_cases(4, 100), Board::find(board).unwrap());
     let image = with_lies(&image_as_is(cases::graph(&cases), Some(board.core)));
     let inputs: Vec<_> = cases.iter().map(|case| case.input.clone()).collect();
     let on_the_board = Device::emulated(&board, &image).unwrap().infer(&inputs).unwrap();
@@ -122,4 +126,25 @@ fn on_device_every_kernel_matches_the_reference_on_a_cortex_m3() {
 #[test]
 fn on_device_every_kernel_matches_the_reference_on_a_cortex_m55() {
     check_on("mps3-an547");
+}
+
+#[test]
+fn on_device_every_kernel_matches_the_reference_on_a_cortex_m0() {
+    check_on(CORTEX_M0);
+}
+
+/// Two pixels share a product there, so their halves must stay apart at every extreme.
+#[test]
+fn on_device_the_extreme_bytes_of_two_pixels_stay_apart() {
+    let cases = [Case::extreme(&[-128, 127]), Case::extreme(&[-127, 127])];
+    let inputs = cases.each_ref().map(|case| case.input.clone());
+    for board in [CORTEX_M0, "mps2-an385"].map(|name| Board::find(name).unwrap()) {
+        for core in [board.core, Core::CortexM4] {
+            let image = image_as_is(cases::graph(&cases), Some(core));
+            let is_unpaired = kernels(&image)[1] == kernel::CONVOLUTION_I8_UNPAIRED.id();
+            assert_eq!(is_unpaired, core == board.core);
+            let outputs = Device::emulated(&board, &image).unwrap().infer(&inputs).unwrap();
+            assert!(outputs.iter().eq(cases.iter().map(|case| &case.expected)), "{}", board.name);
+        }
+    }
 }

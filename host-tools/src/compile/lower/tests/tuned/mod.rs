@@ -10,7 +10,7 @@ use tazzina::kernel;
 
 use crate::base::engine::Engine;
 use crate::base::tensor::Tensor;
-use crate::compile::testing::{image_as_is, run_in_steps};
+use crate::compile::testing::{CORTEX_M0, image_as_is, run_in_steps};
 use crate::device::Device;
 use crate::ir::Rounding;
 use crate::target::Core;
@@ -78,6 +78,11 @@ fn check_on(board: &str, images: u32, other: Core) {
         let outputs = Device::emulated(&board, &image).unwrap().infer(&cases.inputs).unwrap();
         expect_right(&cases, &outputs, &format!("{}, seed {seed}", board.name));
     }
+}
+
+#[test]
+fn on_device_every_kernel_is_right_on_a_cortex_m0() {
+    check_on(CORTEX_M0, 10, Core::CortexM55);
 }
 
 #[test]
