@@ -112,6 +112,10 @@ impl Describer {
         let last_length = |shape: &[usize]| shape.last().copied().unwrap_or(1).max(1);
         let channels = last_length(&note.shape);
         let depth = sources.clone().next().map_or(1, |shape| last_length(shape));
+        // The source's last axis may not be its channels, if a reshape lies between.
+        let filter = note.macs / note.shape.elements().max(1) as u64;
+        let depth =
+            if depth == channels || filter.is_multiple_of(depth as u64) { depth } else { 1 };
         let macs = note.macs as f64 * share;
         // The elements that im2col gathers.
         let patches = macs / channels as f64;
