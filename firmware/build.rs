@@ -22,15 +22,22 @@ fn main() -> io::Result<()> {
         format!("&[{}]", paths.collect::<Vec<_>>().join(", "))
     });
     let key = setting("KEY").unwrap_or("[0; 32]".into());
+    let appendable = if cfg!(feature = "prebuilt") {
+        "pub use crate::adapter::cpu::appendix::*;".into()
+    } else {
+        format!(
+            "pub const BUILD: u64 = {build};
+             #[cfg(feature = \"signing\")]
+             pub const KEY: tazzina::signing::PublicKey = tazzina::signing::PublicKey({key});
+             pub static KERNELS: &[tazzina::kernel::Kernel] = {kernels};"
+        )
+    };
     let settings = format!(
         "pub const BOARD: &str = {board:?};
          pub const CORE: &str = {core:?};
-         pub const BUILD: u64 = {build};
-         #[cfg(feature = \"signing\")]
-         pub const KEY: tazzina::signing::PublicKey = tazzina::signing::PublicKey({key});
          pub const REGIONS: usize = {regions};
          pub const HAS_CONTROL: bool = {has_control};
-         pub static KERNELS: &[tazzina::kernel::Kernel] = {kernels};"
+         {appendable}"
     );
 
     let out = PathBuf::from(env::var_os("OUT_DIR").unwrap_or_default());
@@ -38,6 +45,9 @@ fn main() -> io::Result<()> {
     let mut script = format!("MEMORY {{\n{memory}}}\n{}", include_str!("areas.x"));
     if cfg!(feature = "rp2040") {
         script += include_str!("src/adapter/rp2040.x");
+    }
+    if cfg!(feature = "prebuilt") {
+        script += include_str!("appendix.x");
     }
     fs::write(out.join("memory.x"), script)?;
     println!("cargo::rustc-link-search={}", out.display());

@@ -20,6 +20,9 @@ fn main() -> io::Result<()> {
 
     println!("cargo::rustc-link-arg-bins=--relocatable");
     println!("cargo::rustc-link-arg-bins=--undefined=chosen_kernels");
+    if cfg!(feature = "prebuilt") {
+        println!("cargo::rustc-link-arg-bins=--undefined=all_kernels");
+    }
     // With no entry point, the header's functions are what the linker must keep.
     let calls = HEADER.split([' ', '*']).filter_map(|word| word.split_once('('));
     for (function, _) in calls.filter(|(name, _)| name.starts_with("tazzina_")) {

@@ -15,6 +15,8 @@ mod info;
 mod memory;
 mod object;
 mod pointer;
+#[cfg(feature = "prebuilt")]
+mod prebuilt;
 mod signing;
 mod slots;
 mod split;
@@ -33,7 +35,10 @@ mod header {
     include!(concat!(env!("OUT_DIR"), "/header.rs"));
 }
 
+#[cfg(feature = "prebuilt")]
+use prebuilt::KERNELS;
 // `tazzina export` looks for this name, to bound the stack.
+#[cfg(not(feature = "prebuilt"))]
 #[unsafe(export_name = "chosen_kernels")]
 static KERNELS: &[tazzina::kernel::Kernel] = include!(concat!(env!("OUT_DIR"), "/kernels.rs"));
 

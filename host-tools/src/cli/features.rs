@@ -20,7 +20,7 @@ pub struct Args {
     /// A prep file
     #[arg(value_name = "PREP.toml")]
     prep: PathBuf,
-    /// A .wav, .csv or .raw file, a picture, or a folder of them by class
+    /// A .wav, .csv, .raw or .npy file, a picture, or a folder of them by class
     data: PathBuf,
     /// Where the arrays go
     #[arg(short, value_name = "OUT.npz")]
@@ -34,7 +34,7 @@ pub fn run(args: Args) -> Result<()> {
     let streaming = args.window.with_prep(Some(args.prep));
     let built = Build { streaming, ..Build::new() }.run()?;
     let extractor = &mut Extractor::new(&built.image)?;
-    let (arrays, classes) = if data::is_recording(&args.data) || picture::is_named(&args.data) {
+    let (arrays, classes) = if is_one_recording(&args.data)? {
         (of_recording(extractor, &args.data)?, Vec::new())
     } else {
         of_dataset(extractor, &Dataset::open(&args.data)?)?
@@ -47,6 +47,14 @@ pub fn run(args: Args) -> Result<()> {
         say!("classes, from 0: {}", printable(&classes.join(", ")));
     }
     Ok(())
+}
+
+/// An array with more axes has an example at each index of the first.
+fn is_one_recording(path: &Path) -> Result<bool> {
+    if files::has_suffix(path, ".npy") {
+        return Ok(tensors::open(path)?.iter().all(|(_, array)| array.shape.len() == 1));
+    }
+    Ok(data::is_recording(path) || picture::is_named(path))
 }
 
 fn of_recording(extractor: &mut Extractor, path: &Path) -> Result<NamedTensors> {

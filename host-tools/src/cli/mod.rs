@@ -35,6 +35,7 @@ mod keygen;
 mod listen;
 mod operators;
 mod output;
+mod prebuild;
 mod record;
 mod report;
 mod run;
@@ -45,7 +46,8 @@ mod status;
 mod update;
 mod verify;
 
-use std::process::ExitCode;
+use std::ffi::OsString;
+use std::path::PathBuf;
 
 use clap::Parser;
 use tazzina::{Image, Model};
@@ -54,6 +56,8 @@ use crate::base::engine::Engine;
 use crate::compile::schedule;
 use crate::data::Examples;
 use crate::data::score::Scorer;
+use crate::toolchain::prebuilt::Store;
+pub use output::Transcript;
 
 /// Turns trained networks, tensors and datasets into checked flash images, and runs them on Cortex-M
 #[derive(Parser)]
@@ -81,15 +85,35 @@ enum Command {
     Completions(completions::Args),
     #[command(hide = true)]
     Record(record::Args),
+    #[command(hide = true)]
+    Prebuild(prebuild::Args),
 }
 
-/// Runs the command that the process's arguments name.
-pub fn main() -> ExitCode {
+/// Runs a command line, from the program's name on, as the whole process. Gives its exit status.
+pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     output::start_logging();
     crate::base::files::tidy_when_interrupted();
-    let command = Command::parse();
+    let result = execute(Command::parse_from(arguments));
+    result.inspect_err(|error| log::error!("{error}")).is_err().into()
+}
+
+/// Runs a command line for a program that goes on afterwards, and that wants what it prints.
+pub fn call(arguments: impl IntoIterator<Item = OsString>) -> Transcript {
+    output::start_logging();
+    output::recording(|| match Command::try_parse_from(arguments) {
+        Ok(command) => execute(command).map_err(|error| error.to_string()),
+        Err(usage) => Err(usage.to_string().trim_start_matches("error: ").trim_end().to_owned()),
+    })
+}
+
+/// From now on, firmware and C libraries come from the parts that `prebuild` put in this folder.
+pub fn use_prebuilt(folder: PathBuf) {
+    Store { folder, is_filling: false }.adopt();
+}
+
+fn execute(command: Command) -> crate::Result<()> {
     let _working = crate::base::progress::spinner("Working");
-    let result = match command {
+    match command {
         Command::Demo(args) => demo::run(args),
         Command::Build(args) => build::run(*args),
         Command::Inspect(args) => inspect::run(args),
@@ -111,13 +135,7 @@ pub fn main() -> ExitCode {
         Command::Export(args) => export::run(args),
         Command::Completions(args) => completions::run(args),
         Command::Record(args) => record::run(args),
-    };
-    match result {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            log::error!("{error}");
-            ExitCode::FAILURE
-        }
+        Command::Prebuild(args) => prebuild::run(args),
     }
 }
 

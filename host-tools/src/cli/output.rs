@@ -1,5 +1,6 @@
 //! How the command prints: results, tables, JSON and the log.
 
+use std::cell::RefCell;
 use std::fmt;
 use std::io::{self, Write};
 
@@ -9,8 +10,36 @@ use log::{Level, LevelFilter, Metadata, Record};
 
 use crate::base::progress::{aside, printable};
 
+/// What a command would have printed.
+#[derive(Default)]
+pub struct Transcript {
+    pub results: String,
+    pub notes: Vec<String>,
+    pub warnings: Vec<String>,
+    pub error: Option<String>,
+}
+
+thread_local! {
+    static TRANSCRIPT: RefCell<Option<Transcript>> = const { RefCell::new(None) };
+}
+
+/// Runs `command`, with this thread's results and log kept and not printed.
+pub fn recording(command: impl FnOnce() -> Result<(), String>) -> Transcript {
+    TRANSCRIPT.set(Some(Transcript::default()));
+    let error = command().err();
+    Transcript { error, ..TRANSCRIPT.take().unwrap_or_default() }
+}
+
+/// Says whether there is a transcript to `add` to.
+fn recorded(add: impl FnOnce(&mut Transcript)) -> bool {
+    TRANSCRIPT.with_borrow_mut(|transcript| transcript.as_mut().map(add).is_some())
+}
+
 /// Prints one line of results. A reader that has left needs no more; any other failure is fatal.
 pub fn line(text: fmt::Arguments<'_>) {
+    if recorded(|transcript| transcript.results += &format!("{text}\n")) {
+        return;
+    }
     match aside(|| writeln!(io::stdout(), "{text}")) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             log::error!("cannot write to standard output: {error}");
@@ -62,7 +91,11 @@ impl log::Log for Stderr {
             Level::Warn => style("warning: ").yellow(),
             _ => style(""),
         };
-        if self.enabled(record.metadata()) {
+        let add = |Transcript { notes, warnings, .. }: &mut Transcript| {
+            let lines = if record.level() <= Level::Warn { warnings } else { notes };
+            lines.push(record.args().to_string());
+        };
+        if self.enabled(record.metadata()) && !recorded(add) {
             // There is nowhere left to report a broken stderr.
             _ = aside(|| writeln!(io::stderr(), "{}{}", label.bold().for_stderr(), record.args()));
         }

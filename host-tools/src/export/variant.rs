@@ -84,6 +84,16 @@ impl fmt::Display for Platform {
 }
 
 impl Variant {
+    /// Every choice of flags that `core` allows.
+    pub fn all_of(core: Core) -> impl Iterator<Item = Self> {
+        let options = [(false, false), (false, true), (true, false), (true, true)];
+        let with = move |float_abi| {
+            options.map(|(strict_align, no_dsp)| Self { core, float_abi, strict_align, no_dsp })
+        };
+        let all = [None, Some(FloatAbi::Soft)].into_iter().flat_map(with);
+        all.filter(|variant| variant.target().is_ok())
+    }
+
     fn is_hard(self) -> bool {
         Target::of(self.core).fpu && self.float_abi != Some(FloatAbi::Soft)
     }

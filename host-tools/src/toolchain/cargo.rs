@@ -56,7 +56,7 @@ impl Target {
 }
 
 /// One `cargo build --release`.
-#[derive(Debug, Hash)]
+#[derive(Clone, Debug, Hash)]
 pub struct Job {
     /// The folder of the embedded sources to run in.
     pub package: &'static str,
@@ -71,13 +71,11 @@ pub struct Job {
 impl Job {
     /// Stands for the job and the sources.
     pub fn id(&self) -> u64 {
-        let mut hasher = DefaultHasher::new();
-        (embedded_sources::DIGEST, self).hash(&mut hasher);
-        hasher.finish()
+        id_of(self)
     }
 
     /// The product's bytes, from the cache if they are there. `what` names it to the user.
-    pub fn run(&self, what: &str) -> Result<Vec<u8>> {
+    pub(super) fn compile(&self, what: &str) -> Result<Vec<u8>> {
         let (cache, id) = (cache()?, self.id());
         let kept = kept_at(&cache, id);
         if !kept.exists() {
@@ -131,14 +129,26 @@ impl Job {
     }
 }
 
+/// Stands for `recipe` and the sources.
+pub(super) fn id_of(recipe: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    (embedded_sources::DIGEST, recipe).hash(&mut hasher);
+    hasher.finish()
+}
+
+/// The error for a program that is this many bytes too long.
+pub(super) fn overflow(bytes: usize) -> Error {
+    error!("memory.program is {} bytes too small", progress::count(bytes))
+        .help("enlarge it in the board's file, or list fewer `kernels` there")
+}
+
 /// The linker buries the two failures that a board file can cause in a long report.
 fn failure(report: &str) -> Error {
     let overflows = report.lines().filter_map(|line| {
         line.split_once("region 'FLASH': overflowed by ")?.1.strip_suffix(" bytes")?.parse().ok()
     });
     if let Some(bytes) = overflows.max() {
-        return error!("memory.program is {} bytes too small", progress::count(bytes))
-            .help("enlarge it in the board's file, or list fewer `kernels` there");
+        return overflow(bytes);
     }
     match report.lines().find_map(|line| line.split_once("error: memory.")) {
         Some((_, rest)) => error!("memory.{rest}").help("enlarge it in the board's file"),
@@ -158,6 +168,15 @@ const OTHER_CACHE: &str = "set TAZZINA_CACHE to a folder that you can write to";
 /// What the job with this id made, if that is in the cache.
 pub fn cached(id: u64) -> Option<Vec<u8>> {
     fs::read(kept_at(&cache().ok()?, id)).ok()
+}
+
+/// Adds a program to the cache, if that can be written. Without it, only a board's log is lost.
+pub(super) fn keep(id: u64, program: &[u8]) {
+    if let Ok(cache) = cache()
+        && fs::create_dir_all(cache.join("products")).is_ok()
+    {
+        _ = files::write(&kept_at(&cache, id), program);
+    }
 }
 
 fn cache() -> Result<PathBuf> {
@@ -213,7 +232,8 @@ fn expect_target(triple: &str, folder: &Path) -> Result<()> {
 fn output_of(command: &mut Command) -> Result<Output> {
     command.output().map_err(|error| {
         error!("cannot run {}: {error}", command.get_program().display()).help(
-            "install cargo and rustc with `rustup default stable`; rustup is at https://rustup.rs",
+            "install cargo and rustc with `rustup default stable`; rustup is at https://rustup.rs. \
+             The Python wheel needs them only for firmware for a board file of your own",
         )
     })
 }

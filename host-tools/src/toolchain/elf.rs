@@ -1,14 +1,25 @@
-//! Measuring a firmware's ELF, and putting an image in it.
+//! Measuring a firmware's ELF, and adding an image or code to it.
 
+use std::collections::HashMap;
 use std::ops::Range;
 
-use object::elf::{self, FileHeader32, ProgramHeader32, SectionHeader32};
+use object::elf::{self, FileHeader32, ProgramHeader32, SectionHeader32, Sym32};
 use object::read::elf::{ElfFile32, ProgramHeader, SectionHeader};
-use object::{LittleEndian, Object, ObjectSection, U32, pod};
+use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, U16, U32, pod};
 
 use crate::Result;
 
 const LE: LittleEndian = LittleEndian;
+
+/// The section with what was added to a prebuilt program.
+const APPENDIX: &str = ".appendix";
+
+pub struct Function<'a> {
+    pub name: &'a [u8],
+    /// With the Thumb bit.
+    pub address: u32,
+    pub bytes: u32,
+}
 
 fn parse(bytes: &[u8]) -> Result<ElfFile32<'_, LittleEndian>> {
     ElfFile32::parse(bytes)
@@ -20,8 +31,15 @@ fn parse(bytes: &[u8]) -> Result<ElfFile32<'_, LittleEndian>> {
 /// The flash that a program's code and constants take, without its vector table.
 pub fn code_bytes(program: &[u8]) -> Result<usize> {
     let file = parse(program)?;
-    let sections = [".text", ".rodata", ".data"].map(|name| file.section_by_name(name));
+    let sections = [".text", ".rodata", ".data", APPENDIX].map(|name| file.section_by_name(name));
     Ok(sections.iter().flatten().map(|section| section.size() as usize).sum())
+}
+
+/// The value of each of a program's symbols, by name.
+pub fn symbols(program: &[u8]) -> Result<HashMap<&[u8], u32>> {
+    let file = parse(program)?;
+    let defined = file.symbols().filter(|it| !it.is_undefined());
+    Ok(defined.filter_map(|it| Some((it.name_bytes().ok()?, it.address() as u32))).collect())
 }
 
 /// What a flasher writes of a program: each section's load address and bytes.
@@ -59,9 +77,28 @@ pub fn empty() -> Vec<u8> {
 }
 
 /// The program with one more segment and section, `.image`, which loads `image` at `address`.
-///
-/// Nothing moves: the image and longer copies of the tables are appended.
 pub fn with_image(program: &[u8], address: u32, image: &[u8]) -> Result<Vec<u8>> {
+    with_section(program, ".image", address, image, &[])
+}
+
+/// As [`with_image`], for code. Faults and profiles can then name its `functions`.
+pub fn with_appendix(
+    program: &[u8],
+    address: u32,
+    code: &[u8],
+    functions: &[Function<'_>],
+) -> Result<Vec<u8>> {
+    with_section(program, APPENDIX, address, code, functions)
+}
+
+/// Nothing moves: the contents and longer copies of the tables are appended.
+fn with_section(
+    program: &[u8],
+    name: &str,
+    address: u32,
+    contents: &[u8],
+    functions: &[Function<'_>],
+) -> Result<Vec<u8>> {
     let file = parse(program)?;
     let mut header: FileHeader32<LittleEndian> = *file.elf_header();
     let mut segments = file.elf_program_headers().to_vec();
@@ -73,14 +110,25 @@ pub fn with_image(program: &[u8], address: u32, image: &[u8]) -> Result<Vec<u8>>
         (word(out.len() - bytes.len()), word(bytes.len()))
     };
 
-    let no_names = || error!("the firmware's ELF has no section names");
-    let old_names = file.section_by_name(".shstrtab").ok_or_else(no_names)?;
-    let names = &mut sections[old_names.index().0];
-    let sh_name = names.sh_size;
-    (names.sh_offset, names.sh_size) =
-        append(&[old_names.data().map_err(|_| no_names())?, b".image\0"].concat());
+    // Gives the table's old length, which is where the addition starts.
+    let mut lengthen = |table: &str, addition: &[u8]| -> Result<u32> {
+        let found = file.section_by_name(table).and_then(|it| Some((it.index(), it.data().ok()?)));
+        let (index, old) = found.ok_or_else(|| error!("the firmware's ELF has no {table}"))?;
+        let header = &mut sections[index.0];
+        (header.sh_offset, header.sh_size) = append(&[old, addition].concat());
+        Ok(old.len() as u32)
+    };
+    let sh_name = U32::new(LE, lengthen(".shstrtab", &[name.as_bytes(), b"\0"].concat())?);
+    let (mut p_flags, mut sh_flags) = (elf::PF_R, elf::SHF_ALLOC);
+    if !functions.is_empty() {
+        (p_flags, sh_flags) = (p_flags | elf::PF_X, sh_flags | elf::SHF_EXECINSTR);
+        let names = Vec::from_iter(functions.iter().flat_map(|it| [it.name, b"\0"])).concat();
+        let symbols =
+            symbols_of(functions, lengthen(".strtab", &names)?, file.elf_section_table().len());
+        lengthen(".symtab", pod::bytes_of_slice(&symbols))?;
+    }
 
-    let ((offset, size), address) = (append(image), U32::new(LE, address));
+    let ((offset, size), address) = (append(contents), U32::new(LE, address));
     let alignment = word(tazzina::image::ALIGNMENT);
     segments.push(ProgramHeader32 {
         p_type: U32::new(LE, elf::PT_LOAD),
@@ -89,7 +137,7 @@ pub fn with_image(program: &[u8], address: u32, image: &[u8]) -> Result<Vec<u8>>
         p_paddr: address,
         p_filesz: size,
         p_memsz: size,
-        p_flags: U32::new(LE, elf::PF_R),
+        p_flags: U32::new(LE, p_flags),
         p_align: alignment,
     });
     // Loadable segments must come in the order of their addresses.
@@ -97,7 +145,7 @@ pub fn with_image(program: &[u8], address: u32, image: &[u8]) -> Result<Vec<u8>>
     sections.push(SectionHeader32 {
         sh_name,
         sh_type: U32::new(LE, elf::SHT_PROGBITS),
-        sh_flags: U32::new_u64_truncate(LE, elf::SHF_ALLOC),
+        sh_flags: U32::new_u64_truncate(LE, sh_flags),
         sh_addr: address,
         sh_offset: offset,
         sh_size: size,
@@ -113,6 +161,29 @@ pub fn with_image(program: &[u8], address: u32, image: &[u8]) -> Result<Vec<u8>>
     header.e_shnum.set(LE, sections.len() as u16);
     out[..size_of_val(&header)].copy_from_slice(pod::bytes_of(&header));
     Ok(out)
+}
+
+/// Symbols for the functions of a section, whose names follow each other from `first_name` on.
+fn symbols_of(
+    functions: &[Function<'_>],
+    first_name: u32,
+    section: usize,
+) -> Vec<Sym32<LittleEndian>> {
+    let mut next_name = first_name;
+    let symbol = |function: &Function<'_>| {
+        let st_name = U32::new(LE, next_name);
+        next_name += function.name.len() as u32 + 1;
+        Sym32 {
+            st_name,
+            st_value: U32::new(LE, function.address),
+            st_size: U32::new(LE, function.bytes),
+            // Local symbols must come first in the table.
+            st_info: elf::SymbolInfo::new(elf::STB_GLOBAL, elf::STT_FUNC),
+            st_other: elf::SymbolOther(0),
+            st_shndx: U16::new(LE, elf::SymbolSection(section as u16)),
+        }
+    };
+    functions.iter().map(symbol).collect()
 }
 
 /// The program, with the segments that load at these addresses turned off.
@@ -134,8 +205,6 @@ fn word(value: usize) -> U32<LittleEndian> {
 
 /// The name of the function that holds `address`, as the linker knows it.
 pub fn function_at(program: &[u8], address: u32) -> Option<String> {
-    use object::ObjectSymbol;
-
     let (file, address) = (parse(program).ok()?, u64::from(address | 1));
     let symbol =
         file.symbols().find(|it| (it.address()..it.address() + it.size()).contains(&address))?;

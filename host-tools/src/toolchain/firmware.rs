@@ -1,11 +1,14 @@
 //! The two programs in `firmware/`, built for a board.
 
 use std::collections::BTreeSet;
+use std::iter;
 
-use tazzina::Model;
+use tazzina::signing::PublicKey;
+use tazzina::{Model, kernel};
 
 use super::cargo::{Job, Target};
 use super::kernel_groups;
+use super::prebuilt::{self, KERNELS_SETTING};
 use crate::Result;
 use crate::base::image_file::ImageFile;
 use crate::base::stream::has_stream;
@@ -15,54 +18,90 @@ use crate::target::embedded_sources;
 /// The most of a board's name that its firmware repeats.
 const NAME_CHARS: usize = 32;
 
-const STREAM: &str = "--features=stream";
+/// Parts of the names of the kernels that give way to the code for signatures, in turn: those that
+/// `build` no longer chooses, and then those with ONNX's rounding.
+const DISPENSABLE: [&str; 2] = ["POOLED_CONVOLUTION", "_EVEN"];
 
 /// The ELF of the firmware that serves the host. It has the board's kernels, and those of `image`.
 pub fn server(board: &Board, image: Option<&ImageFile>) -> Result<Vec<u8>> {
-    let Some(entries) = &board.kernels else { return server_with(board, None, image) };
+    let has_stream = image.is_some_and(|image| has_stream(&image.image()));
+    let Some(entries) = &board.kernels else { return server_with(board, None, has_stream) };
     let listed = kernel_groups::expand(entries)?;
     let model = image.and_then(|image| image.model().ok());
     let own = Vec::from_iter(model.iter().flat_map(needed));
-    server_with(board, Some(&[&listed[..], &own].concat()), image).or_else(|error| {
+    let with = |listed: &[_]| server_with(board, Some(&[listed, &own].concat()), has_stream);
+    let with_fewer = |error| {
+        let mut rest = listed.clone();
+        for part in DISPENSABLE.iter().filter(|_| board.key.is_some()) {
+            rest.retain(|name| !name.contains(part));
+            if let Ok(elf) = with(&rest) {
+                let lost = listed.iter().filter(|it| !rest.contains(it) && !own.contains(it));
+                let lost = Vec::from_iter(lost.copied()).join(", ");
+                log::warn!("to leave room for checking signatures, the firmware lacks {lost}");
+                return Ok(elf);
+            }
+        }
+        Err(error)
+    };
+    with(&listed).or_else(with_fewer).or_else(|error| {
         // A board's list leaves room for only some other kernels.
         if own.iter().all(|name| listed.contains(name)) {
             return Err(error);
         }
-        let elf = server_with(board, Some(&own), image)?;
+        let elf = with(&[])?;
         log::warn!("for lack of room, the firmware has only the kernels of this flash image");
         Ok(elf)
     })
 }
 
-/// Without `kernels` it has all.
-fn server_with(
-    board: &Board,
-    kernels: Option<&[&'static str]>,
-    image: Option<&ImageFile>,
-) -> Result<Vec<u8>> {
-    let mut job = job(board, "serve")?;
-    job.settings.extend(kernels.map(|names| kernel_list(names.iter().copied())));
-    let takes_rows = kernels.is_none_or(|names| names.contains(&"FEED"));
-    if takes_rows || image.is_some_and(|image| has_stream(&image.image())) {
-        job.arguments.push(STREAM.into());
-    }
-    if let Some(key) = board.key {
-        job.arguments.push("--features=signing".into());
-        job.settings.push(("TAZZINA_KEY", format!("{:?}", key.0)));
-    }
-    job.run(&format!("the firmware for {}", board.name))
-}
-
 /// The ELF of the program that times one inference, with only the code that `image` needs.
 pub fn benchmark(board: &Board, image: &ImageFile) -> Result<Vec<u8>> {
-    let mut job = job(board, "bench")?;
-    job.arguments.push("--features=bench".into());
-    job.arguments.extend(has_stream(&image.image()).then(|| STREAM.into()));
-    job.settings.push(kernel_list(needed(&image.model()?)));
-    job.run(&format!("the benchmark for {}", board.name))
+    benchmark_with(board, &Vec::from_iter(needed(&image.model()?)), has_stream(&image.image()))
 }
 
-fn job(board: &Board, program: &'static str) -> Result<Job> {
+/// Makes each form of the board's programs, so that a store which is filling gets all their parts.
+pub fn make_all(board: &Board) -> Result<()> {
+    let keyed = board.clone().with_key(PublicKey([0; 32])).ok();
+    for has_stream in [false, true] {
+        for board in iter::once(board).chain(&keyed) {
+            server_with(board, board.kernels.as_ref().map(|_| &[][..]), has_stream)?;
+        }
+        if board.qemu.is_some() {
+            benchmark_with(board, &[], has_stream)?;
+        }
+    }
+    // This shows that the board's own kernels can be appended, and fit.
+    server(board, None).map(drop)
+}
+
+fn server_with(board: &Board, kernels: Option<&[&str]>, has_stream: bool) -> Result<Vec<u8>> {
+    let takes_rows = kernels.is_none_or(|names| names.contains(&"FEED"));
+    let mut job = job(board, "serve", takes_rows || has_stream)?;
+    job.arguments.extend(board.key.map(|_| "--features=signing".into()));
+    make(job, board, kernels, &format!("the firmware for {}", board.name))
+}
+
+fn benchmark_with(board: &Board, kernels: &[&str], has_stream: bool) -> Result<Vec<u8>> {
+    let mut job = job(board, "bench", has_stream)?;
+    job.arguments.push("--features=bench".into());
+    make(job, board, Some(kernels), &format!("the benchmark for {}", board.name))
+}
+
+/// The program of `job`, with the board's key. Without `kernels` it has all.
+fn make(mut job: Job, board: &Board, kernels: Option<&[&str]>, what: &str) -> Result<Vec<u8>> {
+    let names = match kernels {
+        Some(names) => Vec::from_iter(BTreeSet::from_iter(names.iter().copied())),
+        None => Vec::from_iter(kernel::ALL.iter().filter_map(|it| it.id().name())),
+    };
+    if let Some(elf) = prebuilt::program(&job, &names, board.key, board.memory.program, what)? {
+        return Ok(elf);
+    }
+    job.settings.extend(kernels.map(|_| (KERNELS_SETTING, names.join(" "))));
+    job.settings.extend(board.key.map(|key| ("TAZZINA_KEY", format!("{:?}", key.0))));
+    job.compile(what)
+}
+
+fn job(board: &Board, program: &'static str, has_stream: bool) -> Result<Job> {
     let Some(adapter) = &board.adapter else {
         refuse!(
             "there is no firmware for the board {}", board.name;
@@ -74,6 +113,7 @@ fn job(board: &Board, program: &'static str) -> Result<Job> {
         Some(adapter.as_str()),
         board.slots.map(|_| "slots"),
         board.external_flash.map(|_| "external"),
+        has_stream.then_some("stream"),
     ];
     let features = features.into_iter().flatten().map(|name| format!("--features={name}"));
     Ok(Job {
@@ -105,10 +145,6 @@ fn expect_adapter(name: &str) -> Result<()> {
     Err(error!("the board file names the adapter {name:?}, and there is none")
         .suggest(name, features.keys().map(String::as_str))
         .help("docs/boards.md lists the adapters, and says how to add one"))
-}
-
-fn kernel_list(names: impl Iterator<Item = &'static str>) -> (&'static str, String) {
-    ("TAZZINA_KERNELS", Vec::from_iter(BTreeSet::from_iter(names)).join(" "))
 }
 
 fn needed(model: &Model<'_>) -> impl Iterator<Item = &'static str> {

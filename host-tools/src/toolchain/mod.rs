@@ -1,6 +1,7 @@
-//! Compiling the firmware and the C library for Cortex-M, and reading the ELF files that result.
+//! The firmware and the C library, compiled or put together from prebuilt parts, and their ELF files.
 
 pub mod cargo;
 pub mod elf;
 pub mod firmware;
 mod kernel_groups;
+pub mod prebuilt;

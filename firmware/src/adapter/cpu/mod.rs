@@ -1,5 +1,7 @@
 //! What every Cortex-M has in common.
 
+#[cfg(feature = "prebuilt")]
+pub(crate) mod appendix;
 pub mod areas;
 #[cfg(not(feature = "bench"))]
 mod log;
