@@ -51,7 +51,7 @@ NETWORKS = [
     ),
     Network("baselines/cifar10_m4", {"M4": 8_300_000, "M55": 0.70, "M3": 0.65}, 13_104),
     Network(f"{SHAPES}/mlp-a", {"M4": 0.60, "M0": 0.70}, 80),
-    Network(f"{SHAPES}/few-channels-a", {"M4": 0.50, "M0": 0.70}, 1_120),
+    Network(f"{SHAPES}/few-channels-a", {"M4": 0.50, "M0": 0.70}, 2_240),
     Network(f"{SHAPES}/mobilenet-tail-a", {"M4": 0.50, "M0": 0.70}, 2_048),
     Network(f"{SHAPES}/squeeze-excite-a", {"M4": 0.50}, 25_056),
     Network(f"{SHAPES}/tcn-a", {"M4": 0.50}, 8_904),
