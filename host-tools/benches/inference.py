@@ -11,29 +11,17 @@ an output byte is wrong or a target is missed.
 import argparse
 import hashlib
 import json
-import re
 import sys
 import tempfile
 from dataclasses import asdict
 from pathlib import Path
 
-import numpy
 from baseline import Measured, baseline
 from networks import NETWORKS, Network
 from tables import Result, tables
-from tool import BOARDS, ROOT, TAZZINA, Image, output_of
+from tool import BOARDS, ROOT, TAZZINA, Image, rewrite
 
-PAGE = ROOT / "docs/performance.md"
 KEPT = ROOT / "target/inference"
-
-
-def agree(outputs: Path, expected: Path) -> bool:
-    """Integers must be the same, and floats near."""
-    with numpy.load(outputs) as found, numpy.load(expected) as wanted:
-        ours, theirs = found[found.files[0]], wanted[wanted.files[0]]
-    if theirs.dtype.kind == "f":
-        return ours.shape == theirs.shape and numpy.allclose(ours, theirs, rtol=1e-4, atol=1e-6)
-    return numpy.array_equal(ours, theirs)
 
 
 def measure(tazzina: Path, suite: Path, network: Network, core: str) -> Measured:
@@ -41,15 +29,9 @@ def measure(tazzina: Path, suite: Path, network: Network, core: str) -> Measured
     case = suite / network.folder
     with tempfile.TemporaryDirectory() as folder:
         image = Image(tazzina, core, Path(folder, "a.bin"))
-        program, outputs = Path(folder, "a.elf"), Path(folder, "a.npz")
         image.build(case / "model.tflite", *filter(None, [network.flag]))
-        image.on_board("run", "--input", case / "input.npz", "-o", outputs)
-        if not agree(outputs, case / "expected.npz"):
-            sys.exit(f"{network.title} gives wrong outputs on the {core}")
-        bench = image.bench("--elf", program)
-        time = bench["instructions"]
-        if core == "M4":
-            time = json.loads(output_of(suite / "tools/m4-cycles", "--json", program))["cycles"]
+        image.expect_outputs_of(case)
+        time, bench = image.timed(suite)
     sizes = {part: bench[f"{part}_bytes"] for part in ("arena", "stack", "code", "image")}
     return Measured(
         {"time": time, "opening": bench["opening_instructions"], **sizes}, bench["layers"]
@@ -80,8 +62,7 @@ def main() -> int:
             results.append(Result(network, core, ours, baseline(args.suite, network, core)))
 
     if len(results) == len(runs):
-        between_marks = re.compile(r"(?<=<!-- figures -->\n).*(?=<!-- end -->)", re.DOTALL)
-        PAGE.write_text(between_marks.sub(f"\n{tables(results)}\n\n", PAGE.read_text()))
+        rewrite("performance.md", tables(results))
     missed = [miss for result in results for miss in result.misses()]
     print(tables(results), "", *missed, sep="\n")
     return int(bool(missed))

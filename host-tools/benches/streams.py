@@ -7,23 +7,14 @@ It rewrites the table of docs/streams.md, and exits with 1 if a target is missed
 """
 
 import argparse
-import json
-import re
 import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from inference import M4, ROOT, output_of
+from tool import TAZZINA, Cost, Image, rewrite
 
-PAGE = ROOT / "docs/streams.md"
 CAMERA = '[camera]\nwidth = 320\nheight = 240\nformat = "rgb565"\n'
-
-
-@dataclass(frozen=True)
-class Cost:
-    cycles: int
-    arena: int
 
 
 @dataclass(frozen=True)
@@ -48,11 +39,9 @@ class Row:
 
 def rows(tazzina: Path, suite: Path, scratch: Path) -> list[Row]:
     def cost(*source: str | Path) -> Cost:
-        image, program = scratch / "a.bin", scratch / "a.elf"
-        output_of(tazzina, "build", *source, "--board", M4, "-o", image)
-        bench = output_of(tazzina, "bench", image, "--qemu", M4, "--elf", program, "--json")
-        cycles = output_of(suite / "tools/m4-cycles", "--json", program)
-        return Cost(json.loads(cycles)["cycles"], json.loads(bench)["arena_bytes"])
+        image = Image(tazzina, "M4", scratch / "a.bin")
+        image.build(*source)
+        return image.cost(suite)
 
     def window(title: str, case: Path, most_share: float) -> Row:
         model = case / "model.tflite"
@@ -89,14 +78,13 @@ def rows(tazzina: Path, suite: Path, scratch: Path) -> list[Row]:
 def main() -> int:
     parser = argparse.ArgumentParser(description="Regenerate the table of docs/streams.md.")
     parser.add_argument("suite", type=Path, help="the cases and m4-cycles")
-    parser.add_argument("--tazzina", type=Path, default=ROOT / "target/debug/tazzina")
+    parser.add_argument("--tazzina", type=Path, default=TAZZINA)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         measured = rows(args.tazzina, args.suite, Path(scratch))
     head = "| One answer | Cycles | Arena | Beside | Cycles | Arena | Ratio of cycles |"
     table = "\n".join([head, "|---|--:|--:|---|--:|--:|--:|", *map(str, measured)])
-    between_marks = re.compile(r"(?<=<!-- figures -->\n).*(?=<!-- end -->)", re.DOTALL)
-    PAGE.write_text(between_marks.sub(f"\n{table}\n\n", PAGE.read_text()))
+    rewrite("streams.md", table)
     missed = [f"{row.title} misses its target" for row in measured if row.is_missed()]
     print(table, *missed, sep="\n")
     return int(bool(missed))
