@@ -44,6 +44,12 @@ pub(crate) fn checked_quotient(a: usize, b: usize) -> Option<usize> {
     if cfg!(thumb1) { (b > 0).then(|| by_shifting(a, b)) } else { a.checked_div(b) }
 }
 
+/// `a / b`, or `a` if `b` is 0. Most of the divisors of a geometry are 1, which takes no division.
+#[inline(always)]
+pub(crate) fn quotient(a: usize, b: usize) -> usize {
+    if b > 1 { checked_quotient(a, b).unwrap_or(a) } else { a }
+}
+
 /// Its time goes with the bits of the quotient, which is mostly small.
 #[inline(never)]
 fn by_shifting(mut rest: usize, divisor: usize) -> usize {

@@ -15,7 +15,7 @@ fn on_device_a_project_embeds_a_model_that_fits() {
     project.edit("board.toml", "\"16 KiB\"", "\"1 KiB\"");
     let stderr = expect_exit(&mut project.cargo("build"), 101).stderr;
     assert!(stderr.contains("shapes.prototxt: the model needs"), "{stderr}");
-    assert!(stderr.contains("bytes of RAM, at its peak in layer \"conv1\""), "{stderr}");
+    assert!(stderr.contains("bytes of RAM, at its peak in layer \"conv1"), "{stderr}");
 }
 
 /// With CCR.UNALIGN_TRP set, opening is refused until rustc has the flag that the error names.

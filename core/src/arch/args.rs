@@ -31,7 +31,9 @@ pub(crate) const DOT_ROWS: usize = 3;
 pub const PAIR_PIXELS: usize = 3;
 
 /// For each of `pixels` patches, `rows` runs of `length` elements. None of the three is 0.
+/// Assembly reads the fields in order.
 #[derive(Clone, Copy, Debug)]
+#[repr(C)]
 pub(crate) struct Im2colBlock {
     pub(crate) pixels: usize,
     pub(crate) rows: usize,
@@ -96,6 +98,28 @@ pub(crate) struct TileWalk {
 pub(crate) struct LaneGroup<'a> {
     pub(crate) head: &'a LaneHead,
     pub(crate) weights: &'a [[i8; 8]],
+    pub(crate) channels: usize,
+}
+
+/// The taps of one output pixel of a depthwise layer, for groups of four channels side by side.
+#[repr(C)]
+pub(crate) struct DirectTaps {
+    pub(crate) inputs: Strided2d,
+    /// The weights from one row of taps to the next.
+    pub(crate) width: usize,
+    /// The same from one group to the next.
+    pub(crate) filter: usize,
+    /// What each input has too much.
+    pub(crate) zero_point: i32,
+}
+
+/// Pooling windows of one size, along a row. Each makes a pixel of so many `channels`.
+#[repr(C)]
+pub(crate) struct Windows {
+    pub(crate) cells: Strided2d,
+    pub(crate) count: usize,
+    /// From one window's first cell to the next one's.
+    pub(crate) step: usize,
     pub(crate) channels: usize,
 }
 

@@ -33,13 +33,13 @@ cfg_select! {
         pub(crate) use thumb2::{depthwise3, gemm_tiles};
     }
     dsp => {
-        pub(crate) use portable::{add, depthwise, gemm_vectors};
-        pub(crate) use thumb2::{depthwise3, dot, dot_int4, gemm_tiles, im2col, matmul, pool};
+        pub(crate) use portable::{depthwise, gemm_vectors};
+        pub(crate) use thumb2::{add, depthwise3, dot, dot_int4, gemm_tiles, im2col, matmul, pool};
     }
     thumb2 => {
-        pub(crate) use portable::{add, depthwise, dot, dot_int4, gemm_vectors, matmul};
+        pub(crate) use portable::{depthwise, dot, dot_int4, gemm_vectors, matmul};
         pub(crate) use scalar_pool as pool;
-        pub(crate) use thumb2::{depthwise3, gemm_tiles, im2col};
+        pub(crate) use thumb2::{add, depthwise3, gemm_tiles, im2col};
     }
     thumb1 => {
         pub(crate) use portable::{add, depthwise, dot, dot_int4, gemm_vectors, matmul};

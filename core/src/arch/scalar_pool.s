@@ -20,8 +20,12 @@
 .endm
 
 .macro store best, channel
+    .if {thumb2}
+    asr     r2, \best, #24
+    .else
     mov     r2, \best
     asrs    r2, #24
+    .endif
     cmp     r2, r3
     ble     5f
     movs    r2, r3

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use super::requantise::OutputStage;
+use super::requantise::QuantParams;
 use crate::op::{Convolution, Pair, Sweep};
 
 read_by_field! {
@@ -26,24 +26,29 @@ pub struct Cut {
 
 /// For the `DIRECT_DEPTHWISE` kernels. The steps count elements of the input.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct DirectParams {
+pub struct DirectParams<'a> {
     /// Of four channels each.
     pub groups: usize,
-    /// Of the output.
-    pub rows: usize,
     pub taps: usize,
-    pub tap_step: usize,
+    /// The taps in a row of the window.
+    pub width: usize,
     pub row_step: usize,
-    pub stage: OutputStage,
+    pub column_step: usize,
+    pub quant: QuantParams,
+    /// The [`InnerTaps`] of each output pixel.
+    pub pixels: &'a [u8],
 }
 
-impl DirectParams {
-    /// The elements of the input up to the last that is read.
-    pub(crate) fn reach(&self) -> Option<usize> {
-        let last_row = self.rows.checked_sub(1)?.checked_mul(self.row_step)?;
-        let last_tap = self.taps.checked_sub(1)?.checked_mul(self.tap_step)?;
-        last_row.checked_add(last_tap)?.checked_add(self.groups.checked_mul(4)?)
-    }
+/// The taps of one output pixel that are inside the input.
+#[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
+#[repr(C, packed)]
+pub struct InnerTaps {
+    /// The element under the first.
+    pub input: u32,
+    /// The first one's number in the window.
+    pub first: u16,
+    pub rows: u8,
+    pub columns: u8,
 }
 
 /// Requantisation of eight channels in the lanes packing.
@@ -60,7 +65,7 @@ pub struct LaneHead {
 #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
 pub struct Channel {
-    /// With the input's zero point folded in.
+    /// With the input's zero point folded in, for depthwise3.
     pub bias: i32,
     /// At least 2^30, for depthwise3.
     pub mantissa: i32,

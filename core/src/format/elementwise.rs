@@ -120,3 +120,11 @@ read_by_field! {
         pub zero_point: i8,
     }
 }
+
+/// For `ADD_BROADCAST_I8`.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct BroadcastAddParams {
+    pub sum: WeightedSum,
+    /// The output's zero point, if a tie goes to an even distance from it.
+    pub even_from: Option<i8>,
+}

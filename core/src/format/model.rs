@@ -7,7 +7,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::tensor::Shape;
-use crate::wire::Reader;
+use crate::wire::{Reader, Varints};
 
 /// The largest arena. An offset into one plus a tensor's bytes still fits 32 bits.
 pub const MAX_ARENA_BYTES: usize = 1 << 30;
@@ -26,7 +26,7 @@ pub struct Head<'a> {
 }
 
 /// One layer.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Record<'a> {
     pub kernel: KernelId,
     /// A [`Wiring`], that many [`Input`]s, then the kernel's own parameters.
@@ -37,7 +37,9 @@ impl<'a> Record<'a> {
     /// As deserialising does, but faster.
     #[inline(always)]
     pub(crate) fn read(records: &mut Reader<'a>) -> Option<Self> {
-        let [kernel, length] = records.numbers()?;
+        let mut varints = records.varints();
+        let (kernel, length) = (varints.read()?, varints.read()?);
+        *records = varints.rest();
         Some(Self { kernel: KernelId(kernel.try_into().ok()?), body: records.take(length)? })
     }
 }
@@ -55,9 +57,9 @@ pub struct Wiring {
 impl Wiring {
     /// As deserialising does, but faster.
     #[inline(always)]
-    pub(crate) fn read(body: &mut Reader<'_>) -> Option<Self> {
-        let [output, scratch, data_words, inputs] = body.numbers()?;
-        Some(Self { output, scratch, data_words, inputs })
+    pub(crate) fn read(body: &mut Varints<'_>) -> Option<Self> {
+        let (output, scratch) = (body.read()?, body.read()?);
+        Some(Self { output, scratch, data_words: body.read()?, inputs: body.read()? })
     }
 }
 
@@ -68,17 +70,9 @@ pub struct Input {
     pub shape: Shape,
 }
 
-impl Input {
-    /// Its place and its rank. So many lengths follow.
-    #[inline(always)]
-    pub(crate) fn read_start(body: &mut Reader<'_>) -> Option<(Place, usize)> {
-        body.numbers().map(|[place, rank]| (Place(place), rank))
-    }
-}
-
 /// A byte offset into the arena or the constants, with which of them in its lowest bit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Place(usize);
+pub struct Place(pub(crate) usize);
 
 impl Place {
     pub const fn arena(offset: usize) -> Self {
@@ -103,11 +97,6 @@ impl Place {
         let distance = stride.checked_mul(2 * repeat as isize)?;
         let is_aligned = stride.cast_unsigned() & (alignment - 1) == 0;
         self.0.checked_add_signed(distance).filter(|_| is_aligned).map(Self)
-    }
-
-    /// The place `bytes` further on.
-    pub(crate) const fn plus(self, bytes: usize) -> Self {
-        Self(self.0 + (bytes << 1))
     }
 }
 

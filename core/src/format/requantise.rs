@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::arithmetic;
 use crate::op::Clamp;
 use crate::tensor::Element;
+use crate::wire::Reader;
 
 /// `a * b / 2^31`, with ties rounded up.
 #[inline]
@@ -63,8 +64,13 @@ impl Multiplier {
     /// `x` times this number, rounded twice. Any stored values give some result.
     #[inline]
     pub fn apply(self, x: i32) -> i32 {
-        let (left, right) = (self.exponent.max(0), self.exponent.min(0).unsigned_abs());
-        rounding_shift(high_product(x.wrapping_shl(left as u32), self.mantissa), right.into())
+        let exponent = i32::from(self.exponent);
+        let product = high_product(x.wrapping_shl(exponent.max(0) as u32), self.mantissa);
+        if exponent >= 0 {
+            return product;
+        }
+        // As `rounding_shift`, but shorter, since no product is at either end of the range.
+        product.wrapping_add(product >> 31).wrapping_shr(!exponent as u32).wrapping_add(1) >> 1
     }
 
     /// `x` times this number cut to 16 bits, rounded once with ties up. TensorFlow Lite Micro
@@ -141,6 +147,7 @@ impl OutputStage {
 /// Input and output quantisation. The input's zero point is already folded into the biases, so
 /// kernels need it only for padding.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[repr(align(4))] // So it is copied as one word.
 pub struct QuantParams {
     pub input_zero_point: i8,
     pub output: OutputStage,
@@ -153,6 +160,13 @@ pub trait Number: Element {
 
     /// The input value that padding reads as.
     fn padding(quant: Self::Quant) -> Self;
+
+    /// Decodes the one that `bytes` start with, and gives the rest.
+    #[inline(always)]
+    fn split_quant(bytes: &[u8]) -> Option<(Self::Quant, &[u8])> {
+        let mut reader = Reader::new(bytes);
+        Some((reader.read()?, reader.rest()))
+    }
 }
 
 impl Number for f32 {
@@ -168,6 +182,14 @@ impl Number for i8 {
 
     fn padding(quant: QuantParams) -> i8 {
         quant.input_zero_point
+    }
+
+    /// As deserialising does, but faster.
+    #[inline(always)]
+    fn split_quant(bytes: &[u8]) -> Option<(QuantParams, &[u8])> {
+        let (&fields, rest) = bytes.split_first_chunk::<4>()?;
+        let [input_zero_point, zero_point, min, max] = zerocopy::transmute!(fields);
+        Some((QuantParams { input_zero_point, output: OutputStage { zero_point, min, max } }, rest))
     }
 }
 

@@ -38,8 +38,9 @@ impl Size {
         if self.channels == 0 { 0 } else { 2 + filters * (2 + self.depth / 4) }
     }
 
+    #[expect(clippy::manual_div_ceil, reason = "this is shorter, and no size overflows it")]
     pub(crate) fn tile_words(self) -> usize {
-        self.channels.div_ceil(TILE) * (TILE + self.depth + size_of::<TileScales>() / 4)
+        (self.channels + TILE - 1) / TILE * (TILE + self.depth + size_of::<TileScales>() / 4)
     }
 
     /// With a scaling `S` for each channel.

@@ -2,16 +2,14 @@
 
 use super::Memory;
 use crate::format::control::{COUNTER_BYTES, Control, MAX_DEPTH, Partition, When, Wrapped};
-use crate::format::model::KernelId;
+use crate::format::model::Record;
 use crate::wire::Reader;
 
-/// A kernel's call, as a record stores it and as control adjusts it.
+/// The kernel's call that a control record makes.
 pub(crate) struct Call<'a> {
-    pub(crate) kernel: KernelId,
-    pub(crate) body: &'a [u8],
-    pub(crate) layer: usize,
-    /// Where its data starts among the constants, in words, unless it takes the layers' next.
-    pub(crate) data: Option<usize>,
+    pub(crate) record: Record<'a>,
+    /// Where its data starts among the constants, in words.
+    pub(crate) data: usize,
     /// The strides of its output and inputs.
     pub(crate) strides: Reader<'a>,
     /// By how many strides they have moved. While checking, that is as far as they will go.
@@ -60,11 +58,15 @@ pub(crate) struct Steering<'s, 'm> {
     pub(crate) arena_bytes: usize,
 }
 
-/// Obeys the control record in `call`. Says whether that has become a call to run now, or gives
-/// `None` if it is malformed.
-pub(super) fn steer(call: &mut Call<'_>, steering: Steering<'_, '_>) -> Option<bool> {
+/// Obeys the control record with this `body`, and notes any `call` that it makes now. `None` if it is
+/// malformed.
+pub(super) fn steer<'a>(
+    body: &'a [u8],
+    steering: Steering<'_, '_>,
+    call: &mut Option<Call<'a>>,
+) -> Option<()> {
     let Steering { cursor, flow, memory, arena_bytes } = steering;
-    let mut body = Reader::new(call.body);
+    let mut body = Reader::new(body);
     let counter = arena_bytes.saturating_sub(COUNTER_BYTES);
     match body.read()? {
         Control::Call(when) => {
@@ -78,13 +80,13 @@ pub(super) fn steer(call: &mut Call<'_>, steering: Steering<'_, '_>) -> Option<b
             let (repeat, times) = if is_checking {
                 flow.extent(when)?
             } else {
-                let Some(repeat) = flow.repeat(when) else { return Some(false) };
+                let Some(repeat) = flow.repeat(when) else { return Some(()) };
                 (repeat, 1)
             };
             let Wrapped { data, strides, kernel, .. } = body.read()?;
-            let (body, strides) = (body.rest(), Reader::new(strides));
-            *call = Call { kernel, body, layer, data: Some(data), strides, repeat, times };
-            return Some(true);
+            let (record, strides) = (Record { kernel, body: body.rest() }, Reader::new(strides));
+            *call = Some(Call { record, data, strides, repeat, times });
+            return Some(());
         }
         Control::Loop { turns } => {
             let start = cursor.record.try_into().ok().filter(|_| turns > 0)?;
@@ -132,7 +134,7 @@ pub(super) fn steer(call: &mut Call<'_>, steering: Steering<'_, '_>) -> Option<b
             }
         }
     }
-    body.rest().is_empty().then_some(false)
+    body.rest().is_empty().then_some(())
 }
 
 fn word<'m>(memory: &'m mut Memory<'_>, offset: usize) -> Option<&'m mut [u8; 4]> {

@@ -21,14 +21,15 @@ macro_rules! kernels {
         constants! {
             $($(
                 #[doc = concat!(operator_name!($kind), " ", $about)]
-                $gemm_id $gemm_name =
-                    gemm::$kind<$number>, const { forms::$form.packing(Kind::$kind) };
+                $gemm_id $gemm_name = |layer, job| {
+                    gemm::$kind::<$number>::perform(layer, job, const { forms::$form.packing(Kind::$kind) })
+                };
             )*)*
             $(
-                $(#[$doc])* $id $name = $routine;
+                $(#[$doc])* $id $name = |layer, job| job.perform(&<$routine>::prepare(layer), layer);
                 $(
                     #[doc = concat!("[`", stringify!($name), "`], with ties rounded to even.")]
-                    $even_id $even_name = $even_routine;
+                    $even_id $even_name = |layer, job| job.perform(&<$even_routine>::prepare(layer), layer);
                 )?
             )*
         }
@@ -67,19 +68,11 @@ macro_rules! operator_name {
     };
 }
 
-/// A value after the type is a second argument for `prepare`.
 macro_rules! constants {
-    ($($(#[$doc:meta])* $id:literal $name:ident = $routine:ty $(, $argument:expr)?;)*) => {
+    ($($(#[$doc:meta])* $id:literal $name:ident = $perform:expr;)*) => {
         $(
             $(#[$doc])*
-            pub const $name: Kernel = Kernel {
-                id: KernelId($id),
-                code: super::Code::Layer(|layer, job| match &<$routine>::prepare(layer $(, $argument)?) {
-                    // Borrowed, since `?` would put a second copy on the stack.
-                    Ok(routine) => job.perform(routine, layer),
-                    Err(fault) => Err(*fault),
-                }),
-            };
+            pub const $name: Kernel = Kernel { id: KernelId($id), code: super::Code::Layer($perform) };
         )*
 
         /// Loops, state, shared weights and RAM regions. It steers the other kernels' calls.

@@ -16,10 +16,14 @@ use crate::tensor::Element;
 /// The most slices that make up an arena: its regions and its state.
 pub(crate) const MAX_BANKS: usize = MAX_REGIONS + 1;
 
+/// Marks the start of a buffer among the constants. No arena reaches so far.
+const CONSTANT: usize = 1 << (usize::BITS - 1);
+
 /// A run of `T` that is aligned and lies inside the arena or the constants.
 #[derive(Debug)]
 pub(crate) struct Buffer<T> {
-    place: Place,
+    /// In bytes, and perhaps with [`CONSTANT`].
+    start: usize,
     count: usize,
     element: PhantomData<T>,
 }
@@ -33,10 +37,11 @@ impl<T> Clone for Buffer<T> {
 impl<T> Copy for Buffer<T> {}
 
 impl<T> Buffer<T> {
+    #[inline(always)]
     pub(crate) fn new(place: Place, count: usize, limit: usize) -> Result<Self, Fault> {
         let room = limit.checked_sub(place.offset()).ok_or(Fault::Buffer)? / size_of::<T>();
         if count <= room && place.offset().is_multiple_of(align_of::<T>()) {
-            Ok(Self { place, count, element: PhantomData })
+            Ok(Self { start: place.0.rotate_right(1), count, element: PhantomData })
         } else {
             Err(Fault::Buffer)
         }
@@ -47,17 +52,15 @@ impl<T> Buffer<T> {
         self.count
     }
 
-    /// The same buffer `repeat` strides further on, which must lie within `limit` too. So then do
-    /// all those between.
-    #[inline]
-    pub(super) fn moved(self, stride: isize, repeat: u16, limit: usize) -> Result<Self, Fault> {
-        let place = self.place.moved(stride, repeat, align_of::<T>()).ok_or(Fault::Buffer)?;
-        Self::new(place, self.count, limit)
-    }
-
     /// Where its bytes are, in the arena or the constants.
     pub(crate) fn bytes(self) -> Range<usize> {
-        self.place.offset()..self.place.offset() + self.count * size_of::<T>()
+        Self { start: self.start & !CONSTANT, ..self }.in_arena()
+    }
+
+    /// Where its bytes are in the arena. Those of a constant are beyond it.
+    #[inline(always)]
+    fn in_arena(self) -> Range<usize> {
+        self.start..self.start + self.count * size_of::<T>()
     }
 
     /// The `count` elements from `start` on.
@@ -66,14 +69,13 @@ impl<T> Buffer<T> {
         if start > self.count || count > self.count - start {
             return Err(Fault::Buffer);
         }
-        Ok(Self { place: self.place.plus(start * size_of::<T>()), count, ..self })
+        Ok(Self { start: self.start + start * size_of::<T>(), count, ..self })
     }
 
     /// Whether the two share a byte of the arena.
     pub(crate) fn overlaps<U>(self, other: Buffer<U>) -> bool {
-        let (ours, theirs) = (self.bytes(), other.bytes());
-        let in_arena = !self.place.is_constant() && !other.place.is_constant();
-        in_arena && ours.start.max(theirs.start) < ours.end.min(theirs.end)
+        let (ours, theirs) = (self.in_arena(), other.in_arena());
+        ours.start.max(theirs.start) < ours.end.min(theirs.end).min(CONSTANT)
     }
 
     /// Fails if the two share a byte of the arena.
@@ -125,16 +127,13 @@ impl<'m> Memory<'m> {
 
     #[inline]
     pub(crate) fn read<T: Element>(&self, buffer: Buffer<T>) -> Result<&[T], Fault> {
-        view(if buffer.place.is_constant() {
-            self.constants.get(buffer.bytes())
-        } else {
-            self.bytes(buffer.bytes())
-        })
+        let range = buffer.bytes();
+        view(if buffer.start >= CONSTANT { self.constants.get(range) } else { self.bytes(range) })
     }
 
     #[inline]
     pub(crate) fn write<T: Element>(&mut self, buffer: Buffer<T>) -> Result<&mut [T], Fault> {
-        view_mut(self.bytes_mut(writable(buffer)?))
+        view_mut(self.bytes_mut(buffer.in_arena()))
     }
 
     /// One buffer to read and one to write, which must not overlap.
@@ -154,17 +153,17 @@ impl<'m> Memory<'m> {
         source: Buffer<S>,
         target: Buffer<T>,
     ) -> Option<(&[S], &mut [T])> {
-        let (from, to) = (source.bytes(), writable(target).ok()?);
-        let (source, target) =
-            if source.place.is_constant() || from.end.max(to.end) > self.banks[0].len() {
-                self.pair(source.place.is_constant(), from, to)?
-            } else if to.end <= from.start {
-                let (low, high) = self.banks[0].split_at_mut_checked(from.start)?;
-                (high.get(..from.len())?, low.get_mut(to)?)
-            } else {
-                let (low, high) = self.banks[0].split_at_mut_checked(to.start)?;
-                (low.get(from)?, high.get_mut(..to.len())?)
-            };
+        let (from, to, first) = (source.in_arena(), target.in_arena(), self.banks[0].len());
+        let lengths = (source.count * size_of::<S>(), target.count * size_of::<T>());
+        let (source, target) = if to.end <= from.start && from.start < first {
+            let (low, high) = self.banks[0].split_at_mut_checked(from.start)?;
+            (high.get(..lengths.0)?, low.get_mut(to)?)
+        } else if from.end <= to.start && to.start < first {
+            let (low, high) = self.banks[0].split_at_mut_checked(to.start)?;
+            (low.get(from)?, high.get_mut(..lengths.1)?)
+        } else {
+            self.pair(from, to)?
+        };
         view(Some(source)).ok().zip(view_mut(Some(target)).ok())
     }
 
@@ -173,12 +172,11 @@ impl<'m> Memory<'m> {
     #[inline(never)]
     fn pair(
         &mut self,
-        is_constant: bool,
         mut source: Range<usize>,
         mut target: Range<usize>,
     ) -> Option<(&[u8], &mut [u8])> {
-        if is_constant {
-            return self.constants.get(source).zip(self.bytes_mut(target));
+        if source.start >= CONSTANT {
+            return self.constants.get(from(source, CONSTANT)).zip(self.bytes_mut(target));
         }
         let mut found = (None, None);
         for bank in &mut self.banks {
@@ -204,7 +202,7 @@ impl<'m> Memory<'m> {
         &mut self,
         target: Buffer<T>,
     ) -> Result<(Others<'_>, &mut [T]), Fault> {
-        let (others, target) = self.around_bytes(writable(target)?);
+        let (others, target) = self.around_bytes(target.in_arena());
         Ok((others, view_mut(target)?))
     }
 
@@ -259,7 +257,7 @@ impl<'m> Others<'m> {
     #[inline]
     pub(crate) fn read<T: Element>(&self, buffer: Buffer<T>) -> Result<&'m [T], Fault> {
         let range = buffer.bytes();
-        view(if buffer.place.is_constant() { self.constants.get(range) } else { self.bytes(range) })
+        view(if buffer.start >= CONSTANT { self.constants.get(range) } else { self.bytes(range) })
     }
 
     #[inline(never)]
@@ -272,11 +270,6 @@ impl<'m> Others<'m> {
 #[inline]
 fn from(range: Range<usize>, origin: usize) -> Range<usize> {
     range.start.wrapping_sub(origin)..range.end.wrapping_sub(origin)
-}
-
-#[inline]
-fn writable<T>(buffer: Buffer<T>) -> Result<Range<usize>, Fault> {
-    if buffer.place.is_constant() { Err(Fault::Buffer) } else { Ok(buffer.bytes()) }
 }
 
 #[inline]

@@ -37,8 +37,8 @@ mod table;
 pub(crate) use memory::{Buffer, MAX_BANKS, Memory, Others};
 pub(crate) use names::HIGHEST;
 pub use reader::Footprint;
-pub(crate) use reader::{Inputs, LayerReader, Operand};
-pub(crate) use routine::{Job, Routine, Work};
+pub(crate) use reader::{Axes, Inputs, LayerReader, Operand};
+pub(crate) use routine::{Job, Routine, Work, borrowed, unhoisted};
 pub use table::*;
 
 #[doc(inline)]
@@ -55,7 +55,13 @@ pub struct Kernel {
 pub(crate) enum Code {
     Layer(Perform),
     /// Listed like a kernel, so that the linker drops it where no model needs it.
-    Control(fn(&mut control::Call<'_>, control::Steering<'_, '_>) -> Option<bool>),
+    Control(
+        for<'a> fn(
+            &'a [u8],
+            control::Steering<'_, '_>,
+            &mut Option<control::Call<'a>>,
+        ) -> Option<()>,
+    ),
 }
 
 pub(crate) type Perform = fn(&mut LayerReader<'_>, &mut Job<'_, '_>) -> Result<(), Fault>;

@@ -6,9 +6,9 @@ use serde::Deserialize;
 use zerocopy::{FromBytes, Immutable};
 
 use super::Buffer;
-use super::control::Call;
 use crate::arithmetic::checked_product;
-use crate::format::model::{Input, KernelId, Place, WORD, Wiring};
+use crate::format::model::{Input, KernelId, Place, Record, WORD, Wiring};
+use crate::format::requantise::Number;
 use crate::format::{Fault, Fields};
 use crate::tensor::{MAX_ELEMENTS, MAX_RANK, Map, Shape};
 use crate::wire::Reader;
@@ -38,6 +38,16 @@ pub struct Footprint {
 pub(crate) struct Operand<T> {
     pub(crate) buffer: Buffer<T>,
     pub(crate) shape: Shape,
+}
+
+/// The lengths of an input's axes, still as they are stored. This takes less time and stack than a
+/// shape.
+#[derive(Clone, Copy)]
+pub(crate) struct Axes<'a> {
+    lengths: Reader<'a>,
+    pub(crate) rank: usize,
+    /// The length of the last.
+    pub(crate) last: usize,
 }
 
 /// Hands out a layer's parts, each checked against the arena or the image.
@@ -73,35 +83,50 @@ pub(crate) struct Inputs<'a> {
 }
 
 impl<'a> LayerReader<'a> {
-    /// Reads the wiring. The call's data is at the front of `data`.
+    /// One that has yet to [`open`](Self::open) a call.
+    #[inline(always)]
+    pub(crate) fn new(arena_bytes: usize, constant_bytes: usize) -> Self {
+        let nothing = Reader::new(&[]);
+        Self {
+            body: nothing,
+            inputs_left: 0,
+            data: &[],
+            bounds: Bounds { arena_bytes, constant_bytes, strides: nothing, repeat: 0 },
+            output_stride: 0,
+            footprint: Footprint {
+                kernel: KernelId::CONTROL,
+                output: arena_bytes..arena_bytes,
+                scratch: arena_bytes..arena_bytes,
+                descriptor_bytes: 0,
+                data_bytes: 0,
+                units: 0,
+                work_per_unit: 0,
+            },
+        }
+    }
+
+    /// Moves the next call's output and then its inputs `repeat` times by their `strides`.
+    #[inline(always)]
+    pub(crate) fn displace(&mut self, strides: Reader<'a>, repeat: u16) {
+        (self.bounds.strides, self.bounds.repeat) = (strides, repeat);
+        self.output_stride = self.bounds.next_stride();
+    }
+
+    /// Reads the wiring of a call, whose data is at the front of `data`.
+    #[inline(always)]
     pub(crate) fn open(
-        call: &Call<'a>,
+        &mut self,
+        Record { kernel, body }: Record<'a>,
         data: &'a [u8],
-        arena_bytes: usize,
-        constant_bytes: usize,
-    ) -> Option<Self> {
-        let &Call { kernel, body, strides, repeat, .. } = call;
-        let mut bounds = Bounds { arena_bytes, constant_bytes, strides, repeat };
-        let mut body = Reader::new(body);
+    ) -> Option<()> {
+        let (footprint, mut body) = (&mut self.footprint, Reader::new(body).varints());
+        footprint.kernel = kernel;
         let Wiring { output, scratch, data_words, inputs } = Wiring::read(&mut body)?;
         let data = data.get(..data_words.checked_mul(WORD)?)?;
-        let footprint = Footprint {
-            kernel,
-            output: output..output,
-            scratch: scratch..scratch,
-            descriptor_bytes: 0,
-            data_bytes: data.len(),
-            units: 0,
-            work_per_unit: 0,
-        };
-        (output.max(scratch) <= arena_bytes).then_some(Self {
-            body,
-            inputs_left: inputs,
-            data,
-            output_stride: bounds.next_stride(),
-            bounds,
-            footprint,
-        })
+        (footprint.output, footprint.scratch) = (output..output, scratch..scratch);
+        footprint.data_bytes = data.len();
+        (self.body, self.inputs_left, self.data) = (body.rest(), inputs, data);
+        (output.max(scratch) <= self.bounds.arena_bytes).then_some(())
     }
 
     /// How many inputs have not been taken yet.
@@ -119,27 +144,39 @@ impl<'a> LayerReader<'a> {
     #[inline(never)]
     pub(crate) fn input_map<T>(&mut self) -> Result<(Buffer<T>, Map), Fault> {
         self.inputs_left = self.inputs_left.checked_sub(1).ok_or(Fault::Shape)?;
-        let Some((place, 4)) = Input::read_start(&mut self.body) else { return Err(Fault::Shape) };
-        let [batch, height, width, channels] = self.body.numbers().ok_or(Fault::Shape)?;
+        let (mut body, mut fields) = (self.body.varints(), [0; 6]);
+        for field in &mut fields {
+            *field = body.read().ok_or(Fault::Shape)?;
+        }
+        self.body = body.rest();
+        let [place, 4, batch, height, width, channels] = fields else { return Err(Fault::Shape) };
         let map = Map { batch, height, width, channels };
-        Ok((self.bounds.input(place, map.elements()?)?, map))
+        Ok((self.bounds.input(Place(place), map.elements()?)?, map))
     }
 
-    /// The next input as rows, with the length of its last axis. This too takes less stack.
+    /// The next input, which must have an axis.
+    #[inline(never)]
+    pub(crate) fn input_axes<T>(&mut self) -> Result<(Buffer<T>, Axes<'a>), Fault> {
+        self.input_axes_in_line()
+    }
+
+    /// The same without a call, for layers that may be so small that it shows.
     #[inline(always)]
-    pub(crate) fn input_rows<T>(&mut self) -> Result<(Buffer<T>, usize), Fault> {
+    pub(crate) fn input_axes_in_line<T>(&mut self) -> Result<(Buffer<T>, Axes<'a>), Fault> {
         self.inputs_left = self.inputs_left.checked_sub(1).ok_or(Fault::Shape)?;
-        let Some((place, rank @ 1..=MAX_RANK)) = Input::read_start(&mut self.body) else {
-            return Err(Fault::Shape);
-        };
-        let (mut elements, mut length) = (1_usize, 0);
+        let mut body = self.body.varints();
+        let place = body.read().ok_or(Fault::Shape)?;
+        let Some(rank @ 1..=MAX_RANK) = body.byte() else { return Err(Fault::Shape) };
+        let (mut axes, mut elements) = (Axes { lengths: body.clone().rest(), rank, last: 0 }, 1);
         for _ in 0..rank {
-            length = self.body.read::<u32>().ok_or(Fault::Shape)? as usize;
-            elements = checked_product(elements, length)
-                .filter(|&it| it <= MAX_ELEMENTS)
-                .ok_or(Fault::Shape)?;
+            axes.last = body.read().ok_or(Fault::Shape)?;
+            elements = checked_product(elements, axes.last).ok_or(Fault::Shape)?;
         }
-        Ok((self.bounds.input(place, elements)?, length))
+        if elements > MAX_ELEMENTS {
+            return Err(Fault::Shape);
+        }
+        self.body = body.rest();
+        Ok((self.bounds.input(Place(place), elements)?, axes))
     }
 
     /// All remaining inputs.
@@ -169,6 +206,29 @@ impl<'a> LayerReader<'a> {
         self.parameters().map(|field| (field, fields.rest()))
     }
 
+    /// The same for a field that is a number, or that holds only one.
+    #[inline(always)]
+    pub(crate) fn number<P, Rest>(
+        &mut self,
+        fields: Fields<(P, Rest)>,
+    ) -> Result<(usize, Fields<Rest>), Fault> {
+        let mut body = self.body.varints();
+        let number = body.read().filter(|_| self.inputs_left == 0).ok_or(Fault::Parameters)?;
+        self.body = body.rest();
+        Ok((number, fields.rest()))
+    }
+
+    /// The same for the quantisation of a layer with weights.
+    #[inline(always)]
+    pub(crate) fn quant<T: Number, Rest>(
+        &mut self,
+        fields: Fields<(T::Quant, Rest)>,
+    ) -> Result<(T::Quant, Fields<Rest>), Fault> {
+        let (quant, rest) = T::split_quant(self.body.rest()).ok_or(Fault::Parameters)?;
+        self.body = Reader::new(rest);
+        Ok((quant, fields.rest()))
+    }
+
     /// The output, of the shape that the operator's rule gives. It is never empty.
     pub(crate) fn output<T>(&mut self, shape: &Shape) -> Result<Buffer<T>, Fault> {
         self.output_of(shape.elements())
@@ -182,6 +242,12 @@ impl<'a> LayerReader<'a> {
     /// The same for the number of elements that an operator's rule has given.
     #[inline(never)]
     pub(crate) fn output_of<T>(&mut self, elements: usize) -> Result<Buffer<T>, Fault> {
+        self.output_in_line(elements)
+    }
+
+    /// The same without a call, for layers that may be so small that it shows.
+    #[inline(always)]
+    pub(crate) fn output_in_line<T>(&mut self, elements: usize) -> Result<Buffer<T>, Fault> {
         let place = Place::arena(self.footprint.output.start);
         let buffer = self.bounds.operand(place, elements, self.output_stride)?;
         self.footprint.output = buffer.bytes();
@@ -222,6 +288,18 @@ impl<'a> LayerReader<'a> {
     }
 }
 
+impl Axes<'_> {
+    /// The length of `axis`, and the product of those after it.
+    #[inline]
+    pub(crate) fn from(mut self, axis: usize) -> Option<(usize, usize)> {
+        if self.rank.checked_sub(axis)? == 1 {
+            return Some((self.last, 1));
+        }
+        let mut lengths = (0..self.rank).map_while(|_| self.lengths.read::<usize>());
+        Some((lengths.nth(axis)?, lengths.product()))
+    }
+}
+
 impl Inputs<'_> {
     pub(crate) fn iter<T>(mut self) -> impl Iterator<Item = Result<Operand<T>, Fault>> {
         (0..self.count).map(move |_| read_input(&mut self.body, &mut self.bounds))
@@ -239,19 +317,25 @@ impl Bounds<'_> {
         self.strides.read().unwrap_or(0)
     }
 
+    #[inline(always)]
     fn input<T>(&mut self, place: Place, elements: usize) -> Result<Buffer<T>, Fault> {
         let stride = self.next_stride();
         self.operand(place, elements, stride)
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn operand<T>(&self, place: Place, elements: usize, stride: isize) -> Result<Buffer<T>, Fault> {
         let limit = if place.is_constant() { self.constant_bytes } else { self.arena_bytes };
         if elements == 0 {
             return Err(Fault::Shape);
         }
+        // If the first and the last of a loop's buffers are within the limit, so are those between.
         let first = Buffer::new(place, elements, limit)?;
-        if stride == 0 { Ok(first) } else { first.moved(stride, self.repeat, limit) }
+        if stride == 0 {
+            return Ok(first);
+        }
+        let place = place.moved(stride, self.repeat, align_of::<T>()).ok_or(Fault::Buffer)?;
+        Buffer::new(place, elements, limit)
     }
 }
 

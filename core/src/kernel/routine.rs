@@ -35,6 +35,19 @@ pub(crate) trait Routine {
     }
 }
 
+/// For a loop that runs only a few times. The optimiser would copy every field that it reads of
+/// `value` to the stack beforehand, which takes longer than the loop gains.
+#[inline(always)]
+pub(crate) fn unhoisted<T>(value: &T) -> &T {
+    core::hint::black_box(value)
+}
+
+/// A value where it lies. `?` on the result itself would put a second copy on the stack.
+#[inline(always)]
+pub(crate) fn borrowed<T>(result: &Result<T, Fault>) -> Result<&T, Fault> {
+    result.as_ref().map_err(|fault| *fault)
+}
+
 /// Whether a kernel is only to check its layer, or to run it too.
 pub(crate) enum Job<'j, 'm> {
     Check,
@@ -45,9 +58,10 @@ impl Job<'_, '_> {
     #[inline(always)] // Only a kernel that can end early has code for it.
     pub(super) fn perform(
         &mut self,
-        routine: &impl Routine,
+        prepared: &Result<impl Routine, Fault>,
         layer: &mut LayerReader<'_>,
     ) -> Result<(), Fault> {
+        let routine = borrowed(prepared)?;
         let outcome = self.perform_units(routine, layer);
         if let Self::Run { memory, units_done, .. } = self
             && routine.ends_early(memory, **units_done)
@@ -61,6 +75,16 @@ impl Job<'_, '_> {
     fn perform_units(
         &mut self,
         routine: &dyn Routine,
+        layer: &mut LayerReader<'_>,
+    ) -> Result<(), Fault> {
+        self.perform_in_line(routine, layer)
+    }
+
+    /// For layers that may be so small that the calls would show.
+    #[inline(always)]
+    pub(super) fn perform_in_line(
+        &mut self,
+        routine: &(impl Routine + ?Sized),
         layer: &mut LayerReader<'_>,
     ) -> Result<(), Fault> {
         let Work { units, per_unit } = routine.work();

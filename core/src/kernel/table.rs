@@ -166,7 +166,7 @@ kernels! {
     /// Depthwise convolution in int8, with each channel's weights in threes.
     36 DEPTHWISE_TRIPLES_I8 = Depthwise<Depthwise3<'_>>,
         even 41 DEPTHWISE_TRIPLES_I8_EVEN = Depthwise<Depthwise3<'_, true>>;
-    /// Depthwise convolution in int8 along one axis, for the few rows of a streaming step.
+    /// Depthwise convolution in int8 for a few output pixels, as in a tiny map or a streaming step.
     109 DIRECT_DEPTHWISE_I8 = Direct<'_>, even 110 DIRECT_DEPTHWISE_I8_EVEN = Direct<'_, true>;
     /// [`DEPTHWISE_LANES_I8`] on weights of four bits.
     175 DEPTHWISE_LANES_I4 = Depthwise<Int4Lanes<'_>>;
@@ -198,6 +198,8 @@ kernels! {
     /// Add of equal shapes in int8.
     37 ADD_I8 = add::Add<false>,
         even 42 ADD_I8_EVEN = add::Add<true>;
+    /// Add in int8, broadcast.
+    63 ADD_BROADCAST_I8 = add::BroadcastAdd;
     /// Any function from bytes to bytes: every int8 activation, and most conversions of bytes.
     64 TABLE_8 = table::Table;
     /// Bytes to bytes, less a mean for each element.

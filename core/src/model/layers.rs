@@ -41,24 +41,26 @@ impl Model<'_> {
         core::iter::from_fn(move || {
             loop {
                 let start = cursor.record;
+                let mut reader = self.reader();
                 // Past the last call, there is no record to read.
-                let Some(call) = self.next_call(&mut cursor, &mut flow, None).ok()? else {
+                let Some((perform, steered)) =
+                    self.next_call(&mut cursor, &mut flow, None, &mut reader).ok()?
+                else {
                     continue;
                 };
-                let (perform, mut reader) = self.open_call(&call, &mut cursor).ok()?;
                 perform(&mut reader, &mut Job::Check).ok()?;
                 let mut footprint = reader.footprint().clone();
                 footprint.descriptor_bytes = cursor.record - start;
-                footprint.units = footprint.units.saturating_mul(call.times as usize);
-                if let Some(words) = call.data {
-                    let end = words * WORD + footprint.data_bytes;
+                if let Some(call) = &steered {
+                    footprint.units = footprint.units.saturating_mul(call.times as usize);
+                    let end = call.data * WORD + footprint.data_bytes;
                     footprint.data_bytes = if end > shared_end { footprint.data_bytes } else { 0 };
                     shared_end = shared_end.max(end);
                 }
                 return Some(Checked {
-                    layer: call.layer,
+                    layer: cursor.layer - 1,
                     footprint,
-                    is_steered: call.data.is_some(),
+                    is_steered: steered.is_some(),
                 });
             }
         })

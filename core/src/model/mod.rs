@@ -97,14 +97,10 @@ impl<'a> Model<'a> {
         // Borrowed, since every copy of it would lie on the stack under every kernel.
         let model = &Self::locate(image.section(SectionTag::MODEL)?, kernels);
         let model = model.as_ref().ok_or(MALFORMED)?;
-        let (mut cursor, mut flow) = Default::default();
+        let ((mut cursor, mut flow), layer) = (Default::default(), &mut model.reader());
         while !model.ends_at(&cursor) {
-            match &mut model.take_call(&mut cursor, &mut flow, None) {
-                Err(error) => return Err(*error),
-                Ok(None) => {}
-                Ok(Some((perform, layer))) => {
-                    perform(layer, &mut Job::Check).map_err(|fault| cursor.blame(fault))?;
-                }
+            if let Some(perform) = model.take_call(&mut cursor, &mut flow, None, layer)? {
+                perform(layer, &mut Job::Check).map_err(|fault| cursor.blame(fault))?;
             }
         }
         Ok(*model)
@@ -155,60 +151,65 @@ impl<'a> Model<'a> {
         cursor.record >= self.records.len()
     }
 
-    /// Moves past a record, and opens the call that it makes, if it makes one now.
+    #[inline(always)]
+    fn reader(&self) -> LayerReader<'a> {
+        LayerReader::new(self.arena_bytes, self.constants.len())
+    }
+
+    /// Moves past a record, and opens the call that it makes in `layer`, if it makes one now.
     #[inline(never)] // Its locals would lie under every kernel's.
     fn take_call(
         &self,
         cursor: &mut Cursor,
         flow: &mut Flow,
         memory: Option<&mut Memory<'_>>,
-    ) -> Result<Option<(Perform, LayerReader<'a>)>, Error> {
-        let Some(call) = self.next_call(cursor, flow, memory)? else { return Ok(None) };
-        self.open_call(&call, cursor).map(Some)
+        layer: &mut LayerReader<'a>,
+    ) -> Result<Option<Perform>, Error> {
+        Ok(self.next_call(cursor, flow, memory, layer)?.map(|(perform, _)| perform))
     }
 
+    /// The same, with the control record that has made the call, if any has.
     #[inline(always)]
     fn next_call(
         &self,
         cursor: &mut Cursor,
         flow: &mut Flow,
         memory: Option<&mut Memory<'_>>,
-    ) -> Result<Option<Call<'a>>, Error> {
-        let mut records = Reader::new(self.records.get(cursor.record..).unwrap_or_default());
-        let Record { kernel, body } = Record::read(&mut records).ok_or(MALFORMED)?;
+        layer: &mut LayerReader<'a>,
+    ) -> Result<Option<(Perform, Option<Call<'a>>)>, Error> {
+        let mut records = Reader::new(self.records.get(cursor.record..).ok_or(MALFORMED)?);
+        let mut record = Record::read(&mut records).ok_or(MALFORMED)?;
         cursor.record = self.records.len() - records.rest().len();
-        let (layer, strides) = (cursor.layer, Reader::new(&[]));
-        let mut call = Call { kernel, body, layer, data: None, strides, repeat: 0, times: 1 };
-        if kernel == KernelId::CONTROL {
-            let Code::Control(steer) = self.code(&call)? else { return Err(MALFORMED) };
+        let (mut steered, data);
+        if record.kernel == KernelId::CONTROL {
+            let Code::Control(steer) = self.code(record.kernel, cursor.layer)? else {
+                return Err(MALFORMED);
+            };
             let steering = Steering { cursor, flow, memory, arena_bytes: self.arena_bytes };
-            return Ok(steer(&mut call, steering).ok_or(MALFORMED)?.then_some(call));
+            steered = None;
+            steer(record.body, steering, &mut steered).ok_or(MALFORMED)?;
+            let Some(call) = &steered else { return Ok(None) };
+            layer.displace(call.strides, call.repeat);
+            (record, data) = (call.record, self.constants.get(call.data.saturating_mul(WORD)..));
+        } else if flow.is_in_loop() {
+            return Err(MALFORMED);
+        } else {
+            layer.displace(Reader::new(&[]), 0);
+            (steered, data) = (None, self.data.get(cursor.data..));
+            cursor.layer += 1;
         }
-        cursor.layer += 1;
-        if flow.is_in_loop() { Err(MALFORMED) } else { Ok(Some(call)) }
+        layer.open(record, data.ok_or(MALFORMED)?).ok_or(MALFORMED)?;
+        if steered.is_none() {
+            cursor.data += layer.footprint().data_bytes;
+        }
+        let Code::Layer(perform) = self.code(layer.footprint().kernel, cursor.layer - 1)? else {
+            return Err(MALFORMED);
+        };
+        Ok(Some((perform, steered)))
     }
 
     #[inline(always)]
-    fn open_call(
-        &self,
-        call: &Call<'a>,
-        cursor: &mut Cursor,
-    ) -> Result<(Perform, LayerReader<'a>), Error> {
-        let Code::Layer(perform) = self.code(call)? else { return Err(MALFORMED) };
-        let data = match call.data {
-            Some(words) => self.constants.get(words.saturating_mul(WORD)..),
-            None => self.data.get(cursor.data..),
-        };
-        let open = |data| LayerReader::open(call, data, self.arena_bytes, self.constants.len());
-        let layer = data.and_then(open).ok_or(MALFORMED)?;
-        if call.data.is_none() {
-            cursor.data += layer.footprint().data_bytes;
-        }
-        Ok((perform, layer))
-    }
-
-    #[inline(never)]
-    fn code(&self, &Call { kernel, layer, .. }: &Call<'_>) -> Result<Code, Error> {
+    fn code(&self, kernel: KernelId, layer: usize) -> Result<Code, Error> {
         match self.kernels.iter().find(|it| it.id() == kernel) {
             Some(found) => Ok(found.code()),
             None if kernel.is_known() => Err(Error::KernelAbsent { layer, kernel }),

@@ -111,8 +111,7 @@ impl<'r> Runner<'r> {
 
     /// Runs one inference, or the rest of the one under way.
     pub fn run(&mut self) -> Result<(), Error> {
-        while self.step(usize::MAX)? != Progress::Done {}
-        Ok(())
+        self.proceed(None, None).map(drop)
     }
 
     /// Does about `work` multiply-accumulates or element moves, and returns.
@@ -134,41 +133,51 @@ impl<'r> Runner<'r> {
 
     /// As [`step`](Self::step), and notes any call that it finishes.
     #[doc(hidden)]
-    #[inline(never)]
     pub fn advance(
         &mut self,
         work: usize,
         finished: Option<&mut Option<Finished>>,
     ) -> Result<Progress, Error> {
+        self.proceed(Some(work), finished)
+    }
+
+    /// Takes a step of some `work`, or without that goes on to the end.
+    #[inline(never)]
+    fn proceed(
+        &mut self,
+        work: Option<usize>,
+        mut finished: Option<&mut Option<Finished>>,
+    ) -> Result<Progress, Error> {
         let Self { model, memory, position: Bookmark { cursor, flow, units_done } } = self;
+        let layer = &mut model.reader();
         while !model.ends_at(cursor) {
-            let (start, mut next) = (cursor.record, *cursor);
-            // Borrowed from its `Result`: `?` would leave a second copy on the stack.
-            match &mut model.take_call(&mut next, flow, Some(memory)) {
-                Err(error) => return Err(*error),
-                Ok(None) => *cursor = next,
-                Ok(Some((perform, layer))) => {
-                    let job = &mut Job::Run { memory, units_done, work };
-                    perform(layer, job).map_err(|fault| next.blame(fault))?;
-                    let call = layer.footprint();
-                    if *units_done < call.units {
-                        return Ok(Progress::WithinLayer);
-                    }
-                    if let Some(finished) = finished {
-                        let &Footprint { kernel, ref output, units, work_per_unit, .. } = call;
-                        let (layer, output) = (next.layer - 1, output.clone());
-                        *finished = Some(Finished { layer, kernel, output, units, work_per_unit });
-                    }
-                    (*cursor, *units_done) = (next, 0);
-                    if model.ends_at(cursor) {
-                        break;
-                    }
-                    return Ok(Progress::LayerDone);
+            // Until the call is finished, it is taken again from here.
+            let start = *cursor;
+            let outcome = match model.take_call(cursor, flow, Some(memory), layer) {
+                Ok(Some(perform)) => {
+                    let job =
+                        &mut Job::Run { memory, units_done, work: work.unwrap_or(usize::MAX) };
+                    perform(layer, job).map_err(|fault| cursor.blame(fault))
                 }
+                // A loop whose calls are all idle must not hold the caller up.
+                Ok(None) if work.is_some() && cursor.record <= start.record => {
+                    return Ok(Progress::WithinLayer);
+                }
+                Ok(None) => continue,
+                Err(error) => Err(error),
+            };
+            let &Footprint { kernel, ref output, units, work_per_unit, .. } = layer.footprint();
+            if outcome.is_err() || *units_done < units {
+                *cursor = start;
+                return outcome.map(|()| Progress::WithinLayer);
             }
-            // A loop whose calls are all idle must not hold the caller up.
-            if cursor.record <= start {
-                return Ok(Progress::WithinLayer);
+            if let Some(finished) = &mut finished {
+                let (layer, output) = (cursor.layer - 1, output.clone());
+                **finished = Some(Finished { layer, kernel, output, units, work_per_unit });
+            }
+            *units_done = 0;
+            if work.is_some() && !model.ends_at(cursor) {
+                return Ok(Progress::LayerDone);
             }
         }
         self.position.restart();

@@ -36,7 +36,7 @@ impl<'a> Reader<'a> {
                 self.0 = rest;
                 Ok(low.into())
             }
-            _ => self.numbers().map(|[number]| number as u32).ok_or(Malformed),
+            _ => self.varint().map(|word| word as u32).ok_or(Malformed),
         }
     }
 

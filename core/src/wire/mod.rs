@@ -2,6 +2,8 @@
 
 mod decode;
 
+use core::slice;
+
 use serde::Deserialize;
 
 /// A position in a run of postcard values. Every method gives `None` for malformed bytes, and
@@ -23,32 +25,16 @@ impl<'a> Reader<'a> {
         T::deserialize(self).ok()
     }
 
-    /// Fills `numbers` with unsigned varints of up to 32 bits. A layer is decoded on every run, and
-    /// one call for several fields takes half the time of one for each.
-    #[inline(never)]
-    pub(crate) fn fill(&mut self, numbers: &mut [usize]) -> Option<()> {
-        let mut bytes = self.0.iter();
-        for number in numbers {
-            let mut byte = *bytes.next()?;
-            let (mut value, mut shift) = (u32::from(byte), 0);
-            while byte >= 0x80 {
-                (byte, shift) = (*bytes.next()?, shift + 7);
-                if shift == 28 && byte > 0x0F {
-                    return None;
-                }
-                // The 1 clears the flag of the byte before.
-                value ^= u32::from(byte ^ 1) << shift;
-            }
-            *number = value as usize;
-        }
-        self.0 = bytes.as_slice();
-        Some(())
+    /// Goes on through a run of varints. [`Varints::rest`] is where that ends.
+    #[inline(always)]
+    pub(crate) fn varints(self) -> Varints<'a> {
+        Varints(self.0.iter())
     }
 
-    #[inline(always)]
-    pub(crate) fn numbers<const N: usize>(&mut self) -> Option<[usize; N]> {
-        let mut numbers = [0; N];
-        self.fill(&mut numbers).map(|()| numbers)
+    #[inline(never)]
+    fn varint(&mut self) -> Option<usize> {
+        let mut varints = self.varints();
+        varints.read().inspect(|_| *self = varints.rest())
     }
 
     #[inline(always)]
@@ -71,5 +57,40 @@ impl<'a> Reader<'a> {
         mut self,
     ) -> impl Iterator<Item = T> + Clone + use<'a, T> {
         core::iter::from_fn(move || self.read())
+    }
+}
+
+/// Reads unsigned varints of up to 32 bits, in line. A layer is decoded on every run, and a call for
+/// each field would take three times as long.
+#[derive(Clone)]
+pub(crate) struct Varints<'a>(slice::Iter<'a, u8>);
+
+impl<'a> Varints<'a> {
+    #[inline(always)]
+    pub(crate) fn read(&mut self) -> Option<usize> {
+        let mut value = u32::from(*self.0.next()?);
+        // The flag of the last byte so far, which says that another follows.
+        let mut flag = 0x80;
+        while value & flag != 0 {
+            // The next byte starts in the flag's place, so 1 less clears it.
+            let more = u32::from(*self.0.next()?);
+            if flag == 1 << 28 && more > 0x0F {
+                return None;
+            }
+            value = value.wrapping_add(more.wrapping_sub(1).wrapping_mul(flag));
+            flag <<= 7;
+        }
+        Some(value as usize)
+    }
+
+    /// A number that must be below 128, and so is a byte. A larger one reads as 128 or more.
+    #[inline(always)]
+    pub(crate) fn byte(&mut self) -> Option<usize> {
+        self.0.next().map(|&byte| byte.into())
+    }
+
+    #[inline(always)]
+    pub(crate) fn rest(self) -> Reader<'a> {
+        Reader(self.0.as_slice())
     }
 }

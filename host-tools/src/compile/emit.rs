@@ -52,6 +52,7 @@ pub fn emit_with(
         }
     };
     drop(graph);
+    let plan = plan.spend_spare(&mut schedule);
     plan.expect_within(&schedule, MAX_ARENA_BYTES, "an arena can have")?;
     let mut sections = vec![
         (SectionTag::MODEL, pack::model_section(&schedule, &plan)?),

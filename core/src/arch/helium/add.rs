@@ -8,7 +8,6 @@ pub(crate) fn add<const EVEN: bool>(adder: Adder<EVEN>, firsts: &mut [i8], secon
     // SAFETY: The loop is predicated, so it touches just as many bytes as both slices have.
     unsafe {
         helium!(
-            "vdup.32 q2, {offset}",
             "vdup.32 q3, {min}",
             "vdup.32 q4, {max}",
             "vdup.32 q5, {first}",
@@ -19,10 +18,9 @@ pub(crate) fn add<const EVEN: bool>(adder: Adder<EVEN>, firsts: &mut [i8], secon
             "wlstp.32 lr, {count}, 3f",
             "2:",
             "vldrb.s32 q0, [r0]",
-            "vmul.i32 q0, q0, q5",
+            "vmlas.s32 q0, q5, {offset}",
             "vldrb.s32 q1, [r1], #4",
             "vmla.s32 q0, q1, {second}",
-            "vadd.i32 q0, q0, q2",
             ".if {even}",
             "vmov q1, q0",
             "vshl.s32 q1, {shift}",

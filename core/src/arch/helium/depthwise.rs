@@ -100,12 +100,53 @@ pub(crate) fn convolve<const EVEN: bool>(
         window_skip: windows.row_skip(),
         pixel_skip: pixels.row_skip(),
     };
+    let mut exponents = group.head.exponents.iter().take(group.channels);
+    let is_usual = !EVEN
+        && (taps.rows, taps.columns, taps.column_step, windows.column_step) == (3, 3, 8, 8)
+        && exponents.all(|exponent| (-LONGEST_SHIFT..0).contains(exponent));
+    let filter = if is_usual { filter_3_by_3 } else { filter::<EVEN> };
     // SAFETY: No count is 0. Each tap of each window, up to an even number, has eight cells and
     // eight weights. Each pixel has a byte for every channel.
-    unsafe {
-        filter::<EVEN>(&mut frame, group.head, cells.as_ptr(), target.as_mut_ptr(), group.channels)
-    };
+    unsafe { filter(&mut frame, group.head, cells.as_ptr(), target.as_mut_ptr(), group.channels) };
     Ok(())
+}
+
+/// Multiplying by one more than a power of two rounds ties away from zero. That is exact for every
+/// byte up to this shift.
+const LONGEST_SHIFT: i8 = 11;
+
+/// As [`filter`], for a window of 3 by 3 that moves by one column, and shifts up to
+/// [`LONGEST_SHIFT`].
+///
+/// # Safety
+///
+/// As [`convolve`] checks.
+#[inline(never)]
+unsafe fn filter_3_by_3(
+    frame: &mut Frame,
+    head: &LaneHead,
+    cells: *const i8,
+    target: *mut i8,
+    channels: usize,
+) {
+    // SAFETY: The caller vouches for the memory, and the registers that Rust reserves are restored.
+    unsafe {
+        helium!(
+            include_str!("depthwise_3_by_3.s"),
+            bounds = const offset_of!(Frame, bounds),
+            weights = const offset_of!(Frame, weights),
+            tap_skip = const offset_of!(Frame, tap_skip),
+            pixel_step = const offset_of!(Frame, pixel_step),
+            rows = const offset_of!(Frame, rows),
+            columns = const offset_of!(Frame, columns),
+            window_skip = const offset_of!(Frame, window_skip),
+            in("r0") frame,
+            inout("r1") head => _,
+            inout("r2") cells => _,
+            inout("r3") target => _,
+            inout("r12") channels => _,
+        );
+    }
 }
 
 /// Computes two neighbouring pixels at a time. The predicate masks the channels that are missing.

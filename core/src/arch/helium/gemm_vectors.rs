@@ -6,10 +6,8 @@ use crate::arch::args::GemmArgs;
 use crate::format::requantise::Multiplier;
 use crate::format::weights::{Size, VECTOR_LANES};
 
-/// The steps in the unrolled loop for `pixels` pixels.
-const fn unroll(pixels: usize) -> usize {
-    8 / pixels
-}
+/// The steps in the unrolled loop.
+const UNROLL: usize = 8;
 
 /// What the loop starts from, in the order of r1 to r11. It keeps the first eight on the stack.
 #[repr(C)]
@@ -81,13 +79,13 @@ unsafe fn run<const PIXELS: usize, const EVEN: bool>(frame: &Frame) {
             pixels = const PIXELS,
             even = const EVEN as u8,
             bits = const Multiplier::EVEN_BITS,
-            unroll = const unroll(PIXELS),
+            unroll = const UNROLL,
             step = const offset_of!(Frame, step),
             depth = const offset_of!(Frame, depth),
             output = const offset_of!(Frame, output),
             channels = const offset_of!(Frame, channels),
             inout("r0") frame => _,
-            inout("r12") (frame.depth / VECTOR_LANES).wrapping_neg() % unroll(PIXELS) => _,
+            inout("r12") (frame.depth / VECTOR_LANES).wrapping_neg() % UNROLL => _,
             out("r1") _, out("r2") _, out("r3") _,
         );
     }

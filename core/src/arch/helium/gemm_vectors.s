@@ -6,7 +6,7 @@
 @ is only one pixel, the next tile's.
 @
 @ r0, r2, r4, r6    the first sums      r1  their weights           q0, q1  inputs, then results
-@ r8, r10, r12, lr  the second sums     r3  their inputs            q2, q3  weights, tie bits
+@ r8, r10, r12, lr  the second sums     r3  their inputs            q2, q3  weights, tie bits or 2^31
 @ r7   the outputs                      r5  the second's inputs,    q4, q5  mantissas, exponents
 @ r9   where the loop is entered            or their weights        q6, q7  the outputs' bounds
 @ r11  where the shared pointer ends    sp  the frame's first eight words
@@ -53,6 +53,8 @@
     vmov.i32    q3, #{bits}
     vadd.i32    q5, q5, q3
     tie_bits    q3, q4, {bits}
+    .else
+    vshl.u32    q5, q3, q5      @ 2 to the exponent's power, with 31 bits of fraction.
     .endif
 .endm
 
@@ -60,12 +62,12 @@
 .macro requantise x
     .if {even}
     round_even  \x, q5, q4, q3, q2, r0, {bits}
+    vadd.i32    \x, \x, r2
     .else
     vqrdmulh.s32 \x, \x, q4
     vqdmlah.s32 \x, \x, r0      @ One less if negative, so that ties go away from zero.
-    vrshl.s32   \x, \x, q5
+    vqrdmlash.s32 \x, q5, r2
     .endif
-    vadd.i32    \x, \x, r2
     vmax.s32    \x, \x, q6
     vmin.s32    \x, \x, q7
 .endm
@@ -75,6 +77,7 @@
     push        {{r1-r8}}
     vdup.32     q6, r10
     vdup.32     q7, r11
+    vmov.i32    q3, #1 << 31
     mov         r1, r9
     mov.w       r0, #(4f - 3f) / {unroll}
     adr.w       r9, 3f
@@ -89,16 +92,16 @@
     adds        r5, #4
     subs        r6, #4
     strd        r5, r6, [sp, #{output}]
+    adds        r1, #16
     add         r11, r1, r2, lsl #2
-    add         r11, #16
     mov         r0, r11
     load_scales r0
     mov         r3, r4
     add         r5, r4, r2
 
     @ Two pixels.
-2:  ldm         r1, {{r0, r2, r4, r6}}
-    ldm         r1!, {{r8, r10, r12, lr}}
+2:  ldmdb       r1, {{r0, r2, r4, r6}}
+    ldmdb       r1, {{r8, r10, r12, lr}}
     multiply    r1
     ldm         sp, {{r0, r2, r4, r6, r8}}
     requantise  q0
@@ -109,7 +112,6 @@
     vstrbt.32   q1, [r0]
     add         r7, r0, r4
     sub         r1, r1, r6, lsl #2
-    subs        r1, #16
     mov         r3, r5
     add         r5, r6
     cmp         r3, r8

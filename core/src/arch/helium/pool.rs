@@ -1,25 +1,45 @@
 //! Int8 pooling with Helium.
 
-use crate::arch::args::SUM_BLOCK;
+use crate::arch::args::{SUM_BLOCK, Windows};
 use crate::arch::strided::Strided2d;
 use crate::format::requantise::OutputStage;
 
 /// The channels that the kernel's own loop should take at a time, of those that these leave.
 pub(crate) const TAIL_LANES: usize = 4;
 
-/// Does all channels, or none if the window is empty. Gives how many it did.
-#[inline(never)]
+/// Says whether it did them, which takes a cell.
 pub(crate) fn maxima(
     source: &[i8],
-    cells: &Strided2d,
+    windows: &Windows,
     bounds: OutputStage,
     target: &mut [i8],
-) -> usize {
-    if target.is_empty() || cells.room(source.len()) < target.len() {
-        return 0;
+) -> bool {
+    let &Windows { ref cells, count, step, channels } = windows;
+    if !windows.fit(1, source.len(), target.len()) {
+        return false;
     }
-    // SAFETY: There is a cell, and each has a byte of `source` for every byte of `target`. Loads and
-    // stores are predicated to those.
+    for pixel in 0..count {
+        // SAFETY: All windows were found to fit.
+        unsafe {
+            let target = target.as_mut_ptr().add(pixel * channels);
+            pixel_maxima(source.as_ptr().add(pixel * step), cells, bounds, target, channels);
+        }
+    }
+    true
+}
+
+/// # Safety
+///
+/// There must be a cell and a channel. Each cell and the target must have a byte for every channel.
+#[inline(never)]
+unsafe fn pixel_maxima(
+    source: *const i8,
+    cells: &Strided2d,
+    bounds: OutputStage,
+    target: *mut i8,
+    channels: usize,
+) {
+    // SAFETY: Loads and stores are predicated to the channels.
     unsafe {
         helium!(
             "vdup.8 q2, {cell}",
@@ -48,16 +68,15 @@ pub(crate) fn maxima(
             "bgt 2b",
             cell = inout(reg) i32::from(bounds.min) => _,
             left = inout(reg) i32::from(bounds.max) => _,
-            channels = inout(reg) target.len() => _,
-            target = inout(reg) target.as_mut_ptr() => _,
-            first = inout(reg) source.as_ptr() => _,
+            channels = inout(reg) channels => _,
+            target = inout(reg) target => _,
+            first = inout(reg) source => _,
             rows = in(reg) cells.rows,
             columns = in(reg) cells.columns,
             column_step = in(reg) cells.column_step,
             row_skip = in(reg) cells.row_skip(),
         );
     }
-    target.len()
 }
 
 /// Does a whole block of channels if `source` has them, or none. Gives how many it did.

@@ -1,15 +1,29 @@
-//! Int8 depthwise convolution of four channels, with no copy of the input.
+//! Int8 depthwise convolution of one pixel, with no copy of the input.
 
-/// Each channel's sum over taps that lie `step` apart. `None` if there are none, or too few inputs.
+use crate::arch::args::DirectTaps;
+use crate::arch::strided::{Strided2d, chunk, each_lane};
+
+/// The sums of some groups of channels. `None` if there are too few inputs or weights.
 #[inline(never)] // Inlined, its accumulators would spill.
-pub(crate) fn sums(mut input: &[i8], step: usize, weights: &[[i8; 4]]) -> Option<[i32; 4]> {
-    weights.first()?;
-    let mut sums = [0_i32; 4];
-    for tap in weights {
-        for ((sum, &x), &weight) in sums.iter_mut().zip(input.first_chunk::<4>()?).zip(tap) {
-            *sum = sum.wrapping_add(i32::from(x) * i32::from(weight));
-        }
-        input = input.get(step..).unwrap_or_default();
+pub(crate) fn sums(
+    input: &[i8],
+    weights: &[[i8; 4]],
+    taps: &DirectTaps,
+    sums: &mut [[i32; 4]],
+) -> Option<()> {
+    let places = Strided2d { row_step: taps.width, column_step: 1, ..taps.inputs };
+    for (group, sums) in sums.iter_mut().enumerate() {
+        let mut totals = [0_i32; 4];
+        let add = |cell: usize, place: usize| {
+            let (inputs, weights) = (chunk::<4, _>(input, cell)?, weights.get(place)?);
+            each_lane::<4>(|lane| {
+                let (total, x) = (totals.get_mut(lane)?, i32::from(*inputs.get(lane)?));
+                *total = total.wrapping_add((x - taps.zero_point) * i32::from(*weights.get(lane)?));
+                Some(())
+            })
+        };
+        taps.inputs.visit_with(4 * group, &places, group * taps.filter, add).ok()?;
+        *sums = totals;
     }
-    Some(sums)
+    Some(())
 }

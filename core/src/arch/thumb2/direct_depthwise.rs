@@ -1,37 +1,31 @@
-//! Int8 depthwise convolution of four channels, with no copy of the input.
+//! Int8 depthwise convolution of one pixel, with no copy of the input.
 
-/// Each channel's sum over taps that lie `step` apart. `None` if there are none, or too few inputs.
+use crate::arch::args::DirectTaps;
+
+/// As the portable `sums`, but there must be a tap and a group.
 #[inline(never)] // The compiler cannot tell how long the loop is, so no branch may have to span it.
-pub(crate) fn sums(input: &[i8], step: usize, weights: &[[i8; 4]]) -> Option<[i32; 4]> {
-    input.get(super::last(weights.len(), step)?..)?.first_chunk::<4>()?;
-    let [mut first, mut second, mut third, mut fourth] = [0; 4];
-    // SAFETY: it reads the weights, and four inputs for each tap. Word loads need no alignment.
+pub(crate) fn sums(
+    input: &[i8],
+    weights: &[[i8; 4]],
+    taps: &DirectTaps,
+    sums: &mut [[i32; 4]],
+) -> Option<()> {
+    if !taps.fit(sums.len(), input.len(), weights.len()) {
+        return None;
+    }
+    // SAFETY: Each tap of each group has four inputs and four weights, and each group its sums. Word
+    // loads need no alignment. The stack, r6 and r7 are put back.
     unsafe {
         core::arch::asm!(
-            "2: ldr {x}, [{input}]",
-            "ldr {w}, [{weights}], #4",
-            "add {input}, {step}",
-            "sxtb16 {even_x}, {x}",
-            "sxtb16 {even_w}, {w}",
-            "smlabb {first}, {even_x}, {even_w}, {first}",
-            "smlatt {third}, {even_x}, {even_w}, {third}",
-            "sxtb16 {x}, {x}, ror #8",
-            "sxtb16 {w}, {w}, ror #8",
-            "smlabb {second}, {x}, {w}, {second}",
-            "smlatt {fourth}, {x}, {w}, {fourth}",
-            "cmp {weights}, {end}",
-            "bne 2b",
-            input = inout(reg) input.as_ptr() => _,
-            weights = inout(reg) weights.as_ptr() => _,
-            step = in(reg) step,
-            end = in(reg) weights.as_ptr_range().end,
-            first = inout(reg) first,
-            second = inout(reg) second,
-            third = inout(reg) third,
-            fourth = inout(reg) fourth,
-            x = out(reg) _, w = out(reg) _, even_x = out(reg) _, even_w = out(reg) _,
-            options(nostack, readonly),
+            include_str!("direct_depthwise.s"),
+            inout("r0") input.as_ptr() => _,
+            inout("r1") weights.as_ptr() => _,
+            inout("r2") sums.as_mut_ptr() => _,
+            inout("r3") sums.len() => _,
+            inout("r12") taps => _,
+            out("r4") _, out("r5") _, out("r8") _, out("r9") _, out("r10") _, out("r11") _,
+            out("lr") _,
         );
     }
-    Some([first, second, third, fourth])
+    Some(())
 }

@@ -4,14 +4,6 @@
 @ step of a loop gets `!` for `advance`, and moves them on. Loads stay together, where they take one
 @ cycle each.
 
-@ Stores the bytes of `word` as two pairs of halfwords, `at` bytes after `to`.
-.macro widen_word word, spare, to, at
-    sxtb16  \spare, \word
-    sxtb16  \word, \word, ror #8
-    str     \spare, [\to, #\at]
-    str     \word, [\to, #\at + 8]
-.endm
-
 @ Two inputs of a wide panel, for four channels of two pixels.
 @ r2, r3: the pixels' inputs.  r4, r5: weights.  r6-r9 and r10-r12, lr: the pixels' sums.
 .macro pair_step paired, index, advance

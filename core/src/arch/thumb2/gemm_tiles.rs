@@ -21,11 +21,13 @@ struct Frame {
     output: *mut i8,
     /// Where the last tile's go.
     last: *mut i8,
+    /// Where the last weights of tile -1 would be, so that `hop` leads to the first tile.
+    filters: *const u8,
+
+    // Only the loop for two pixels has the rest.
     /// From the first tile's outputs to the last one's.
     span: usize,
     step: usize,
-    /// Where the last weights of tile -1 would be, so that `hop` leads to the first tile.
-    filters: *const u8,
     /// Pixels still to do.
     left: usize,
     /// Of the pixels that are done together.
@@ -37,7 +39,7 @@ const fn unroll(pixels: usize) -> usize {
     if cfg!(dsp) { 8 * pixels } else { 4 * pixels }
 }
 
-/// Multiplies `PIXELS` patches at a time: two from a wide panel, or one of bytes.
+/// Multiplies `PIXELS` patches at a time: two from a wide panel, or the only one, of bytes.
 pub(crate) fn gemm<const PIXELS: usize, const PAIRED: bool, const SCALING: u8>(
     args: &GemmArgs<'_, i8>,
     output: &mut [i8],
@@ -46,7 +48,7 @@ pub(crate) fn gemm<const PIXELS: usize, const PAIRED: bool, const SCALING: u8>(
         #[cfg(not(dsp))]
         (2, false) => super::merged_tiles::gemm::<SCALING>(args, output)?,
         #[cfg(not(dsp))]
-        (1, _) if args.pixels == 1 => {
+        (1, _) => {
             let done = super::twin_tiles::gemv::<PAIRED, SCALING>(args, output);
             let size = Size { channels: args.size.channels - done, ..args.size };
             if size.channels > 0 {
@@ -69,9 +71,10 @@ fn saturated<const PIXELS: usize, const PAIRED: bool, const SCALING: u8>(
     output: &mut [i8],
 ) -> Option<()> {
     let &GemmArgs { filters, size: Size { channels, depth }, patches, pixels, step, .. } = args;
-    let patch_bytes = PIXELS * PIXELS * depth;
+    let (patch_bytes, pixels) = (PIXELS * PIXELS * depth, if PIXELS == 1 { 1 } else { pixels });
     let span = channels.checked_sub(TILE)?;
-    let fits = depth > 0
+    let fits = pixels == args.pixels
+        && depth > 0
         && depth.is_multiple_of(4)
         && args.size.tile_words() <= filters.len()
         && pixels.div_ceil(PIXELS).checked_mul(patch_bytes)? <= patches.len()
@@ -90,7 +93,7 @@ fn saturated<const PIXELS: usize, const PAIRED: bool, const SCALING: u8>(
         hop: (biases + scales).wrapping_sub(entry * step_weights),
         entry,
         end: patches.as_ptr().wrapping_add(patch_bytes - 4),
-        output: core::ptr::null_mut(),
+        output: output.as_mut_ptr(),
         last: output.as_mut_ptr().wrapping_add(span),
         span,
         step,
@@ -132,7 +135,7 @@ unsafe fn run<const PIXELS: usize, const PAIRED: bool, const SCALING: u8>(frame:
             shifted = const (SCALING == SHIFT) as u32,
             unroll = const unroll(PIXELS),
             scales_bytes = const size_of::<TileScales>(),
-            frame_bytes = const size_of::<Frame>(),
+            frame_bytes = const if PIXELS == 2 { size_of::<Frame>() } else { offset_of!(Frame, filters) },
             patches = const offset_of!(Frame, patches),
             hop = const offset_of!(Frame, hop),
             entry = const offset_of!(Frame, entry),

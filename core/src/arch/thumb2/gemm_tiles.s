@@ -5,7 +5,7 @@
 @ r2-r5    operands                                sp           a copy of the frame
 @
 @ That is every register. So the loop over the depth has no counter: it is unrolled, entered in the
-@ middle, and left at an address that the frame gives.
+@ middle, and left at an address that the frame gives. With one pixel, lr holds that address.
 
 @ Does `operation` to a channel of each pixel.
 .macro each operation, first, second, operands:vararg
@@ -35,11 +35,11 @@
 .endm
 
 @ Loads r2-r5 from the filters.
-.macro load_four instruction, at, size
-    \instruction r2, [r1, #\at]
-    \instruction r3, [r1, #\at + \size]
-    \instruction r4, [r1, #\at + 2 * \size]
-    \instruction r5, [r1, #\at + 3 * \size]
+.macro load_four at
+    ldr     r2, [r1, #\at]
+    ldr     r3, [r1, #\at + 4]
+    ldr     r4, [r1, #\at + 8]
+    ldr     r5, [r1, #\at + 12]
 .endm
 
 @ Paired, leaves 256 times the odd channel's sum in `both`. A signed tile then doubles and biases
@@ -73,14 +73,25 @@
 .endm
 
     push    {{r6, r7}}
+    .if {pixels} == 2
     ldm     r0, {{r0-r10}}
+    .else
+    ldm     r0, {{r0-r6}}
+    .endif
     adr     r11, 2f
     adr     r12, 3f
     sub     r12, r11
     mla     r2, r2, r12, r11            @ From a number of steps to an address.
+    .if {pixels} == 2
     push    {{r0-r10}}
     ldr     r2, [sp, #{left}]
     b       7f
+    .else
+    push    {{r0-r5}}
+    mov     r1, r6
+    mov     lr, r3
+    b       6f
+    .endif
 
     .balign 4                           @ `adr` is only right in code that is aligned as assembled.
 2:  step 0
@@ -90,8 +101,12 @@
     .set .Lindex, .Lindex + 1
     .endr
     step .Lindex, !
+    .if {pixels} == 2
     ldr     r2, [sp, #{end}]
     cmp     r0, r2
+    .else
+    cmp     r0, lr
+    .endif
     bne     2b
 
     @ r1 is at the tile's last weights.
@@ -99,7 +114,7 @@
     .set .Lscales, 4
     .else
     .set .Lscales, 20
-    load_four ldr, 4, 4
+    load_four 4
     .endif
     separate r6, r7, r2, r3
     separate r8, r9, r4, r5
@@ -107,42 +122,44 @@
     separate r10, r11, r2, r3
     separate r12, lr, r4, r5
     .endif
-    load_four ldr, .Lscales, 4
+    load_four .Lscales
     each scale, r6, r10, r2, r3
     each scale, r7, r11, r4, r5
-    load_four ldr, (.Lscales + 16), 4
+    load_four (.Lscales + 16)
     each scale, r8, r12, r2, r3
     each scale, r9, lr, r4, r5
-    load_four ldrb, (.Lscales + 32), 1
+    ldr     r2, [r1, #.Lscales + 32]
     ldr     r0, [sp, #{output}]
-    each narrow, r6, r10, r2
-    each narrow, r7, r11, r3
-    each narrow, r8, r12, r4
-    each narrow, r9, lr, r5
-
-    @ The second pixel goes first, so that the first overwrites it if it is not a real one.
     ldr     r3, [sp, #{last}]
     .if {pixels} == 2
-    ldr     r2, [sp, #{step}]
-    add     r2, r0
-    adds    r0, #4
-    strb    r10, [r2]
-    strb    r11, [r2, #1]
-    strb    r12, [r2, #2]
-    strb    lr, [r2, #3]
-    .else
-    adds    r0, #4
+    ldr     r4, [sp, #{step}]
+    add     r4, r0
     .endif
+    each narrow, r6, r10, r2            @ A shift heeds only its register's lowest byte.
+    lsrs    r2, #8
+    each narrow, r7, r11, r2
+    lsrs    r2, #8
+    each narrow, r8, r12, r2
+    lsrs    r2, #8
+    each narrow, r9, lr, r2
+
+    @ The second pixel goes first, so that the first overwrites it if it is not a real one.
+    .if {pixels} == 2
+    strb    r10, [r4]
+    strb    r11, [r4, #1]
+    strb    r12, [r4, #2]
+    strb    lr, [r4, #3]
+    .endif
+    strb    r7, [r0, #1]
+    strb    r8, [r0, #2]
+    strb    r9, [r0, #3]
+    strb    r6, [r0], #4
     cmp     r0, r3
-    strb    r6, [r0, #-4]
-    strb    r7, [r0, #-3]
-    strb    r8, [r0, #-2]
-    strb    r9, [r0, #-1]
     bhi     5f
 
 4:  @ The next tile, whose output is at r0.
     str     r0, [sp, #{output}]
-    ldr     r0, [sp, #{patches}]
+6:  ldr     r0, [sp, #{patches}]
     ldr     r2, [sp, #{hop}]
     ldr     r3, [sp, #{entry}]
     each start, r6, r10, 0
@@ -158,16 +175,17 @@
     cmp     r2, r3
     bne     4b
 
+    .if {pixels} == 2
     @ The next pixels.
     ldr     r2, [sp, #{left}]
     ldr     r4, [sp, #{step}]
     ldr     r5, [sp, #{patch_bytes}]
     ldr     r6, [sp, #{patches}]
     ldr     r7, [sp, #{end}]
-    add     r3, r3, r4, lsl #{pixels} - 1
+    add     r3, r3, r4, lsl #1
     add     r6, r5
     add     r7, r5
-    subs    r2, #{pixels}
+    subs    r2, #2
     str     r2, [sp, #{left}]
     str     r3, [sp, #{last}]
     str     r6, [sp, #{patches}]
@@ -181,6 +199,7 @@
     bne     4b
     str     r2, [sp, #{step}]           @ A lone pixel's partner is stored in its place.
     b       4b
+    .endif
 
 8:  add     sp, #{frame_bytes}
     pop     {{r6, r7}}

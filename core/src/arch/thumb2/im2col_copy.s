@@ -1,36 +1,52 @@
-@ Copies some runs of `length` bytes. A run's pieces may overlap.
+@ Copies a block. A run's pieces may overlap.
+@
+@ r9  runs left    lr  a place in the run    r2, r3, r11  values
 
-    subs    {length}, #4
+    open_block 0
+    order_block {size}
+    subs    r6, #4
     bmi     5f
 
     @ The first word, and then the rest from the end backwards.
-2:  ldr     {a}, [{from}]
-    ldr     {b}, [{from}, {length}]
-    subs    {at}, {length}, #4
-    str     {a}, [{to}]
-    str     {b}, [{to}, {length}]
-    ble     4f
-3:  ldr     {a}, [{from}, {at}]
-    str     {a}, [{to}, {at}]
-    subs    {at}, #4
-    bgt     3b
-4:  add     {from}, {from_step}
-    add     {to}, {to_step}
-    subs    {runs}, #1
+2:  mov     r9, r5
+3:  ldr     r2, [r0]
+    ldr     r3, [r0, r6]
+    str     r3, [r1, r6]
+    str     r2, [r1]
+    subs    lr, r6, #4
+    ble     6f
+4:  ldr     r2, [r0, lr]
+    str     r2, [r1, lr]
+    subs    lr, #4
+    bgt     4b
+6:  add     r0, r8
+    add     r1, r12
+    subs    r9, #1
+    bne     3b
+    add     r0, r7
+    add     r1, r10
+    subs    r4, #1
     bne     2b
     b       7f
 
     @ Up to three bytes: the first, the middle and the last.
-5:  add     {length}, #3
-    lsr     {at}, {length}, #1
-6:  ldrb    {a}, [{from}]
-    ldrb    {b}, [{from}, {at}]
-    ldrb    {c}, [{from}, {length}]
-    strb    {b}, [{to}, {at}]
-    strb    {c}, [{to}, {length}]
-    strb    {a}, [{to}]
-    add     {from}, {from_step}
-    add     {to}, {to_step}
-    subs    {runs}, #1
-    bne     6b
-7:
+5:  adds    r6, #3
+    lsr     lr, r6, #1
+2:  mov     r9, r5
+3:  ldrb    r2, [r0]
+    ldrb    r3, [r0, r6]
+    ldrb    r11, [r0, lr]
+    strb    r3, [r1, r6]
+    strb    r2, [r1]
+    strb    r11, [r1, lr]
+    add     r0, r8
+    add     r1, r12
+    subs    r9, #1
+    bne     3b
+    add     r0, r7
+    add     r1, r10
+    subs    r4, #1
+    bne     2b
+7:  close_block
+
+.purgem close_block

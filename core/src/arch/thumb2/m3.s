@@ -1,12 +1,5 @@
 @ The macros of dsp.s, with the same registers, for cores without the DSP extension.
 
-@ The steps here read only the low byte of each halfword, so the high ones may hold anything.
-.macro widen_word word, spare, to, at
-    lsr     \spare, \word, #8
-    str     \word, [\to, #\at]
-    str     \spare, [\to, #\at + 8]
-.endm
-
 @ Loads the weights of an even and an odd channel from the halfword `at` bytes after r1.
 .macro load_weights paired, even, odd, at
     ldrsb   \even, [r1, #\at]

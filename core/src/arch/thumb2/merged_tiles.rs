@@ -60,28 +60,31 @@ pub(crate) fn widen(block: &Im2colBlock, source: &[i8], panel: &mut [i8]) -> Opt
     let (mut from, mut left) = (source.as_ptr(), block.pixels);
     if block.patch % 2 == 1 {
         // SAFETY: the pixel's runs are in the source, and its pair's words in the panel.
-        unsafe { merge::<true>(block, to, from, to) };
+        unsafe { merge::<true, false>(block, to, from, to) };
         (from, to, left) =
             (from.wrapping_add(block.pixel_step), to.wrapping_add(pair_bytes), left - 1);
     }
-    while left > 0 {
-        // A pixel whose partner comes in a later block is paired with itself until then.
-        let second = if left > 1 { from.wrapping_add(block.pixel_step) } else { from };
+    for _ in 0..left / 2 {
+        let second = from.wrapping_add(block.pixel_step);
         // SAFETY: as above, for both pixels.
-        unsafe { merge::<false>(block, from, second, to) };
+        unsafe { merge::<false, false>(block, from, second, to) };
         (from, to) = (second.wrapping_add(block.pixel_step), to.wrapping_add(pair_bytes));
-        left = left.saturating_sub(2);
+    }
+    if left % 2 == 1 {
+        // SAFETY: as above.
+        unsafe { merge::<false, true>(block, from, from, to) };
     }
     Some(())
 }
 
-/// Merges the runs of two pixels. If `PLACED`, the first is in the panel already, at `to`.
+/// Merges the runs of two pixels. If `PLACED`, the first is in the panel already, at `to`. If `ALONE`,
+/// the second comes in a later block.
 ///
 /// # Safety
 ///
 /// Each pointer must have all of the block's runs for one pixel, and `to` must be aligned.
-#[inline(always)]
-unsafe fn merge<const PLACED: bool>(
+#[inline(never)] // The compiler cannot tell how long the loop is, so no branch may have to span it.
+unsafe fn merge<const PLACED: bool, const ALONE: bool>(
     block: &Im2colBlock,
     first: *const i8,
     second: *const i8,
@@ -92,6 +95,7 @@ unsafe fn merge<const PLACED: bool>(
         asm!(
             include_str!("merged_panel.s"),
             placed = const PLACED as u32,
+            alone = const ALONE as u32,
             first = inout(reg) first => _,
             second = inout(reg) second => _,
             to = inout(reg) to => _,
@@ -99,7 +103,9 @@ unsafe fn merge<const PLACED: bool>(
             length = in(reg) block.length,
             from_gap = in(reg) block.row_step.wrapping_sub(block.length),
             to_gap = in(reg) block.pitch.wrapping_sub(block.length).wrapping_mul(4),
-            count = out(reg) _, a = out(reg) _, b = out(reg) _, spare = out(reg) _,
+            count = out(reg) _,
+            spare = out(reg) _,
+            out("r2") _, out("r3") _, out("r4") _, out("r5") _,
             options(nostack),
         );
     }

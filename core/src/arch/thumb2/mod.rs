@@ -18,7 +18,7 @@ macro_rules! with_arithmetic {
         core::arch::asm!(
             include_str!($arithmetic),
             include_str!($file),
-            ".irp name, widen_word, pair_step, single_step, scale_down, scale_rounded",
+            ".irp name, pair_step, single_step, scale_down, scale_rounded",
             ".purgem \\name",
             ".endr",
             concat!(".purgem ", $own),
@@ -27,6 +27,7 @@ macro_rules! with_arithmetic {
     };
 }
 
+pub(crate) mod add;
 pub(crate) mod depthwise3;
 #[cfg(dsp)]
 pub(crate) mod depthwise_int16;
@@ -54,6 +55,7 @@ pub(crate) mod merged_tiles;
 pub(crate) mod pool;
 #[cfg(dsp)]
 pub(crate) mod pool_int16;
+pub(crate) mod pool_sums;
 #[cfg(dsp)]
 pub(crate) mod projection;
 #[cfg(not(dsp))]

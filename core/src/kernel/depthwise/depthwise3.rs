@@ -60,7 +60,7 @@ impl<'a, const EVEN: bool> Filters<'a> for Depthwise3<'a, EVEN> {
             weights: layer.data(tiling.outputs.saturating_mul(triples))?,
             strips,
             triples,
-            quant: layer.field(quant)?.0,
+            quant: layer.quant::<i8, _>(quant)?.0,
         })
     }
 

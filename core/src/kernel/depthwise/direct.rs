@@ -1,62 +1,147 @@
-//! Int8 depthwise convolution along one axis, straight from its input.
+//! Int8 depthwise convolution straight from its input, with only the taps that are inside it.
 //!
-//! A step of a streaming model has one output row or a few. Copying tiles would then cost more than
-//! filtering them.
+//! A tiny map has few output pixels, and so has a step of a streaming model. Copying tiles would then
+//! cost more than filtering them.
 
 use core::ops::Range;
 
-use crate::arch::direct_depthwise::sums;
-use crate::format::Fault;
-use crate::format::depthwise::{Channel, DirectParams};
-use crate::format::requantise::Multiplier;
-use crate::kernel::{Buffer, LayerReader, Memory, Routine, Work};
+use zerocopy::FromBytes;
 
-/// A unit of its work is a group of four channels of one output row.
+use crate::arch::args::DirectTaps;
+use crate::arch::direct_depthwise::sums;
+use crate::arch::strided::Strided2d;
+use crate::arithmetic::{quotient, saturating_product};
+use crate::format::Fault;
+use crate::format::depthwise::{Channel, DirectParams, InnerTaps};
+use crate::format::requantise::{Multiplier, OutputStage, QuantParams};
+use crate::kernel::{Buffer, LayerReader, Memory, Routine, Work, unhoisted};
+
+/// The most groups whose sums are held at once.
+const BLOCK: usize = 8;
+
+/// A unit of its work is a group of four channels of one output pixel.
 pub(crate) struct Direct<'a, const EVEN: bool = false> {
     input: Buffer<i8>,
     output: Buffer<i8>,
-    params: DirectParams,
+    taps: usize,
+    width: usize,
+    row_step: usize,
+    column_step: usize,
+    quant: QuantParams,
+    pixels: &'a [InnerTaps],
     channels: &'a [[Channel; 4]],
     /// For each group, tap by tap.
     weights: &'a [[i8; 4]],
 }
 
 impl<'a, const EVEN: bool> Direct<'a, EVEN> {
+    #[inline(never)] // Keeps its locals off the stack while the layer runs.
     pub(crate) fn prepare(layer: &mut LayerReader<'a>) -> Result<Self, Fault> {
-        let input = layer.input()?.buffer;
-        let params @ DirectParams { groups, rows, taps, .. } = layer.parameters()?;
-        let count = |each: usize| groups.checked_mul(each).ok_or(Fault::Parameters);
-        let output = layer.output_of(count(rows.saturating_mul(4))?)?;
+        let (input, _) = layer.input_axes()?;
+        let DirectParams { groups, taps, width, row_step, column_step, quant, pixels } =
+            layer.parameters()?;
+        let pixels = <[InnerTaps]>::ref_from_bytes(pixels).map_err(|_| Fault::Parameters)?;
+        let channels = layer.data(groups)?;
+        let weights = layer.data(saturating_product(groups, taps))?;
+        let output = layer.output_of(saturating_product(4 * groups, pixels.len()))?;
         input.expect_apart(output)?;
-        input.part(0, params.reach().ok_or(Fault::Parameters)?)?;
-        let (channels, weights) = (layer.data(groups)?, layer.data(count(taps)?)?);
-        Ok(Self { input, output, params, channels, weights })
+        let this = Self {
+            input,
+            output,
+            taps,
+            width,
+            row_step,
+            column_step,
+            quant,
+            pixels,
+            channels,
+            weights,
+        };
+        if pixels.iter().all(|pixel| this.has(pixel) == Some(true)) {
+            Ok(this)
+        } else {
+            Err(Fault::Parameters)
+        }
     }
 
-    fn group(&self, input: &[i8], unit: usize, output: &mut [i8; 4]) -> Option<()> {
-        let DirectParams { groups, taps, tap_step, row_step, stage, .. } = self.params;
-        let (row, group) = (unit.checked_div(groups)?, unit.checked_rem(groups)?);
-        let channels = self.channels.get(group)?;
-        let weights = self.weights.get(group * taps..)?.get(..taps)?;
-        let sums = sums(input.get(row * row_step + 4 * group..)?, tap_step, weights)?;
+    /// Whether there is a tap, and all are in the input and in the window.
+    fn has(&self, &InnerTaps { input, first, rows, columns }: &InnerTaps) -> Option<bool> {
+        let [down, across] = [rows.checked_sub(1)?.into(), columns.checked_sub(1)?.into()];
+        let last = |first: usize, row_step, column_step| {
+            let row = first.saturating_add(saturating_product(down, row_step));
+            row.saturating_add(saturating_product(across, column_step))
+        };
+        let room = self.input.len().checked_sub(4 * self.channels.len())?;
+        Some(
+            last(input as usize, self.row_step, self.column_step) <= room
+                && last(first.into(), self.width, 1) < self.taps,
+        )
+    }
+
+    /// Computes the unit `first` and some that follow, of which `output` has the rest. Gives how many.
+    #[inline(always)]
+    fn block(
+        &self,
+        input: &[i8],
+        first: usize,
+        output: &mut [[i8; 4]],
+        room: &mut [[i32; 4]; BLOCK],
+    ) -> Option<usize> {
+        let pixel = quotient(first, self.channels.len());
+        let group = first - pixel * self.channels.len();
+        let (inner, channels) = (self.pixels.get(pixel)?, self.channels.get(group..)?);
+        let Self { row_step, column_step, width, .. } = *self;
+        let inputs = Strided2d {
+            rows: inner.rows.into(),
+            columns: inner.columns.into(),
+            row_step,
+            column_step,
+        };
+        let taps = DirectTaps {
+            inputs,
+            width,
+            filter: self.taps,
+            zero_point: self.quant.input_zero_point.into(),
+        };
+        let block = room.get_mut(..BLOCK.min(channels.len()).min(output.len()))?;
+        let input = input.get(inner.input as usize + 4 * group..)?;
+        sums(
+            input,
+            self.weights.get(group * self.taps + usize::from(inner.first)..)?,
+            &taps,
+            block,
+        )?;
+        Self::requantise(
+            block.as_flattened(),
+            channels.as_flattened(),
+            self.quant.output,
+            output.as_flattened_mut(),
+        );
+        Some(block.len())
+    }
+
+    #[inline(never)] // On its own, the loop keeps everything in registers.
+    fn requantise(sums: &[i32], channels: &[Channel], stage: OutputStage, output: &mut [i8]) {
         for ((output, sum), channel) in output.iter_mut().zip(sums).zip(channels) {
             let multiplier =
                 Multiplier { mantissa: channel.mantissa, exponent: channel.exponent as i8 };
             *output = stage.apply(multiplier.round::<EVEN>(sum.wrapping_add(channel.bias)));
         }
-        Some(())
     }
 }
 
 impl<const EVEN: bool> Routine for Direct<'_, EVEN> {
     fn work(&self) -> Work {
-        Work { units: self.output.len() / 4, per_unit: 4 * self.params.taps }
+        Work { units: self.output.len() / 4, per_unit: 4 * self.taps }
     }
 
-    fn run(&self, memory: &mut Memory<'_>, units: Range<usize>) -> Result<(), Fault> {
+    fn run(&self, memory: &mut Memory<'_>, mut units: Range<usize>) -> Result<(), Fault> {
         let (input, output) = memory.split(self.input, self.output)?;
-        let groups = output.as_chunks_mut().0.get_mut(units.clone()).ok_or(Fault::Buffer)?;
-        let mut work = units.zip(groups);
-        work.try_for_each(|(unit, output)| self.group(input, unit, output)).ok_or(Fault::Buffer)
+        let room = &mut [[0; 4]; BLOCK];
+        while let Some(output @ [_, ..]) = output.as_chunks_mut().0.get_mut(units.clone()) {
+            units.start +=
+                unhoisted(self).block(input, units.start, output, room).ok_or(Fault::Buffer)?;
+        }
+        Ok(())
     }
 }

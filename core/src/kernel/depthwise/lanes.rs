@@ -68,7 +68,7 @@ impl<'a, const EVEN: bool> Filters<'a> for Lanes<'a, EVEN> {
         tiling: &Tiling,
     ) -> Result<Self, Fault> {
         let groups = Groups::read(layer, tiling.outputs.div_ceil(Self::CHANNELS), tiling.taps())?;
-        Ok(Self { groups, quant: layer.field(quant)?.0 })
+        Ok(Self { groups, quant: layer.quant::<i8, _>(quant)?.0 })
     }
 
     fn padding(&self) -> u32 {

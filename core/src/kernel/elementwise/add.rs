@@ -1,17 +1,19 @@
-//! Int8 Add of equal shapes, as one weighted sum.
+//! Int8 Add, as one weighted sum.
 //!
 //! TensorFlow Lite Micro rounds six times on the way to a sum. There are only 65,536 pairs of
 //! inputs, so the host can find a single rounding that gives the same byte for all of them.
 
 use core::ops::Range;
 
+use super::binary::Broadcast;
 use crate::arch::add;
 use crate::arch::args::Adder;
 use crate::format::Fault;
-use crate::format::elementwise::AddEvenParams;
+use crate::format::elementwise::{AddEvenParams, BroadcastAddParams};
+use crate::kernel::slices::copy;
 use crate::kernel::{Buffer, LayerReader, Memory, Routine, Work};
 
-/// An Add layer. A unit of its work is an element.
+/// An Add of equal shapes. A unit of its work is an element.
 pub(crate) struct Add<const EVEN: bool> {
     /// If the output is where an input is, that one comes first.
     inputs: [Buffer<i8>; 2],
@@ -59,5 +61,35 @@ impl<const EVEN: bool> Routine for Add<EVEN> {
             add::add(self.adder, firsts, seconds);
         }
         Ok(())
+    }
+}
+
+/// The same for inputs that are broadcast.
+pub(crate) struct BroadcastAdd {
+    operands: Broadcast<i8, 2>,
+    params: BroadcastAddParams,
+}
+
+impl BroadcastAdd {
+    pub(crate) fn prepare(layer: &mut LayerReader<'_>) -> Result<Self, Fault> {
+        let operands = Broadcast::new([layer.input()?, layer.input()?], layer)?;
+        Ok(Self { operands, params: layer.parameters()? })
+    }
+}
+
+impl Routine for BroadcastAdd {
+    fn work(&self) -> Work {
+        Work { units: self.operands.output.len(), per_unit: 8 }
+    }
+
+    fn run(&self, memory: &mut Memory<'_>, units: Range<usize>) -> Result<(), Fault> {
+        self.operands.run(memory, units, |output, [firsts, seconds]| {
+            copy(firsts, output);
+            let BroadcastAddParams { sum, even_from } = self.params;
+            match even_from {
+                None => add::add(Adder::<false> { sum, zero_point: 0 }, output, seconds),
+                Some(zero_point) => add::add(Adder::<true> { sum, zero_point }, output, seconds),
+            }
+        })
     }
 }

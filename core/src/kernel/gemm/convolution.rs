@@ -8,7 +8,7 @@ use super::packing::Packing;
 use crate::format::gemm::ConvParams;
 use crate::format::requantise::Number;
 use crate::format::{Fault, Fields};
-use crate::kernel::{Buffer, LayerReader, Memory, Routine, Work};
+use crate::kernel::{Buffer, Job, LayerReader, Memory, Routine, Work, borrowed, unhoisted};
 use crate::op::Convolution;
 use crate::tensor::Map;
 
@@ -16,6 +16,9 @@ pub(crate) struct Conv<'a, T: Number> {
     convolver: Convolver<T>,
     filters: Filters<'a>,
     output: Buffer<T>,
+    /// Of the output.
+    pixels: usize,
+    channels: usize,
 }
 
 /// Takes the scratch and filters of a convolution whose operator has been read.
@@ -37,16 +40,21 @@ pub(super) fn open<'a, T: Number, Rest>(
 
 impl<'a, T: Number> Conv<'a, T> {
     #[inline(never)] // One copy serves every packing.
-    pub(crate) fn prepare(
+    pub(crate) fn perform(
         layer: &mut LayerReader<'a>,
+        job: &mut Job<'_, '_>,
         packing: &'static Packing<T>,
-    ) -> Result<Self, Fault> {
-        match (&layer.input_map(), &layer.field(ConvParams::FIELDS)) {
-            (Ok(input), Ok((op, fields))) => match &op.output_map(&input.1) {
-                Ok(to) => Self::new(layer, *fields, packing, input, op, to),
-                Err(_) => Err(Fault::Shape),
-            },
-            (Err(fault), _) | (_, Err(fault)) => Err(*fault),
+    ) -> Result<(), Fault> {
+        job.perform(&Self::prepare(layer, packing), layer)
+    }
+
+    #[inline(never)] // Keeps its locals off the stack while the layer runs.
+    fn prepare(layer: &mut LayerReader<'a>, packing: &'static Packing<T>) -> Result<Self, Fault> {
+        let (input, op) = (&layer.input_map(), &layer.field(ConvParams::FIELDS));
+        let (input, (op, fields)) = (borrowed(input)?, borrowed(op)?);
+        match &op.output_map(&input.1) {
+            Ok(to) => Self::new(layer, *fields, packing, input, op, to),
+            Err(_) => Err(Fault::Shape),
         }
     }
 
@@ -60,31 +68,34 @@ impl<'a, T: Number> Conv<'a, T> {
         to: &Map,
     ) -> Result<Self, Fault> {
         let (convolver, filters, _) = open(layer, fields, packing, input, op, to)?;
-        Ok(Self { convolver, filters, output: layer.output_map(to)? })
-    }
-
-    fn channels(&self) -> usize {
-        (self.filters.size.channels * self.convolver.groups).max(1)
+        let (pixels, channels) = (to.batch * to.height * to.width, to.channels);
+        Ok(Self {
+            convolver,
+            filters,
+            output: layer.output_of(pixels * channels)?,
+            pixels,
+            channels,
+        })
     }
 }
 
 impl<T: Number> Routine for Conv<'_, T> {
     fn work(&self) -> Work {
-        let units = (self.output.len() / self.channels()).div_ceil(self.convolver.batch.max(1));
+        let units = self.pixels.div_ceil(self.convolver.batch.max(1));
         Work { units, per_unit: self.convolver.work(self.filters.size) }
     }
 
     fn run(&self, memory: &mut Memory<'_>, units: Range<usize>) -> Result<(), Fault> {
-        let (batch, channels) = (self.convolver.batch, self.channels());
-        let all = self.output.len() / channels;
         if units.start == 0 {
             self.convolver.start(memory)?;
         }
         for unit in units {
-            let pixels = unit * batch..all.min((unit + 1) * batch);
-            let at = pixels.start * channels;
-            let batch = Batch { pixels, output: self.output, at, step: channels };
-            self.convolver.convolve(memory, &self.filters, &batch)?;
+            let Self { convolver, filters, output, pixels, channels } = unhoisted(self);
+            let first = unit * convolver.batch;
+            let pixels = convolver.batch.min(pixels - first);
+            let batch =
+                Batch { first, pixels, output: *output, at: first * channels, step: *channels };
+            convolver.convolve(memory, filters, &batch)?;
         }
         Ok(())
     }

@@ -1,7 +1,6 @@
 //! The loop that all convolutions share: im2col for a batch of pixels, then GEMM.
 
 use core::hint::black_box;
-use core::ops::Range;
 
 use super::geometry::{Geometry, Patches};
 use super::packing::Packing;
@@ -10,7 +9,7 @@ use crate::arch::im2col;
 use crate::format::requantise::Number;
 use crate::format::weights::Size;
 use crate::format::{Fault, Fields};
-use crate::kernel::{Buffer, LayerReader, Memory};
+use crate::kernel::{Buffer, LayerReader, Memory, unhoisted};
 use crate::tensor::MAX_ELEMENTS;
 
 /// The parts of a convolution's scratch memory, in order and in elements.
@@ -61,7 +60,9 @@ pub(crate) struct Filters<'a> {
 
 /// Pixels that are gathered at once. They go `step` apart, from element `at` of `output` on.
 pub(crate) struct Batch<T> {
-    pub(super) pixels: Range<usize>,
+    pub(super) first: usize,
+    /// At least one.
+    pub(super) pixels: usize,
     pub(super) output: Buffer<T>,
     pub(super) at: usize,
     pub(super) step: usize,
@@ -93,7 +94,7 @@ impl<T: Number> Convolver<T> {
         largest: &Geometry,
         padded: bool,
     ) -> Result<(Self, Fields<Rest>), Fault> {
-        let (quant, fields) = layer.field(fields)?;
+        let (quant, fields) = layer.quant::<T, _>(fields)?;
         let (batch, fields) = layer.field(fields)?;
         let parts = Scratch::new(packing, largest, padded, batch).ok_or(Fault::Parameters)?;
         let scratch = layer.scratch(parts.elements())?;
@@ -139,8 +140,8 @@ impl<T: Number> Convolver<T> {
         batch: &Batch<T>,
     ) -> Result<(), Fault> {
         for group in 0..self.groups {
-            self.im2col(memory, filters, &batch.pixels, group).ok_or(Fault::Buffer)?;
-            self.gemm(memory, filters, batch, group)?;
+            unhoisted(self).im2col(memory, filters, batch, group).ok_or(Fault::Buffer)?;
+            self.gemm(memory, filters, batch, group).ok_or(Fault::Buffer)?;
         }
         Ok(())
     }
@@ -153,15 +154,15 @@ impl<T: Number> Convolver<T> {
         &Filters { size, words, .. }: &Filters<'_>,
         batch: &Batch<T>,
         group: usize,
-    ) -> Result<(), Fault> {
-        let (pixels, step) = (batch.pixels.len(), batch.step);
-        let span = pixels.saturating_sub(1) * step + size.channels;
-        let output = batch.output.part(batch.at + group * size.channels, span)?;
-        let (patches, output) = memory.split_in_line(self.scratch, output).ok_or(Fault::Overlap)?;
-        let first = if group == 0 { 0 } else { group * self.packing.words(size) };
-        let filters = words.get(first..).ok_or(Fault::Data)?;
+    ) -> Option<()> {
+        let &Batch { pixels, step, .. } = batch;
+        let span = (pixels - 1) * step + size.channels;
+        let output = batch.output.part(batch.at + group * size.channels, span).ok()?;
+        let filters =
+            if group == 0 { words } else { words.get(group * self.packing.words(size)..)? };
+        let (patches, output) = memory.split_in_line(self.scratch, output)?;
         let args = GemmArgs { filters, size, quant: self.quant, patches, pixels, step };
-        (self.packing.gemm)(&args, output).ok_or(Fault::Buffer)
+        (self.packing.gemm)(&args, output)
     }
 
     /// Fills the panel with a group's patches.
@@ -170,24 +171,27 @@ impl<T: Number> Convolver<T> {
         &self,
         memory: &mut Memory<'_>,
         filters: &Filters<'_>,
-        pixels: &Range<usize>,
+        batch: &Batch<T>,
         group: usize,
     ) -> Option<()> {
         let (input, scratch) = memory.split_in_line(self.input, self.scratch)?;
         let input = input.get(group * filters.geometry.group_channels..)?;
-        let (panel, rest) = scratch.split_at_mut_checked(self.parts.panel)?;
-        let (staging, padding) = rest.split_at_mut_checked(self.parts.staging)?;
-        let (place, target) = match self.packing.widen {
-            Some(widen) if staging.is_empty() => (widen, &mut *panel),
-            Some(_) => (im2col::copy as Im2col<T>, &mut *staging),
-            None => (im2col::copy as Im2col<T>, &mut *panel),
+        let (buffers, padding) =
+            scratch.split_at_mut_checked(self.parts.panel + self.parts.staging)?;
+        let (start, place) = match self.packing.widen {
+            Some(widen) if self.parts.staging == 0 => (0, widen),
+            Some(_) => (self.parts.panel, im2col::copy as Im2col<T>),
+            None => (0, im2col::copy as Im2col<T>),
         };
-        let (count, depth) = (pixels.len(), filters.size.depth);
-        let mut patches = Patches { input, padding, place, target };
-        filters.geometry.gather(pixels.clone(), depth, &mut patches)?;
-        if let Some(widen) = self.packing.widen.filter(|_| !staging.is_empty()) {
-            widen(&Im2colBlock::patches(count, depth), staging, panel)?;
+        let pitch = filters.geometry.columns.size * filters.geometry.group_channels;
+        let block = Im2colBlock { pitch, ..Im2colBlock::patches(0, filters.size.depth) };
+        let patches =
+            &mut Patches { input, padding, place, target: buffers.get_mut(start..)?, block };
+        filters.geometry.gather(batch.first, batch.pixels, patches)?;
+        if self.parts.staging == 0 {
+            return Some(());
         }
-        Some(())
+        let (panel, staging) = buffers.split_at_mut_checked(self.parts.panel)?;
+        self.packing.widen?(&Im2colBlock::patches(batch.pixels, filters.size.depth), staging, panel)
     }
 }

@@ -11,7 +11,7 @@ use super::packing::Packing;
 use crate::format::Fault;
 use crate::format::gemm::DeconvParams;
 use crate::format::requantise::Number;
-use crate::kernel::{Buffer, LayerReader, Memory, Routine, Work};
+use crate::kernel::{Buffer, Job, LayerReader, Memory, Routine, Work};
 use crate::op::{Deconvolution, Sweep, Window};
 use crate::tensor::{Layout, Map};
 
@@ -70,10 +70,16 @@ pub(crate) struct Deconv<'a, T: Number> {
 
 impl<'a, T: Number> Deconv<'a, T> {
     #[inline(never)] // One copy serves every packing.
-    pub(crate) fn prepare(
+    pub(crate) fn perform(
         layer: &mut LayerReader<'a>,
+        job: &mut Job<'_, '_>,
         packing: &'static Packing<T>,
-    ) -> Result<Self, Fault> {
+    ) -> Result<(), Fault> {
+        job.perform(&Self::prepare(layer, packing), layer)
+    }
+
+    #[inline(never)] // Keeps its locals off the stack while the layer runs.
+    fn prepare(layer: &mut LayerReader<'a>, packing: &'static Packing<T>) -> Result<Self, Fault> {
         let input = layer.input()?;
         let (op, fields) = layer.field(DeconvParams::FIELDS)?;
         let (shape, window) = (op.output_shape(&input.shape, Layout::ChannelLast)?, op.window);
@@ -140,14 +146,13 @@ impl<T: Number> Routine for Deconv<'_, T> {
             let (height, width) = (geometry.rows.outputs.max(1), geometry.columns.outputs);
             for unit in units.start..units.end.min(all) {
                 let (line, column) = (unit / in_row, unit % in_row * convolver.batch);
-                let pixels =
-                    line * width + column..line * width + width.min(column + convolver.batch);
+                let pixels = convolver.batch.min(width - column);
                 let row = line / height * to.height + line % height * window.rows.stride;
                 let at = (first + row * to.width) * to.channels + column * step;
                 convolver.convolve(
                     memory,
                     &filters,
-                    &Batch { pixels, output: self.output, at, step },
+                    &Batch { first: line * width + column, pixels, output: self.output, at, step },
                 )?;
             }
             units = units.start.saturating_sub(all)..units.end.saturating_sub(all);

@@ -3,6 +3,8 @@
 use core::ops::Range;
 
 use crate::arch::args::{Im2col, Im2colBlock};
+use crate::arithmetic::quotient;
+use crate::kernel::unhoisted;
 use crate::op::{Sweep, Window};
 use crate::tensor::Map;
 
@@ -44,7 +46,7 @@ impl Axis {
     fn taps(&self, origin: isize) -> Range<usize> {
         let outside = |excess: isize| match excess {
             ..=0 => 0,
-            _ => ((excess as usize - 1) / self.dilation.max(1) + 1).min(self.size),
+            _ => (quotient(excess as usize - 1, self.dilation) + 1).min(self.size),
         };
         let start = outside(-origin);
         start..start.max(self.size - outside(-self.slack(origin)))
@@ -89,45 +91,60 @@ impl Geometry {
         self.rows.is_padded() || self.columns.is_padded()
     }
 
-    /// Places the patches of `pixels`, each `depth` long. It takes neighbours together, as long as
-    /// their windows have the same taps inside the input.
+    /// Places the patches of `count` pixels from `first` on.
     #[inline(always)]
     pub(super) fn gather<T>(
         &self,
-        pixels: Range<usize>,
-        depth: usize,
+        first: usize,
+        count: usize,
         patches: &mut Patches<'_, T>,
     ) -> Option<()> {
-        let Self { rows, columns, channels, group_channels } = self;
-        let (width, height) = (columns.outputs.max(1), rows.outputs.max(1));
-        let mut block = Im2colBlock {
-            pitch: columns.size * group_channels,
-            pixel_step: columns.stride.wrapping_mul(*channels),
-            // A step wraps only if the window has one tap on that axis, and then it is unused.
-            row_step: rows.dilation.wrapping_mul(columns.inputs * channels),
-            ..Im2colBlock::patches(0, depth)
-        };
-        while block.patch < pixels.len() {
-            let pixel = pixels.start + block.patch;
-            let (line, column) = (pixel / width, pixel % width);
-            let (top, left) = (rows.origin(line % height), columns.origin(column));
-            let row = (line / height * rows.inputs).wrapping_add_signed(top);
-            let origin = row.wrapping_mul(columns.inputs).wrapping_add_signed(left);
-            let (origin, slack) = (origin.wrapping_mul(*channels), columns.slack(left));
-            block.pixels = 1;
-            if left | slack >= 0 {
-                let alike = slack as usize / columns.stride.max(1) + 1;
-                block.pixels = alike.min(width - column).min(pixels.len() - block.patch);
-            }
-            if left | slack | top | rows.slack(top) >= 0 && self.is_contiguous() {
-                (block.rows, block.length, block.offset) = (rows.size, block.pitch, 0);
-                (patches.place)(&block, patches.input.get(origin..)?, patches.target)?;
-            } else {
-                self.gather_pieces(&block, [top, left], origin, patches)?;
-            }
-            block.patch += block.pixels;
+        while patches.block.patch < count {
+            patches.block.pixels = count - patches.block.patch;
+            unhoisted(self).gather_alike(first + patches.block.patch, patches)?;
+            patches.block.patch += patches.block.pixels;
         }
         Some(())
+    }
+
+    /// Places the patch of `pixel`, and those of the block's other pixels as long as their windows
+    /// have the same taps inside the input. It cuts the block to those.
+    #[inline(always)]
+    fn gather_alike<T>(&self, pixel: usize, patches: &mut Patches<'_, T>) -> Option<()> {
+        let (Self { rows, columns, channels, .. }, block) = (self, &mut patches.block);
+        let line = quotient(pixel, columns.outputs);
+        let column = pixel - line * columns.outputs;
+        let left = columns.origin(column);
+        let across = left | columns.slack(left);
+        let mut alike = 1;
+        if across >= 0 {
+            let further = quotient(columns.slack(left) as usize, columns.stride);
+            alike = (further + 1).min(columns.outputs - column);
+        }
+        block.pixels = block.pixels.min(alike);
+
+        let image = if line < rows.outputs { 0 } else { quotient(line, rows.outputs) };
+        let top = rows.origin(line - image * rows.outputs);
+        let row = (image * rows.inputs).wrapping_add_signed(top);
+        let origin = row.wrapping_mul(columns.inputs).wrapping_add_signed(left);
+        let origin = origin.wrapping_mul(*channels);
+        if across | top | rows.slack(top) < 0 || !self.is_contiguous() {
+            return self.gather_pieces(patches, top, left, origin);
+        }
+        (block.pixel_step, block.row_step) = self.steps();
+        (block.rows, block.length, block.offset) = (rows.size, block.pitch, 0);
+        (patches.place)(block, patches.input.get(origin..)?, patches.target)
+    }
+
+    /// The elements from one window to the next, and from one of its rows to the next. A step wraps
+    /// only on an axis of one position, and then it is unused.
+    #[inline(always)]
+    fn steps(&self) -> (usize, usize) {
+        let Self { rows, columns, channels, .. } = self;
+        (
+            columns.stride.wrapping_mul(*channels),
+            rows.dilation.wrapping_mul(columns.inputs * channels),
+        )
     }
 
     /// Whether a row of a window is one run of the input.
@@ -137,36 +154,38 @@ impl Geometry {
 
     /// Places windows that hang over the input, or that have gaps. `origin` is the element under the
     /// first one's first tap. Where that is padding, it may have wrapped.
-    #[inline(always)]
+    #[inline(never)] // It would leave no registers for the whole windows.
     fn gather_pieces<T>(
         &self,
-        windows: &Im2colBlock,
-        [top, left]: [isize; 2],
-        origin: usize,
         patches: &mut Patches<'_, T>,
+        top: isize,
+        left: isize,
+        origin: usize,
     ) -> Option<()> {
-        let Self { rows, columns, channels, group_channels } = self;
-        let (down, across) = (rows.taps(top), columns.taps(left));
-        let (mut block, mut row, mut tap) = (*windows, 0, 0);
-        while row < rows.size {
-            let (row_end, mut inside) = stretch(row, &down, rows.size);
-            let mut end = columns.size;
-            if inside {
-                (end, inside) = stretch(tap, &across, end);
-            }
-            let mut source = patches.padding;
-            (block.pixel_step, block.row_step) = (0, 0);
-            if inside {
-                end = if self.is_contiguous() { end } else { tap + 1 };
-                (block.pixel_step, block.row_step) = (windows.pixel_step, windows.row_step);
-                let across = (tap * columns.dilation).wrapping_mul(*channels);
-                let corner = row.wrapping_mul(block.row_step).wrapping_add(across);
-                source = patches.input.get(origin.wrapping_add(corner)..)?;
-            }
-            (block.rows, block.length) = (row_end - row, (end - tap) * group_channels);
-            block.offset = row * block.pitch + tap * group_channels;
-            (patches.place)(&block, source, patches.target)?;
-            (row, tap) = if end < columns.size { (row, end) } else { (row_end, 0) };
+        let (down, across) = (self.rows.taps(top), self.columns.taps(left));
+        let (tap, pitch) = (self.group_channels, patches.block.pitch);
+        let (before, after) = (across.start * tap, across.end * tap);
+        (patches.block.pixel_step, patches.block.row_step) = (0, 0);
+        patches.pad(0..down.start, 0..pitch)?;
+        patches.pad(down.end..self.rows.size, 0..pitch)?;
+        patches.pad(down.clone(), 0..before)?;
+        patches.pad(down.clone(), after..pitch)?;
+        if down.is_empty() {
+            return Some(());
+        }
+
+        let (this, block) = (unhoisted(self), &mut patches.block);
+        (block.pixel_step, block.row_step) = this.steps();
+        let tap_step = this.columns.dilation.wrapping_mul(this.channels);
+        let corner = down.start.wrapping_mul(block.row_step);
+        let mut from =
+            origin.wrapping_add(corner).wrapping_add(across.start.wrapping_mul(tap_step));
+        block.length = if this.is_contiguous() { after - before } else { tap };
+        (block.rows, block.offset) = (down.len(), down.start * pitch + before);
+        let end = down.start * pitch + after;
+        while block.offset < end {
+            (patches.place)(block, patches.input.get(from..)?, patches.target)?;
+            (from, block.offset) = (from.wrapping_add(tap_step), block.offset + block.length);
         }
         Some(())
     }
@@ -180,16 +199,20 @@ pub(super) struct Patches<'p, T> {
     pub(super) padding: &'p [T],
     pub(super) place: Im2col<T>,
     pub(super) target: &'p mut [T],
+    /// The next to be placed. Its depth and pitch stay as they are.
+    pub(super) block: Im2colBlock,
 }
 
-/// Where the taps from `tap` on stop being all inside or all outside, and whether they are inside.
-#[inline(always)]
-fn stretch(tap: usize, inside: &Range<usize>, size: usize) -> (usize, bool) {
-    if tap < inside.start {
-        (inside.start, false)
-    } else if tap < inside.end {
-        (inside.end, true)
-    } else {
-        (size, false)
+impl<T> Patches<'_, T> {
+    /// Fills these `elements` of some `rows` of the block's windows with padding.
+    #[inline(always)]
+    fn pad(&mut self, rows: Range<usize>, elements: Range<usize>) -> Option<()> {
+        if rows.is_empty() || elements.is_empty() {
+            return Some(());
+        }
+        let block = &mut self.block;
+        (block.rows, block.length) = (rows.end - rows.start, elements.end - elements.start);
+        block.offset = rows.start * block.pitch + elements.start;
+        (self.place)(block, self.padding, self.target)
     }
 }

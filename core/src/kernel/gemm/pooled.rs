@@ -12,7 +12,7 @@ use crate::format::Fault;
 use crate::format::gemm::PooledConvParams;
 use crate::format::requantise::{Number, OutputStage, QuantParams};
 use crate::kernel::pool::{Poolable, Pooler};
-use crate::kernel::{Buffer, LayerReader, Memory, Routine, Work};
+use crate::kernel::{Buffer, Job, LayerReader, Memory, Routine, Work};
 use crate::op::{Clamp, Sweep};
 use crate::tensor::Map;
 
@@ -85,10 +85,16 @@ pub(crate) struct PooledConv<'a, T: Unclamped> {
 
 impl<'a, T: Unclamped> PooledConv<'a, T> {
     #[inline(never)] // One copy serves every packing.
-    pub(crate) fn prepare(
+    pub(crate) fn perform(
         layer: &mut LayerReader<'a>,
+        job: &mut Job<'_, '_>,
         packing: &'static Packing<T>,
-    ) -> Result<Self, Fault> {
+    ) -> Result<(), Fault> {
+        job.perform(&Self::prepare(layer, packing), layer)
+    }
+
+    #[inline(never)] // Keeps its locals off the stack while the layer runs.
+    fn prepare(layer: &mut LayerReader<'a>, packing: &'static Packing<T>) -> Result<Self, Fault> {
         let (input, (op, fields)) = (layer.input_map()?, layer.field(PooledConvParams::FIELDS)?);
         let convolved = op.output_map(&input.1)?;
         let (convolver, filters, fields) = open(layer, fields, packing, &input, &op, &convolved)?;
@@ -146,8 +152,8 @@ impl<T: Unclamped> Routine for PooledConv<'_, T> {
             let (line, column) = (unit / in_row, unit % in_row * batch);
             let (row, end) = (line % height, width.min(column + batch));
             let at = ((row - self.band.first(row)) * width + column) * channels;
-            let pixels = line * width + column..line * width + end;
-            let batch = Batch { pixels, output: self.rows, at, step: channels };
+            let (first, pixels) = (line * width + column, end - column);
+            let batch = Batch { first, pixels, output: self.rows, at, step: channels };
             self.convolver.convolve(memory, &self.filters, &batch)?;
             if end == width {
                 self.finish_row(memory, line / height, row)?;

@@ -3,7 +3,7 @@
 use core::num::NonZeroU32;
 
 use super::{Poolable, fold};
-use crate::arch::args::SUM_BLOCK;
+use crate::arch::args::{SUM_BLOCK, Windows};
 use crate::arch::pool::{self, TAIL_LANES};
 use crate::arch::strided::Strided2d;
 use crate::format::Fault;
@@ -12,14 +12,22 @@ use crate::format::requantise::OutputStage;
 impl Poolable for i8 {
     type Bounds = OutputStage;
 
+    #[inline(always)]
+    fn tuned_maxima(
+        source: &[i8],
+        windows: &Windows,
+        bounds: OutputStage,
+        target: &mut [i8],
+    ) -> bool {
+        pool::maxima(source, windows, bounds, target)
+    }
+
     fn maxima(
         source: &[i8],
         cells: &Strided2d,
         bounds: OutputStage,
         target: &mut [i8],
     ) -> Result<(), Fault> {
-        let done = pool::maxima(source, cells, bounds, target);
-        let (source, target @ [_, ..]) = rest(source, target, done) else { return Ok(()) };
         let (min, max) = (i32::from(bounds.min), i32::from(bounds.max));
         let greater = |best: i32, x: i8| best.max(x.into());
         fold::<TAIL_LANES, _, _, _>(source, cells, min, greater, |best| best.min(max) as i8, target)

@@ -11,8 +11,10 @@ use core::ops::Range;
 use serde::de::DeserializeOwned;
 
 use super::slices::inputs;
-use super::{Buffer, LayerReader, Memory, Routine, Work};
+use super::{Buffer, LayerReader, Memory, Routine, Work, borrowed, unhoisted};
+use crate::arch::args::Windows;
 use crate::arch::strided::{Strided2d, chunk, each_lane};
+use crate::arithmetic::quotient;
 use crate::format::Fault;
 use crate::format::pool::PoolParams;
 use crate::op::{Pool, Pooling, Sweep};
@@ -30,6 +32,12 @@ pub fn pixels_at_once(channels: usize) -> usize {
 pub(crate) trait Poolable: Element {
     /// The fused activation.
     type Bounds: Copy + DeserializeOwned;
+
+    /// Makes the maxima of a whole run of pixels, and says whether it could.
+    #[inline(always)]
+    fn tuned_maxima(_: &[Self], _: &Windows, _: Self::Bounds, _: &mut [Self]) -> bool {
+        false
+    }
 
     fn maxima(
         source: &[Self],
@@ -89,10 +97,15 @@ pub(crate) struct Pooler<T: Poolable, const EVEN: bool = false> {
 
 impl<T: Poolable, const EVEN: bool> Pooler<T, EVEN> {
     pub(crate) fn new(pooling: Pooling, input: Map, bounds: T::Bounds) -> Result<Self, Fault> {
+        Ok(Self { output: Self::output_map(&pooling, &input)?, pooling, bounds, input })
+    }
+
+    #[inline(always)]
+    fn output_map(pooling: &Pooling, input: &Map) -> Result<Map, Fault> {
         if EVEN && pooling.pool == Pool::Max {
             return Err(Fault::Parameters);
         }
-        Ok(Self { output: pooling.output_map(&input)?, pooling, bounds, input })
+        Ok(pooling.output_map(input)?)
     }
 
     /// The input rows that an output row is made from. There may be none.
@@ -113,30 +126,61 @@ impl<T: Poolable, const EVEN: bool> Pooler<T, EVEN> {
         &self,
         source: &[T],
         row: usize,
-        column: usize,
+        mut column: usize,
         mut target: &mut [T],
     ) -> Result<(), Fault> {
-        let (Map { height, width, channels, .. }, window) = (self.input, &self.pooling.window);
         let (rows, origin) = (self.input_rows(row).len(), self.input_columns(column).start);
-        let (sweep, extent) = (&window.columns, window.columns.extent());
-        for column in column..self.output.width {
-            let Some(pixel) = target.split_off_mut(..channels) else { break };
-            let columns = sweep.inputs_within(column, extent, width);
+        while !target.is_empty() {
+            let Self { pooling: Pooling { pool, window, .. }, input, .. } = unhoisted(self);
+            let (&Map { height, width, channels, .. }, sweep) = (input, &window.columns);
+            let columns = sweep.inputs_within(column, sweep.size, width);
             let source = source.get((columns.start - origin) * channels..).unwrap_or_default();
+
+            // The windows that lie wholly inside a row are alike, and go together.
+            let is_inside = columns.len() == sweep.size;
+            let further = if is_inside { quotient(width - columns.end, sweep.stride) } else { 0 };
+            let count = (further + 1).min(quotient(target.len(), channels)).max(1);
             let (columns, row_step) = (columns.len(), width * channels);
             let cells = Strided2d { rows, columns, row_step, column_step: channels };
-            let divisor = match self.pooling.pool {
-                // A maximum does not round, so one copy of its code is enough.
-                Pool::Max if EVEN => return Err(Fault::Parameters),
-                Pool::Max => {
-                    T::maxima(source, &cells, self.bounds, pixel)?;
-                    continue;
-                }
-                Pool::Average => cells.count(),
-                Pool::PaddedAverage => padded_cells(&window.rows, row, height)
-                    .saturating_mul(padded_cells(&window.columns, column, width)),
+            let windows =
+                Windows { cells, count, step: sweep.stride.wrapping_mul(channels), channels };
+            let divisor = match pool {
+                Pool::Max => None,
+                Pool::Average => Some(cells.count()),
+                Pool::PaddedAverage => Some(
+                    padded_cells(&window.rows, row, height)
+                        .saturating_mul(padded_cells(sweep, column, width)),
+                ),
             };
-            T::averages::<EVEN>(source, &cells, divisor, self.bounds, pixel)?;
+            let pixels = target.split_off_mut(..count * channels).ok_or(Fault::Buffer)?;
+            Self::pool_alike(source, &windows, divisor, self.bounds, pixels)?;
+            column += count;
+        }
+        Ok(())
+    }
+
+    /// Makes the maxima of `windows`, or with a `divisor` their averages.
+    #[inline(always)]
+    fn pool_alike(
+        mut source: &[T],
+        windows: &Windows,
+        divisor: Option<usize>,
+        bounds: T::Bounds,
+        mut target: &mut [T],
+    ) -> Result<(), Fault> {
+        // A maximum does not round, so one copy of its code is enough.
+        if !EVEN && divisor.is_none() && T::tuned_maxima(source, windows, bounds, target) {
+            return Ok(());
+        }
+        for _ in 0..windows.count {
+            let Windows { cells, step, channels, .. } = unhoisted(windows);
+            let pixel = target.split_off_mut(..*channels).ok_or(Fault::Buffer)?;
+            match divisor {
+                None if EVEN => return Err(Fault::Parameters),
+                None => T::maxima(source, cells, bounds, pixel)?,
+                Some(divisor) => T::averages::<EVEN>(source, cells, divisor, bounds, pixel)?,
+            }
+            source = source.get(*step..).unwrap_or_default();
         }
         Ok(())
     }
@@ -158,10 +202,11 @@ pub(crate) struct Pool2d<T: Poolable, const EVEN: bool = false> {
 impl<T: Poolable, const EVEN: bool> Pool2d<T, EVEN> {
     #[inline(never)] // Keeps its locals off the stack while the layer runs.
     pub(crate) fn prepare(layer: &mut LayerReader<'_>) -> Result<Self, Fault> {
-        let (input, map) = layer.input_map()?;
-        let (op, fields) = layer.field(PoolParams::FIELDS)?;
-        let pooler = Pooler::new(op, map, layer.field(fields)?.0)?;
-        Ok(Self { input, output: layer.output_map(&pooler.output)?, pooler })
+        let (input, op) = (&layer.input_map(), &layer.field(PoolParams::FIELDS));
+        let (&(input, ref map), (op, fields)) = (borrowed(input)?, borrowed(op)?);
+        let to = Pooler::<T, EVEN>::output_map(op, map)?;
+        let (bounds, output) = (layer.field(*fields)?.0, layer.output_map(&to)?);
+        Ok(Self { input, output, pooler: Pooler { pooling: *op, bounds, input: *map, output: to } })
     }
 }
 
@@ -173,9 +218,10 @@ impl<T: Poolable, const EVEN: bool> Routine for Pool2d<T, EVEN> {
     }
 
     fn run(&self, memory: &mut Memory<'_>, mut pixels: Range<usize>) -> Result<(), Fault> {
-        let Pooler { input, output, .. } = &self.pooler;
-        let (height, width, channels) = (output.height.max(1), output.width.max(1), input.channels);
         while !pixels.is_empty() {
+            let Pooler { input, output, .. } = unhoisted(&self.pooler);
+            let (height, width, channels) =
+                (output.height.max(1), output.width.max(1), input.channels);
             let (line, column) = (pixels.start / width, pixels.start % width);
             let (image, row) = (line / height, line % height);
             let count = pixels.len().min(width - column).min(pixels_at_once(channels));

@@ -7,10 +7,13 @@ use crate::format::Fault;
 use crate::format::quantised::{CumSumParams, LogSoftmaxParams};
 use crate::format::requantise::{Multiplier, rounding_shift};
 use crate::kernel::reduce::softmax::Lanes;
-use crate::kernel::{LayerReader, Memory, Operand, Routine, Work};
+use crate::kernel::{Axes, Buffer, LayerReader, Memory, Routine, Work};
 
-fn last_axis(layer: &mut LayerReader<'_>, input: &Operand<i8>) -> Result<Lanes<i8>, Fault> {
-    Lanes::new(layer, input, input.shape.rank().saturating_sub(1))
+fn last_axis(
+    layer: &mut LayerReader<'_>,
+    input: (Buffer<i8>, Axes<'_>),
+) -> Result<Lanes<i8>, Fault> {
+    Lanes::new(layer, input, input.1.rank - 1)
 }
 
 fn saturate(x: i32) -> i8 {
@@ -24,8 +27,8 @@ pub(crate) struct L2Normalise {
 
 impl L2Normalise {
     pub(crate) fn prepare(layer: &mut LayerReader<'_>) -> Result<Self, Fault> {
-        let (input, zero_point) = (layer.input()?, layer.parameters()?);
-        Ok(Self { lanes: last_axis(layer, &input)?, zero_point })
+        let (input, zero_point) = (layer.input_axes()?, layer.parameters()?);
+        Ok(Self { lanes: last_axis(layer, input)?, zero_point })
     }
 }
 
@@ -57,9 +60,9 @@ pub(crate) struct LogSoftmax<'a> {
 
 impl<'a> LogSoftmax<'a> {
     pub(crate) fn prepare(layer: &mut LayerReader<'a>) -> Result<Self, Fault> {
-        let input = layer.input()?;
+        let input = layer.input_axes()?;
         let LogSoftmaxParams { multiplier, radius, entries } = layer.parameters()?;
-        let lanes = last_axis(layer, &input)?;
+        let lanes = last_axis(layer, input)?;
         Ok(Self { lanes, multiplier, radius, powers: layer.data(entries)? })
     }
 }
@@ -95,9 +98,9 @@ pub(crate) struct CumSum {
 
 impl CumSum {
     pub(crate) fn prepare(layer: &mut LayerReader<'_>) -> Result<Self, Fault> {
-        let input = layer.input()?;
+        let input = layer.input_axes()?;
         let params: CumSumParams = layer.parameters()?;
-        Ok(Self { lanes: Lanes::new(layer, &input, params.op.axis)?, params })
+        Ok(Self { lanes: Lanes::new(layer, input, params.op.axis)?, params })
     }
 }
 

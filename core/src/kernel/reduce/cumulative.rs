@@ -14,9 +14,9 @@ pub(crate) struct CumSum {
 
 impl CumSum {
     pub(crate) fn prepare(layer: &mut LayerReader<'_>) -> Result<Self, Fault> {
-        let input = layer.input()?;
+        let input = layer.input_axes()?;
         let op: op::CumSum = layer.parameters()?;
-        Ok(Self { lanes: Lanes::new(layer, &input, op.axis)?, op })
+        Ok(Self { lanes: Lanes::new(layer, input, op.axis)?, op })
     }
 }
 

@@ -57,9 +57,10 @@ pub(crate) struct Softmax<'a> {
 
 impl<'a> Softmax<'a> {
     pub(crate) fn prepare(layer: &mut LayerReader<'a>) -> Result<Self, Fault> {
-        let (input, SoftmaxParams { axis, multiplier }) = (layer.input()?, layer.parameters()?);
+        let (input, SoftmaxParams { axis, multiplier }) =
+            (layer.input_axes()?, layer.parameters()?);
         let [powers, reciprocals] = layer.data(2)? else { return Err(Fault::Data) };
-        Ok(Self { lanes: Lanes::new(layer, &input, axis)?, multiplier, powers, reciprocals })
+        Ok(Self { lanes: Lanes::new(layer, input, axis)?, multiplier, powers, reciprocals })
     }
 }
 

@@ -2,13 +2,13 @@
 
 use core::ops::Range;
 
-use crate::arithmetic::checked_quotient;
+use crate::arithmetic::quotient;
 use crate::format::Fault;
 use crate::format::reduce::SoftmaxI8Params;
 use crate::format::requantise::high_product;
 use crate::kernel::elementwise::unary::exp;
 use crate::kernel::slices::InPlace;
-use crate::kernel::{LayerReader, Memory, Operand, Routine, Work};
+use crate::kernel::{Axes, Buffer, LayerReader, Memory, Routine, Work};
 use crate::op::Softmax;
 use crate::tensor::Element;
 
@@ -22,14 +22,16 @@ pub(crate) struct Lanes<T> {
 }
 
 impl<T: Element> Lanes<T> {
+    #[inline(always)]
     pub(crate) fn new(
         layer: &mut LayerReader<'_>,
-        input: &Operand<T>,
+        (input, axes): (Buffer<T>, Axes<'_>),
         axis: usize,
     ) -> Result<Self, Fault> {
-        let [outer, length, step] = input.shape.around(axis)?;
-        let buffers = InPlace::new(input.buffer, layer.output(&input.shape)?)?;
-        Ok(Self { buffers, count: outer * step, length, step })
+        let (length, step) = axes.from(axis).ok_or(Fault::Shape)?;
+        let count = if input.len() == length { 1 } else { quotient(input.len(), length) };
+        let buffers = InPlace::new(input, layer.output_of(input.len())?)?;
+        Ok(Self { buffers, count, length, step })
     }
 
     pub(crate) fn work(&self) -> Work {
@@ -43,7 +45,7 @@ impl<T: Element> Lanes<T> {
         index: usize,
     ) -> Result<Lane<'m, T>, Fault> {
         let step = self.step.max(1);
-        let outer = checked_quotient(index, step).unwrap_or(0) * step;
+        let outer = quotient(index, step) * step;
         let first = outer * self.length + (index - outer);
         let last = first + (self.length - 1) * step;
         let (source, span) = self.buffers.both(memory, first..last + 1)?;
@@ -92,8 +94,8 @@ pub(crate) struct Float {
 
 impl Float {
     pub(crate) fn prepare(layer: &mut LayerReader<'_>) -> Result<Self, Fault> {
-        let (input, Softmax { axis, beta, log }) = (layer.input()?, layer.parameters()?);
-        Ok(Self { lanes: Lanes::new(layer, &input, axis)?, beta, log })
+        let (input, Softmax { axis, beta, log }) = (layer.input_axes()?, layer.parameters()?);
+        Ok(Self { lanes: Lanes::new(layer, input, axis)?, beta, log })
     }
 }
 
@@ -158,8 +160,8 @@ pub(crate) struct Int8<'a> {
 
 impl<'a> Int8<'a> {
     pub(crate) fn prepare(layer: &mut LayerReader<'a>) -> Result<Self, Fault> {
-        let (input, SoftmaxI8Params { axis, entries }) = (layer.input()?, layer.parameters()?);
-        Ok(Self { lanes: Lanes::new(layer, &input, axis)?, powers: layer.data(entries)? })
+        let (input, SoftmaxI8Params { axis, entries }) = (layer.input_axes()?, layer.parameters()?);
+        Ok(Self { lanes: Lanes::new(layer, input, axis)?, powers: layer.data(entries)? })
     }
 }
 
@@ -171,10 +173,10 @@ impl Routine for Int8<'_> {
     fn run(&self, memory: &mut Memory<'_>, units: Range<usize>) -> Result<(), Fault> {
         for index in units {
             let mut lane = self.lanes.take(memory, index)?;
-            let (mut greatest, mut sum) = (i8::MIN, 0_u32);
-            lane.each(|x| greatest = greatest.max(*x));
+            let (mut greatest, mut sum) = (i32::MIN, 0_u32);
+            lane.each(|x| greatest = greatest.max((*x).into()));
             let power =
-                |x: i8| self.powers.get(usize::from(greatest.abs_diff(x))).map_or(0, |&p| p);
+                |x: i8| self.powers.get((greatest - i32::from(x)) as usize).map_or(0, |&p| p);
             lane.each(|x| sum = sum.saturating_add(rounded(power(*x), 12)));
             let zeros = sum.leading_zeros();
             // TFLM's shift overflows on a sum this large. Every output then rounds to 0.

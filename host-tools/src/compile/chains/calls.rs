@@ -232,6 +232,7 @@ fn call(whole: &Call, lowered: &Lowered, output: Operand, inputs: Vec<(Operand, 
         output,
         overlap: *overlap,
         scratch: None,
+        roomier: Vec::new(),
         ..whole.clone()
     }
 }

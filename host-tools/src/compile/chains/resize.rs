@@ -61,6 +61,7 @@ impl Tables {
             input_shapes: Some(vec![self.input.with_length(self.axis, needed.len())?]),
             parameters: [&postcard::to_stdvec(&size)?, rest].concat(),
             data: weights.chain(cells).collect(),
+            roomier: Vec::new(),
             ..self.whole
         })
     }

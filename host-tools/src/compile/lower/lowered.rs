@@ -35,6 +35,16 @@ pub struct Lowered {
     /// The bytes that it takes with `LayerReader::scratch`. They never overlap its inputs or output.
     pub scratch: usize,
     pub overlap: Overlap,
+    /// Faster ways to call the same kernel on the same data, which take more RAM. Fastest first.
+    pub roomier: Vec<Roomier>,
+}
+
+/// What replaces the same fields of a [`Lowered`].
+#[derive(Clone, Debug)]
+pub struct Roomier {
+    pub parameters: Vec<u8>,
+    pub scratch: usize,
+    pub overlap: Overlap,
 }
 
 impl Lowered {
@@ -52,6 +62,7 @@ impl Lowered {
             data: Vec::new(),
             scratch: 0,
             overlap: Overlap::Never,
+            roomier: Vec::new(),
         })
     }
 }

@@ -23,7 +23,7 @@ mod tests;
 pub use elementwise::unary::function_table;
 pub use gemm::SCRATCH_BYTES;
 pub use int16_filter::Filter as Int16Filter;
-pub use lowered::{Lowered, Overlap, feed};
+pub use lowered::{Lowered, Overlap, Roomier, feed};
 pub use movement::blocks::{Span, copy_spans};
 pub use movement::walk;
 

@@ -3,6 +3,7 @@
 mod liveness;
 mod placement;
 mod regions;
+mod spare;
 mod usage;
 
 use std::cmp::Reverse;

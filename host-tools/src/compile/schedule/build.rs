@@ -48,7 +48,7 @@ impl Builder<'_> {
     fn call(&mut self, node: &Node, tuning: Tuning) -> Result<Call> {
         let graph = self.graph;
         memory::expect_room(node.weights.as_ref().map_or(0, Weights::bytes))?;
-        let Lowered { kernel, input_shapes, parameters, data, scratch, overlap } =
+        let Lowered { kernel, input_shapes, parameters, data, scratch, overlap, roomier } =
             lower(graph, node, tuning)?;
         let shapes = input_shapes
             .unwrap_or_else(|| node.inputs.iter().map(|&input| graph[input].shape).collect());
@@ -77,7 +77,19 @@ impl Builder<'_> {
             shape: None,
         };
         let (rows, repeat) = (graph[node.output()].rows.clone(), Default::default());
-        Ok(Call { kernel, parameters, data, inputs, output, rows, scratch, overlap, layer, repeat })
+        Ok(Call {
+            kernel,
+            parameters,
+            data,
+            inputs,
+            output,
+            rows,
+            scratch,
+            overlap,
+            roomier,
+            layer,
+            repeat,
+        })
     }
 
     fn endpoint(&mut self, port: &Port) -> Endpoint {

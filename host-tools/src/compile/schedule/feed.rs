@@ -29,6 +29,7 @@ impl Schedule {
             rows: None,
             scratch: None,
             overlap,
+            roomier: Vec::new(),
             layer,
             repeat,
         };

@@ -19,7 +19,7 @@ use tazzina::tensor::{DType, Quantisation, Shape};
 
 pub use build::build;
 
-use super::lower::Overlap;
+use super::lower::{Overlap, Roomier};
 use crate::base::tensor::Tensor;
 use crate::ir::ValueId;
 
@@ -131,6 +131,8 @@ pub struct Call {
     pub rows: Option<Range<usize>>,
     pub scratch: Option<BufferId>,
     pub overlap: Overlap,
+    /// What it could do with more RAM, fastest first.
+    pub roomier: Vec<Roomier>,
     pub layer: Origin,
     pub repeat: Repeat,
 }

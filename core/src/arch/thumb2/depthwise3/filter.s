@@ -1,17 +1,31 @@
 @ Makes the sums of six neighbouring pixels of a channel, rounds and stores them, and goes on to the
 @ next pixels, rows and channels. r0 points to the `Steps`, r1 to r5 are the `Frame`'s five words
-@ after those, and r12 is the loop: 0, 1 or 2.
+@ after those, and r12 is the loop: from 0 to 3.
 @
 @ r0-r5  the sums      r10  the cell      r12  the step between triples    sp  the frame
 @ r6-r9  operands      r11  the weights   lr   pixels left in the row
 @
-@ The sums come from one of three loops: at 20 for three triples at stride 1, which is a 3 by 3
-@ window, at 21 for any window at stride 1, and at 22 for any at stride 2.
+@ The sums come from one of four loops: at 20 for three triples at stride 1, which is a 3 by 3
+@ window, at 19 for the same if a row ends with only one or two pixels, at 21 for any window at
+@ stride 1, and at 22 for any at stride 2.
 
 .macro load_filter
     ldr     r11, [sp, #{weights}]
     ldr     r12, [sp, #{tap_step}]
     ldr     r5, [sp, #{bias}]
+.endm
+
+@ As `stride_1` with the DSP extension, for the first two sums. If `first` is r5, both start from it.
+.macro two_pixels first
+    load_triple
+    .ifc \first, r5
+    smlatb  r1, r8, r6, r5
+    .else
+    smlatb  r1, r8, r6, r1
+    .endif
+    smlad   r0, r8, r6, \first
+    smlabt  r0, r9, r7, r0
+    smlad   r1, r9, r7, r1
 .endm
 
 @ While this runs, lr is the end of a strip's weights.
@@ -48,12 +62,17 @@
     push    {{r1-r7}}
     ldm     r0, {{r1-r11}}
     push    {{r1-r11}}
-    cmp     r12, #1
+    cmp     r12, #2
     adr     r4, 21f
     it      lo
     adrlo   r4, 20f
     it      hi
     adrhi   r4, 22f
+    .if {dsp}
+    cmp     r12, #1
+    it      eq
+    adreq   r4, 19f
+    .endif
     adds    r4, #1
     push    {{r1-r4}}
     b       7f
@@ -64,8 +83,8 @@
     .p2align 2
 21: any_window 1
 
-    @ A multiplier of a quarter or more, or one with ties to round to even, is applied here, times 4.
-    @ The finish then only divides by 4.
+    @ A multiplier that the finish cannot take is applied here, times 4. The finish then only divides
+    @ by 4.
 2:  push    {{r0-r5}}
     ldr     r0, [sp, #24 + {channel}]
     ldrd    r6, r2, [r0, #-8]
@@ -94,14 +113,25 @@
     ssat    r0, #16, r0
     lsls    r0, #2
     .else
+    @ r2 is the shift to the left before the product. After it, r4 is the one to the right, which
+    @ cuts towards zero by adding r5, and r3 the one to the left.
     lsls    r6, #1
-    asrs    r3, r2, #31
-    bics    r2, r3
-    adds    r3, #2
+    adds    r3, r2, #2
+    negs    r4, r3
+    usat    r2, #5, r2
+    usat    r4, #5, r4
+    subs    r3, r2
+    add     r3, r4
+    movs    r5, #1
+    lsls    r5, r4
+    subs    r5, #1
     movs    r1, #20
 8:  ldr     r0, [sp, r1]
     lsls    r0, r2
     high_product r0, 0
+    and     r7, r5, r0, asr #31
+    add     r0, r7
+    asrs    r0, r4
     ssat    r0, #16, r0
     lsls    r0, r3
     .endif
@@ -111,6 +141,20 @@
     pop     {{r0-r5}}
     b       3f
 
+    .if {dsp}
+18: load_filter
+    two_pixels r5
+    add     r10, r12
+    two_pixels r0
+    add     r10, r12
+    two_pixels r0
+    sub     r10, r10, r12, lsl #1
+    add     r10, #12
+    b       3f
+    .p2align 2
+19: cmp     lr, #2
+    ble.w   18b
+    .endif
     .p2align 2
 20: load_filter
     stride_1 , r5, r5, r5, r5, r5
@@ -127,7 +171,7 @@
     .p2align 2
 4:  .irp sum, r5, r4, r3, r2, r1, r0
     high_product \sum, {even}
-    .if !{even}
+    .if !{even} && !{dsp}
     add.w   \sum, \sum, \sum, asr #31   @ One less if negative, so that ties go away from zero.
     .endif
     narrow  \sum
@@ -185,11 +229,15 @@
     it      eq
     moveq   r9, #0
     .endif
-    cmp     r9, #-2
-    itt     gt
-    movgt   r0, #0
-    mvngt   r9, #1
+    add     r1, r9, #{longest_shift}
+    cmp     r1, #{longest_shift} - 2
+    itt     hi
+    movhi   r0, #0
+    mvnhi   r9, #1
     shifter r1, r9
+    .if !{even} && {dsp}
+    adds    r1, #1                      @ So a product is off a tie, away from zero.
+    .endif
     stm     sp, {{r0, r1, r12}}
     ldr     pc, [sp, #{body}]
 
@@ -198,3 +246,4 @@
 
 .purgem load_filter
 .purgem any_window
+.purgem two_pixels

@@ -3,7 +3,7 @@
 .macro regroup
     lsr     r8, r6, #16
     bfi     r6, r7, #16, #16
-    lsrs    r7, #16
+    lsr     r7, #16
     bfi     r8, r7, #16, #16
 .endm
 

@@ -73,12 +73,18 @@ unsafe fn widen(source: *const i8, pixels: &Strided2d, cells: *mut i16, skip: us
     }
 }
 
+/// Of the multipliers that the finish takes. With the DSP extension it rounds ties away from zero by
+/// multiplying by one more than a power of two, which is exact for every byte up to this shift.
+const fn longest_shift(even: bool) -> i32 {
+    if cfg!(dsp) && !even { 12 } else { 31 }
+}
+
 /// What [`filter`] keeps on the stack.
 #[repr(C)]
 #[allow(dead_code, reason = "the assembly builds it")]
 struct Frame {
     // Finishing six pixels loads these four and the next two at once.
-    /// 0 if the multiplier is a quarter or more, or has ties to round to even.
+    /// 0 if the multiplier is a quarter or more, is tiny, or has ties to round to even.
     twice_mantissa: i32,
     /// The exponent, in the form that the `shifter` macro gives it.
     shifter: i32,
@@ -138,9 +144,9 @@ impl Plan {
         let (rows, columns) = (pixels.rows, pixels.columns.next_multiple_of(6));
         let windows = Strided2d { rows, columns, ..walk.windows };
         let (body, most) = match (windows.column_step, taps.rows, taps.columns) {
-            (1, 1, 3) => (0, usize::MAX),
-            (1, ..) => (1, usize::MAX),
-            (2, ..) => (2, usize::MAX),
+            (1, 1, 3) => (u8::from(columns - pixels.columns >= 4), usize::MAX),
+            (1, ..) => (2, usize::MAX),
+            (2, ..) => (3, usize::MAX),
             _ => (0, 0),
         };
         let cells = (usize::MAX - taps.room(windows.room(most))).saturating_add(3);
@@ -184,9 +190,10 @@ impl Plan {
             return Err(Fault::Buffer);
         }
         let slow = channels.iter().any(|&Channel { mantissa, exponent, .. }| {
-            exponent >= -1 || (EVEN && Multiplier { mantissa, exponent: 0 }.meets_ties())
+            !(-longest_shift(EVEN)..=-2).contains(&exponent)
+                || (EVEN && Multiplier { mantissa, exponent: 0 }.meets_ties())
         });
-        let body = self.body.max(slow.into()).into();
+        let body = if slow { self.body.max(2) } else { self.body }.into();
         // SAFETY: No count is 0. Each triple of each window, up to a multiple of six, has three cells in
         // every channel's plane. Each pixel has a byte for every channel, and each channel its weights.
         unsafe {
@@ -235,6 +242,8 @@ unsafe fn filter<const EVEN: bool>(
         depthwise_asm!(
             "filter.s",
             even = const EVEN as u8,
+            dsp = const cfg!(dsp) as u8,
+            longest_shift = const longest_shift(EVEN),
             output = const offset_of!(Frame, output),
             body = const offset_of!(Frame, body),
             pixel_step = const offset_of!(Frame, steps.pixel_step),

@@ -15,6 +15,15 @@
     widen   strh, 2, r8, r4, r5
 .endm
 
+.macro pair
+    ldr     r6, [r0]
+    ldr     r7, [r0, r10]
+    add     r0, r0, r10, lsl #1
+    regroup
+    widen   str, 4, r6, r2, r3
+    widen   str, 4, r8, r4, r5
+.endm
+
     push    {{r4-r11}}
     ldrd    r9, lr, [r1]
     ldrd    r11, r10, [r1, #8]
@@ -28,19 +37,17 @@
     bpl     3f
     alone
     subs    r1, #1
-3:  subs    r1, #2
+3:  subs    r1, #4
     bmi     5f
     .p2align 2
-4:  ldr     r6, [r0]
-    ldr     r7, [r0, r10]
-    add     r0, r0, r10, lsl #1
-    regroup
-    widen   str, 4, r6, r2, r3
-    widen   str, 4, r8, r4, r5
-    subs    r1, #2
+4:  pair
+    pair
+    subs    r1, #4
     bpl     4b
-5:  lsls    r1, #31
-    beq     6f
+5:  lsls    r1, #31                     @ Carries if a pair is left, and is negative if a pixel is.
+    bcc     7f
+    pair
+7:  bpl     6f
     alone
 6:  add     r0, r11
     .irp cell, r2, r3, r4, r5
@@ -51,3 +58,4 @@
     pop     {{r4-r11}}
 
 .purgem alone
+.purgem pair

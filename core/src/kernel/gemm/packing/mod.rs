@@ -28,7 +28,7 @@ pub struct Packing<T: Number> {
 
 impl<T: Number> Packing<T> {
     /// The padded size of `channels` filters of `depth` weights. `None` if it is too large.
-    #[inline(never)]
+    #[inline]
     pub fn size(&self, channels: usize, depth: usize) -> Option<Size> {
         let depth = depth.checked_add(self.quantum - 1)? & !(self.quantum - 1);
         (crate::arithmetic::checked_product(channels, depth)? <= MAX_ELEMENTS)

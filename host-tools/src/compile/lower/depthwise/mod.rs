@@ -93,10 +93,12 @@ fn int8(
     {
         return lowered;
     }
-    // A model without state keeps to the kernels that all released firmware has.
-    if !graph.state.is_empty()
-        && let Some(lowered) =
-            direct::lower(tiler, values, &channels, (quant.output, node.rounding))
+    // Pieces of a layer share their weights only if they have the same packing. Helium's tiles are as
+    // quick on a tiny map.
+    let is_edge = graph[node.output()].rows.is_some() && tiler.op.window.is_padded();
+    if (graph.piece.is_none() && !is_edge)
+        && (!graph.state.is_empty() || tuning != Tuning::Helium)
+        && let Some(lowered) = direct::lower(tiler, values, &channels, (quant, node.rounding))
     {
         return lowered;
     }

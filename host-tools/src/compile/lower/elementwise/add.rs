@@ -1,8 +1,8 @@
 //! Finds one weighted sum that gives an Add's result for every pair of bytes.
 
-use tazzina::format::elementwise::{AddEvenParams, Term, WeightedSum};
+use tazzina::format::elementwise::{AddEvenParams, BroadcastAddParams, Term, WeightedSum};
 use tazzina::format::requantise::{Multiplier, OutputStage};
-use tazzina::kernel::{ADD_I8, ADD_I8_EVEN};
+use tazzina::kernel::{ADD_BROADCAST_I8, ADD_I8, ADD_I8_EVEN};
 use tazzina::tensor::Quantisation;
 
 use crate::Result;
@@ -15,19 +15,16 @@ const REACH: i64 = 6;
 /// With this many bits of fraction, the nearest weights leave a sum within 0.001 of a step.
 const LEAST_SHIFT: u8 = 18;
 
-/// `None` if it broadcasts, or if no affine form matches the reference exactly.
+/// `None` if no affine form matches the reference exactly.
 pub fn lower(graph: &Graph, node: &Node) -> Result<Option<Lowered>> {
     let [a, b, y] = [node.inputs[0], node.inputs[1], node.output()].map(|id| &graph[id]);
-    if a.shape != b.shape {
-        return Ok(None);
-    }
     let (inputs, output) = ([a, b].map(|input| input.encoding.affine()), y.encoding.affine());
     let output_stage = graph.output_stage(node);
     let Some(line) = Line::nearest(inputs, output, output_stage) else { return Ok(None) };
-    let lowered = match node.rounding {
+    let (sum, even_from) = match node.rounding {
         Rounding::Double | Rounding::Wide => {
             match line.fit(rounded_twice(inputs, output, output_stage)) {
-                Some(sum) => Lowered::new(ADD_I8, &sum)?,
+                Some(sum) => (sum, None),
                 None => return Ok(None),
             }
         }
@@ -36,16 +33,19 @@ pub fn lower(graph: &Graph, node: &Node) -> Result<Option<Lowered>> {
             let byte = |sum: f64| output_stage.apply(sum.round_ties_even() as i16 as i32);
             let has_ties = || sums().any(|(_, sum)| sum.fract().abs() == 0.5);
             match line.fit(sums().map(|(pair, sum)| (pair, byte(sum)))) {
-                Some(sum) => Lowered::new(ADD_I8, &sum)?,
+                Some(sum) => (sum, None),
                 None if line.shift < LEAST_SHIFT => return Ok(None),
-                None if has_ties() => {
-                    let (sum, zero_point) = (line.rounded(inputs), output_stage.zero_point);
-                    Lowered::new(ADD_I8_EVEN, &AddEvenParams { sum, zero_point })?
-                }
-                None => Lowered::new(ADD_I8, &line.rounded(inputs))?,
+                None => (line.rounded(inputs), has_ties().then_some(output_stage.zero_point)),
             }
         }
     };
+    let lowered = match even_from {
+        _ if a.shape != b.shape => {
+            Lowered::new(ADD_BROADCAST_I8, &BroadcastAddParams { sum, even_from })
+        }
+        Some(zero_point) => Lowered::new(ADD_I8_EVEN, &AddEvenParams { sum, zero_point }),
+        None => Lowered::new(ADD_I8, &sum),
+    }?;
     Ok(Some(Lowered { overlap: Overlap::InPlace, ..lowered }))
 }
 

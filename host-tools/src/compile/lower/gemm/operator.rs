@@ -9,7 +9,7 @@ use tazzina::tensor::{DType, Layout, Map, Shape};
 
 use super::{Packed, Piece};
 use crate::Result;
-use crate::compile::lower::{Lowered, Overlap};
+use crate::compile::lower::{Lowered, Overlap, Roomier};
 use crate::ir::{Graph, Node, Weights};
 use crate::target::Tuning;
 
@@ -18,6 +18,16 @@ const UNIT_WORK: usize = 32_768;
 
 /// The scratch memory that a batch may take, unless its least size needs more.
 pub const SCRATCH_BYTES: usize = 2_560;
+
+/// Where RAM is to spare, a convolution's batch may have so many quarters of that work and scratch.
+const ROOMIER_QUARTERS: [usize; 4] = [8, 7, 6, 5];
+
+/// What a batch should reach, and what it may take.
+#[derive(Clone, Copy)]
+struct Aim {
+    work: usize,
+    scratch_bytes: usize,
+}
 
 pub enum Operator {
     Convolution { op: Convolution, from: Map, to: Map },
@@ -111,29 +121,52 @@ impl Operator {
         let Packed { form, quant, data } = packed;
         let packing = form.packing(self.kind());
         let Some(kernel) = form.kernel(self.kind()) else { refuse!("no kernel has that packing") };
+        let aim = Aim { work: UNIT_WORK, scratch_bytes };
         let (lowered, scratch, lead) = match *self {
             Self::Convolution { op, from, to } => {
                 let geometry = Geometry::new(&op.window, op.groups, &from, &to);
                 let pixels = to.batch * to.height * to.width;
-                let (batch, scratch) =
-                    batch(packing, &geometry, geometry.is_padded(), to, pixels, scratch_bytes)?;
-                let lowered = Lowered::with_id(kernel, &ConvParams { op, quant, batch })?;
-                (lowered, scratch, Some(lead(&geometry, to, batch)))
+                let way = |quarters: usize| -> Result<_> {
+                    let [work, scratch_bytes] =
+                        [UNIT_WORK, scratch_bytes].map(|it| it * quarters / 4);
+                    let aim = Aim { work, scratch_bytes };
+                    let (batch, scratch) =
+                        batch(packing, &geometry, geometry.is_padded(), to, pixels, aim)?;
+                    Ok(Roomier {
+                        parameters: postcard::to_stdvec(&ConvParams { op, quant, batch })?,
+                        scratch: scratch * size_of::<T>(),
+                        overlap: Overlap::Lead(lead(&geometry, to, batch) * size_of::<T>()),
+                    })
+                };
+                let Roomier { parameters, scratch, overlap } = way(4)?;
+                let ways = ROOMIER_QUARTERS.into_iter().filter_map(|quarters| way(quarters).ok());
+                let roomier = ways.filter(|it| it.scratch > scratch).collect();
+                let input_shapes = None;
+                return Ok(Lowered {
+                    kernel,
+                    input_shapes,
+                    parameters,
+                    data,
+                    scratch,
+                    overlap,
+                    roomier,
+                });
             }
             Self::Deconvolution { mut op, from, to } => {
                 op.window =
                     Window { rows: phased(op.window.rows), columns: phased(op.window.columns) };
                 let pixels = to.width.div_ceil(op.window.columns.stride);
                 let (batch, scratch) =
-                    batch(packing, &Phase::largest(&op, &from), true, to, pixels, scratch_bytes)?;
+                    batch(packing, &Phase::largest(&op, &from), true, to, pixels, aim)?;
                 (Lowered::with_id(kernel, &DeconvParams { op, quant, batch })?, scratch, None)
             }
             Self::InnerProduct { rows, inputs, outputs, slice } => {
                 let op = InnerProduct { outputs };
                 let mut lowered =
                     Lowered::with_id(kernel, &InnerProductParams { op, quant, slice })?;
-                // A convolution's one window spans several axes.
-                lowered.input_shapes = Some(vec![Shape::new(&[rows, inputs])?]);
+                // A convolution's one window spans several axes, and each takes time to decode.
+                let lengths = [rows, inputs];
+                lowered.input_shapes = Some(vec![Shape::new(&lengths[usize::from(rows == 1)..])?]);
                 let depth = packing.size(slice, inputs).ok_or_else(too_large)?.depth;
                 // A row that needs padding is copied, and can then be overwritten at once.
                 let (scratch, spent) = if depth > inputs { (depth, inputs) } else { (0, 0) };
@@ -191,7 +224,7 @@ fn batch<T: Number>(
     padded: bool,
     to: Map,
     pixels: usize,
-    scratch_bytes: usize,
+    Aim { work, scratch_bytes }: Aim,
 ) -> Result<(usize, usize)> {
     let tile = match T::DTYPE {
         DType::I8 => 2,
@@ -200,7 +233,7 @@ fn batch<T: Number>(
     };
     let scratch = |batch| Scratch::new(packing, geometry, padded, batch).map(|all| all.elements());
     let depth = geometry.rows.size * geometry.columns.size * geometry.group_channels;
-    let enough = UNIT_WORK.div_ceil(depth * to.channels).min(pixels).div_ceil(tile);
+    let enough = work.div_ceil(depth * to.channels).min(pixels).div_ceil(tile);
     let fits = |&tiles: &usize| {
         scratch(tiles * tile).is_some_and(|all| all * size_of::<T>() <= scratch_bytes)
     };

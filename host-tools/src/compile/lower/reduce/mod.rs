@@ -10,6 +10,7 @@ use tazzina::format::requantise::Multiplier;
 use tazzina::kernel::reduce::term_step;
 use tazzina::kernel::{self, Kernel};
 use tazzina::op::{Clamp, Reduce, Reduction, Softmax};
+use tazzina::tensor::Shape;
 
 use super::lowered::{in_place_with, rounded, with_scratch};
 use super::{Lowered, Overlap, fixed_point};
@@ -90,9 +91,9 @@ pub fn softmax(input: &Value, op: Softmax, rounding: Rounding) -> Result<Lowered
             (0..=u8::MAX).map(power).take_while(|&power| power >= 1 << 11).collect()
         }
     };
-    in_place_with(
-        kernel::SOFTMAX_I8,
-        &SoftmaxI8Params { axis: op.axis, entries: powers.len() },
-        &powers,
-    )
+    // Each axis takes time to decode, so those of length 1 before the one that counts are left out.
+    let skipped = input.shape[..op.axis].iter().take_while(|&&length| length == 1).count();
+    let parameters = SoftmaxI8Params { axis: op.axis - skipped, entries: powers.len() };
+    let input_shapes = Some(vec![Shape::new(&input.shape[skipped..])?]);
+    Ok(Lowered { input_shapes, ..in_place_with(kernel::SOFTMAX_I8, &parameters, &powers)? })
 }

@@ -147,6 +147,7 @@ fn copy_blocks(
         rows: None,
         scratch: None,
         overlap: Overlap::Never,
+        roomier: Vec::new(),
         layer: Origin { name, op: "State", output: value, dtype, macs: 0, shape: None },
         repeat: Repeat::default(),
     })

@@ -182,18 +182,33 @@ fn pooling(cases: &mut Cases, random: &mut Random, int8: bool) {
     cases.output(&results, clamp(random), coding);
 }
 
+/// A layer of a MobileNet, for which there are loops of their own. Half have a tiny output.
+fn mobile_geometry(random: &mut Random) -> (Map, Window) {
+    let (size, stride) = (random.pick(&[3, 3, 3, 5]), random.pick(&[1, 1, 2]));
+    let most = random.pick(&[2 * stride, 15]);
+    let [height, width] = [(); 2].map(|()| random.within(1..=most));
+    let [rows, columns] = [height, width].map(|it| Sweep::new(size, stride, 0).padded_same(it));
+    (Map { batch: 1, height, width, channels: random.pick(&[4, 8, 44]) }, Window { rows, columns })
+}
+
 fn depthwise(cases: &mut Cases, random: &mut Random, int8: bool) {
-    let (map, window) = geometry(random, &[1, 1, 1, 1, 1, 2, 3]);
-    let multiplier = random.pick(&[1, 1, 1, 1, 2, 3]);
+    let is_mobile = random.within(0..=2) == 0;
+    let (map, window) =
+        if is_mobile { mobile_geometry(random) } else { geometry(random, &[1, 1, 1, 1, 1, 2, 3]) };
+    let multiplier = if is_mobile { 1 } else { random.pick(&[1, 1, 1, 1, 2, 3]) };
     let (outputs, size) = (map.channels * multiplier, window.taps());
     let [from, to] = [(); 2].map(|()| int8.then(|| quantisation(random)));
     let shape = map.shape(Layout::ChannelLast).unwrap();
     let (x, w) = (bytes(random, shape.elements()), bytes(random, outputs * size));
     // The last few are for channels that the shortest ways to round cannot do, or only just.
-    let scales = [0.0078125, 0.00390625, 0.0021, 0.0047, 0.0009, 1e-7, 1e-12, 0.25, 0.7, 1.9];
-    let scales = &scales[..random.pick(&[6, 6, 10])];
+    let scales = [0.0078125, 0.00390625, 0.0021, 0.0047, 0.0009, 2e-4, 1e-7, 1e-12, 0.25, 0.7, 1.9];
+    let scales = &scales[..random.pick(&[4, 6, 7, 11])];
     let scales: Vec<f32> = (0..outputs).map(|_| random.pick(scales)).collect();
-    let reach = |scale: f32| if int8 && scale < 1e-6 { 1 << 23 } else { 16 };
+    let reach = |scale: f32| match scale {
+        ..1e-6 if int8 => 1 << 23,
+        ..5e-4 if int8 => 1 << 13,
+        _ => 16,
+    };
     let bias = scales.iter().zip(random.bytes(outputs));
     let bias: Vec<_> = bias.map(|(&scale, byte)| i32::from(byte) * reach(scale)).collect();
 
@@ -233,7 +248,7 @@ fn depthwise(cases: &mut Cases, random: &mut Random, int8: bool) {
     cases.output(&results, clamp(random), to);
 }
 
-/// Sometimes of a value to itself, and sometimes of every pair of bytes.
+/// Sometimes of a value to itself or to one byte, and sometimes of every pair of bytes.
 fn add(cases: &mut Cases, random: &mut Random) {
     let count = random.pick(&[1, 3, 4, 21, 300, 1001, 1 << 16]);
     let mut values = [random.bytes(count), random.bytes(count)];
@@ -246,11 +261,15 @@ fn add(cases: &mut Cases, random: &mut Random) {
         [left.scale, right.scale] = [(); 2].map(|()| random.pick(&[0.03125, 0.0625, 0.09375]));
         to.scale = random.pick(&[0.0625, 0.125, 0.25, 0.15625, 0.21875]);
     }
+    let (kind, mut given) = (random.within(0..=5), count);
+    if kind == 1 {
+        (values[1], given) = (vec![values[1][count / 2]; count], 1);
+    }
     let mut terms = [(left, &values[0]), (right, &values[1])];
     let mut inputs = [cases.input(shape(&[count]), &values[0], Some(left)); 2];
-    match random.within(0..=5) {
+    match kind {
         0 => terms[1] = terms[0],
-        _ => inputs[1] = cases.input(shape(&[count]), &values[1], Some(right)),
+        _ => inputs[1] = cases.input(shape(&[given]), &values[1][..given], Some(right)),
     }
     cases.graph.add("add", Op::Binary(Binary::Add), &inputs).unwrap();
 

@@ -54,7 +54,7 @@ fn every_kernel_is_right_in_place_and_in_steps() {
         }
     }
     let is_covered = |name: String| {
-        ["POOLING_F32", "POOLING_I8", "DEPTHWISE", "ADD", "MEAN"]
+        ["POOLING_F32", "POOLING_I8", "DEPTHWISE", "DIRECT", "ADD", "MEAN"]
             .iter()
             .any(|it| name.starts_with(it))
             && !["_ASYMMETRIC", "_I4", "_HYBRID", "_I16"].iter().any(|other| name.ends_with(other))
