@@ -3,9 +3,9 @@
 #![expect(unsafe_code, reason = "a tuned loop")]
 
 use super::args::Windows;
-pub(crate) use super::portable::pool::TAIL_LANES;
 #[cfg(thumb1)]
 pub(crate) use super::portable::pool::sums;
+pub(crate) use super::portable::pool::{TAIL_LANES, quotients};
 #[cfg(thumb2)]
 pub(crate) use super::thumb2::pool_sums::sums;
 use crate::format::requantise::OutputStage;

@@ -35,6 +35,8 @@ pub struct DirectParams<'a> {
     pub row_step: usize,
     pub column_step: usize,
     pub quant: QuantParams,
+    /// Whether every multiplier is below a half.
+    pub is_shifted: bool,
     /// The [`InnerTaps`] of each output pixel.
     pub pixels: &'a [u8],
 }
@@ -51,6 +53,23 @@ pub struct InnerTaps {
     pub columns: u8,
 }
 
+/// Requantisation of four channels in the direct packing.
+#[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+pub struct DirectHead {
+    pub biases: [i32; 4],
+    pub scales: [DirectScale; 4],
+}
+
+/// A multiplier whose mantissa is at least 2^30, as the loop takes it.
+#[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+pub struct DirectScale {
+    pub twice_mantissa: u32,
+    /// One less than minus the exponent.
+    pub shift: i32,
+}
+
 /// Requantisation of eight channels in the lanes packing.
 #[derive(Clone, Copy, Default, FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
@@ -61,13 +80,13 @@ pub struct LaneHead {
     pub exponents: [i8; 8],
 }
 
-/// Requantisation of one channel in the depthwise3 and direct packings.
+/// Requantisation of one channel in the depthwise3 packing.
 #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
 pub struct Channel {
-    /// With the input's zero point folded in, for depthwise3.
+    /// With the input's zero point folded in.
     pub bias: i32,
-    /// At least 2^30, for depthwise3.
+    /// At least 2^30.
     pub mantissa: i32,
     pub exponent: i32,
 }

@@ -1,6 +1,7 @@
 //! Int8 depthwise convolution of one pixel, with no copy of the input.
 
 use crate::arch::args::DirectTaps;
+pub(crate) use crate::arch::portable::direct_depthwise::saturated;
 
 /// As the portable `sums`, but there must be a tap and a group.
 #[inline(never)]

@@ -121,3 +121,46 @@ pub(crate) fn sums(
     }
     SUM_BLOCK
 }
+
+/// Divides the sums of so many `cells` by that number, with ties away from zero. Says whether it did.
+#[inline(never)]
+pub(crate) fn quotients(
+    sums: &[i32; SUM_BLOCK],
+    cells: usize,
+    bounds: OutputStage,
+    target: &mut [i8],
+) -> bool {
+    // Multiplying by the reciprocal, rounded up, is exact while the sum times the cells fits 32 bits.
+    if !(2..=4096).contains(&cells) {
+        return false;
+    }
+    // SAFETY: The loop is predicated, so it touches just as many channels as both slices have.
+    unsafe {
+        helium!(
+            "vdup.32 q2, {reciprocal}",
+            "vdup.32 q3, {min}",
+            "vdup.32 q4, {max}",
+            "wlstp.32 lr, {count}, 3f",
+            "2: vldrw.u32 q0, [r1], #16",
+            "vabs.s32 q1, q0",
+            "vadd.i32 q1, q1, {half}",
+            "vmulh.u32 q1, q1, q2",
+            "vshr.s32 q0, q0, #31",
+            "veor q1, q1, q0",
+            "vsub.i32 q1, q1, q0",
+            "vmax.s32 q1, q1, q3",
+            "vmin.s32 q1, q1, q4",
+            "vstrb.32 q1, [r0], #4",
+            "letp lr, 2b",
+            "3:",
+            count = in(reg) target.len().min(SUM_BLOCK),
+            reciprocal = in(reg) usize::MAX / cells + 1,
+            half = in(reg) cells / 2,
+            min = in(reg) i32::from(bounds.min),
+            max = in(reg) i32::from(bounds.max),
+            inout("r0") target.as_mut_ptr() => _,
+            inout("r1") sums.as_ptr() => _,
+        );
+    }
+    true
+}

@@ -2,6 +2,7 @@
 
 use crate::arch::args::DirectTaps;
 use crate::arch::strided::{Strided2d, chunk, each_lane};
+use crate::format::depthwise::DirectHead;
 
 /// The sums of some groups of channels. `None` if there are too few inputs or weights.
 #[inline(never)] // Inlined, its accumulators would spill.
@@ -26,4 +27,18 @@ pub(crate) fn sums(
         *sums = totals;
     }
     Some(())
+}
+
+/// Sums some groups, rounds them twice with a shift to the right, and saturates them. Says whether it
+/// did, which takes a tuned loop.
+#[inline(always)]
+pub(crate) fn saturated(
+    _: &[i8],
+    _: &[[i8; 4]],
+    _: &DirectTaps,
+    _: &[DirectHead],
+    _: i8,
+    _: &mut [[i8; 4]],
+) -> bool {
+    false
 }

@@ -14,3 +14,8 @@ pub(crate) fn maxima(_: &[i8], _: &Windows, _: OutputStage, _: &mut [i8]) -> boo
 pub(crate) fn sums(_: &[i8], _: &Strided2d, _: usize, _: &mut [i32; SUM_BLOCK]) -> usize {
     0
 }
+
+#[inline(always)]
+pub(crate) fn quotients(_: &[i32; SUM_BLOCK], _: usize, _: OutputStage, _: &mut [i8]) -> bool {
+    false
+}

@@ -6,6 +6,8 @@ use core::mem::offset_of;
 #[cfg(not(helium))]
 pub(crate) use super::pool_sums::sums;
 use crate::arch::args::Windows;
+#[cfg(not(helium))]
+pub(crate) use crate::arch::portable::pool::quotients;
 use crate::format::requantise::OutputStage;
 
 /// The channels that the kernel's own loop should take at a time, of those that these leave.

@@ -8,11 +8,11 @@ use core::ops::Range;
 use zerocopy::FromBytes;
 
 use crate::arch::args::DirectTaps;
-use crate::arch::direct_depthwise::sums;
+use crate::arch::direct_depthwise::{saturated, sums};
 use crate::arch::strided::Strided2d;
 use crate::arithmetic::{quotient, saturating_product};
 use crate::format::Fault;
-use crate::format::depthwise::{Channel, DirectParams, InnerTaps};
+use crate::format::depthwise::{DirectHead, DirectParams, DirectScale, InnerTaps};
 use crate::format::requantise::{Multiplier, OutputStage, QuantParams};
 use crate::kernel::{Buffer, LayerReader, Memory, Routine, Work, unhoisted};
 
@@ -28,8 +28,9 @@ pub(crate) struct Direct<'a, const EVEN: bool = false> {
     row_step: usize,
     column_step: usize,
     quant: QuantParams,
+    is_shifted: bool,
     pixels: &'a [InnerTaps],
-    channels: &'a [[Channel; 4]],
+    heads: &'a [DirectHead],
     /// For each group, tap by tap.
     weights: &'a [[i8; 4]],
 }
@@ -38,10 +39,10 @@ impl<'a, const EVEN: bool> Direct<'a, EVEN> {
     #[inline(never)] // Keeps its locals off the stack while the layer runs.
     pub(crate) fn prepare(layer: &mut LayerReader<'a>) -> Result<Self, Fault> {
         let (input, _) = layer.input_axes()?;
-        let DirectParams { groups, taps, width, row_step, column_step, quant, pixels } =
+        let DirectParams { groups, taps, width, row_step, column_step, quant, is_shifted, pixels } =
             layer.parameters()?;
         let pixels = <[InnerTaps]>::ref_from_bytes(pixels).map_err(|_| Fault::Parameters)?;
-        let channels = layer.data(groups)?;
+        let heads = layer.data(groups)?;
         let weights = layer.data(saturating_product(groups, taps))?;
         let output = layer.output_of(saturating_product(4 * groups, pixels.len()))?;
         input.expect_apart(output)?;
@@ -53,8 +54,9 @@ impl<'a, const EVEN: bool> Direct<'a, EVEN> {
             row_step,
             column_step,
             quant,
+            is_shifted,
             pixels,
-            channels,
+            heads,
             weights,
         };
         if pixels.iter().all(|pixel| this.has(pixel) == Some(true)) {
@@ -71,7 +73,7 @@ impl<'a, const EVEN: bool> Direct<'a, EVEN> {
             let row = first.saturating_add(saturating_product(down, row_step));
             row.saturating_add(saturating_product(across, column_step))
         };
-        let room = self.input.len().checked_sub(4 * self.channels.len())?;
+        let room = self.input.len().checked_sub(4 * self.heads.len())?;
         Some(
             last(input as usize, self.row_step, self.column_step) <= room
                 && last(first.into(), self.width, 1) < self.taps,
@@ -87,9 +89,9 @@ impl<'a, const EVEN: bool> Direct<'a, EVEN> {
         output: &mut [[i8; 4]],
         room: &mut [[i32; 4]; BLOCK],
     ) -> Option<usize> {
-        let pixel = quotient(first, self.channels.len());
-        let group = first - pixel * self.channels.len();
-        let (inner, channels) = (self.pixels.get(pixel)?, self.channels.get(group..)?);
+        let pixel = quotient(first, self.heads.len());
+        let group = first - pixel * self.heads.len();
+        let (inner, heads) = (self.pixels.get(pixel)?, self.heads.get(group..)?);
         let Self { row_step, column_step, width, .. } = *self;
         let inputs = Strided2d {
             rows: inner.rows.into(),
@@ -103,29 +105,38 @@ impl<'a, const EVEN: bool> Direct<'a, EVEN> {
             filter: self.taps,
             zero_point: self.quant.input_zero_point.into(),
         };
-        let block = room.get_mut(..BLOCK.min(channels.len()).min(output.len()))?;
         let input = input.get(inner.input as usize + 4 * group..)?;
-        sums(
-            input,
-            self.weights.get(group * self.taps + usize::from(inner.first)..)?,
-            &taps,
-            block,
-        )?;
-        Self::requantise(
-            block.as_flattened(),
-            channels.as_flattened(),
-            self.quant.output,
-            output.as_flattened_mut(),
-        );
+        let weights = self.weights.get(group * self.taps + usize::from(inner.first)..)?;
+        let (count, stage) = (heads.len().min(output.len()), self.quant.output);
+        // That loop only saturates, since most activations have the same bounds as a byte.
+        let is_plain = !EVEN && self.is_shifted && (stage.min, stage.max) == (i8::MIN, i8::MAX);
+        if is_plain
+            && saturated(input, weights, &taps, heads, stage.zero_point, output.get_mut(..count)?)
+        {
+            return Some(count);
+        }
+        let block = room.get_mut(..BLOCK.min(count))?;
+        sums(input, weights, &taps, block)?;
+        Self::requantise(block, heads, stage, output);
         Some(block.len())
     }
 
     #[inline(never)] // On its own, the loop keeps everything in registers.
-    fn requantise(sums: &[i32], channels: &[Channel], stage: OutputStage, output: &mut [i8]) {
-        for ((output, sum), channel) in output.iter_mut().zip(sums).zip(channels) {
-            let multiplier =
-                Multiplier { mantissa: channel.mantissa, exponent: channel.exponent as i8 };
-            *output = stage.apply(multiplier.round::<EVEN>(sum.wrapping_add(channel.bias)));
+    fn requantise(
+        sums: &[[i32; 4]],
+        heads: &[DirectHead],
+        stage: OutputStage,
+        output: &mut [[i8; 4]],
+    ) {
+        for ((output, sums), DirectHead { biases, scales }) in
+            output.iter_mut().zip(sums).zip(heads)
+        {
+            let lanes = output.iter_mut().zip(sums).zip(biases.iter().zip(scales));
+            for ((output, sum), (&bias, &DirectScale { twice_mantissa, shift })) in lanes {
+                let multiplier =
+                    Multiplier { mantissa: (twice_mantissa / 2) as i32, exponent: !shift as i8 };
+                *output = stage.apply(multiplier.round::<EVEN>(sum.wrapping_add(bias)));
+            }
         }
     }
 }

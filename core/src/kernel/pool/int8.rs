@@ -40,7 +40,13 @@ impl Poolable for i8 {
         bounds: OutputStage,
         target: &mut [i8],
     ) -> Result<(), Fault> {
-        map_sums(source, cells, target, average::<EVEN>(cells.count(), divisor, bounds))
+        let (average, is_plain) =
+            (average::<EVEN>(cells.count(), divisor, bounds), !EVEN && divisor == cells.count());
+        each_block(source, cells, target, |sums, target| {
+            if !(is_plain && pool::quotients(sums, divisor, bounds, target)) {
+                target.iter_mut().zip(sums).for_each(|(target, &sum)| *target = average(sum));
+            }
+        })
     }
 }
 
@@ -74,18 +80,18 @@ fn even_quotient(sum: i32, divisor: NonZeroU32) -> i32 {
     if sum < 0 { size.wrapping_neg() } else { size }
 }
 
-/// Sets each channel of `target` to what `finish` makes of the sum of its cells.
+/// Has `finish` make each block of `target`'s channels from the sums of their cells.
 #[inline(always)]
-pub(crate) fn map_sums(
+pub(crate) fn each_block(
     source: &[i8],
     cells: &Strided2d,
     target: &mut [i8],
-    finish: impl Fn(i32) -> i8,
+    finish: impl Fn(&[i32; SUM_BLOCK], &mut [i8]),
 ) -> Result<(), Fault> {
     let mut sums = [0; SUM_BLOCK];
     for (block, target) in target.chunks_mut(SUM_BLOCK).enumerate() {
         sum(source.get(block * SUM_BLOCK..).unwrap_or_default(), cells, target.len(), &mut sums)?;
-        target.iter_mut().zip(&sums).for_each(|(target, &sum)| *target = finish(sum));
+        finish(&sums, target);
     }
     Ok(())
 }

@@ -6,7 +6,7 @@ use crate::arch::args::SUM_BLOCK;
 use crate::arch::strided::Strided2d;
 use crate::format::Fault;
 use crate::format::reduce::{ReduceParams, Requantise};
-use crate::kernel::pool::int8::map_sums;
+use crate::kernel::pool::int8::each_block;
 use crate::kernel::{Buffer, LayerReader, Memory, Routine, Work};
 use crate::op::Reduce;
 
@@ -62,7 +62,12 @@ impl<const EVEN: bool> Routine for Mean<EVEN> {
             let source = input.get(start * terms + first..);
             let target = output.get_mut(start + first..start + inner.min(first + SUM_BLOCK));
             let (source, target) = source.zip(target).ok_or(Fault::Buffer)?;
-            map_sums(source, &cells, target, |sum| finish.apply::<EVEN>(sum))?;
+            each_block(source, &cells, target, |sums, target| {
+                target
+                    .iter_mut()
+                    .zip(sums)
+                    .for_each(|(mean, &sum)| *mean = finish.apply::<EVEN>(sum));
+            })?;
         }
         Ok(())
     }

@@ -2,13 +2,13 @@
 
 use std::ops::Range;
 
-use tazzina::format::depthwise::{Channel, DirectParams, InnerTaps};
+use tazzina::format::depthwise::{Channel, DirectHead, DirectParams, DirectScale, InnerTaps};
 use tazzina::format::requantise::QuantParams;
 use tazzina::kernel::DIRECT_DEPTHWISE_I8;
 use tazzina::op::{Sweep, Window};
 use zerocopy::IntoBytes;
 
-use super::{Tiler, joined};
+use super::{Tiler, joined, normalised};
 use crate::Result;
 use crate::compile::lower::Lowered;
 use crate::compile::lower::lowered::rounded;
@@ -47,18 +47,26 @@ pub fn lower(
 
     let unfolded = |(channel, filter): (&Channel, &[i8])| {
         let folded = filter.iter().map(|&w| i32::from(w) * i32::from(quant.input_zero_point));
-        Channel { bias: folded.fold(channel.bias, i32::wrapping_add), ..*channel }
+        normalised(Channel { bias: folded.fold(channel.bias, i32::wrapping_add), ..*channel })
     };
     let channels = Vec::from_iter(channels.iter().zip(values.chunks(taps)).map(unfolded));
+    let is_shifted = channels.iter().all(|channel| channel.exponent < 0);
+    let head = |group: &[Channel; 4]| DirectHead {
+        biases: group.map(|it| it.bias),
+        scales: group
+            .map(|it| DirectScale { twice_mantissa: 2 * it.mantissa as u32, shift: !it.exponent }),
+    };
+    let heads = Vec::from_iter(channels.as_chunks().0.iter().map(head));
     let side_by_side = |group: &[i8]| -> Vec<i8> {
         (0..taps).flat_map(|tap| [0, 1, 2, 3].map(|lane| group[lane * taps + tap])).collect()
     };
-    let data = joined(&channels, &Vec::from_iter(values.chunks(4 * taps).flat_map(side_by_side)));
+    let data = joined(&heads, &Vec::from_iter(values.chunks(4 * taps).flat_map(side_by_side)));
     let row_step = (rows.dilation * input.width).saturating_mul(depth);
     let column_step = if is_turned { row_step } else { columns.dilation.saturating_mul(depth) };
     u32::try_from(row_step.max(column_step)).ok()?;
     let (groups, width, pixels) = (depth / 4, columns.size, inner.as_bytes());
-    let params = DirectParams { groups, taps, width, row_step, column_step, quant, pixels };
+    let params =
+        DirectParams { groups, taps, width, row_step, column_step, quant, is_shifted, pixels };
     let lowered = Lowered::new(rounded(DIRECT_DEPTHWISE_I8, rounding), &params);
     Some(lowered.map(|lowered| Lowered { data, ..lowered }))
 }

@@ -122,7 +122,7 @@ fn channel(bias: i32, Multiplier { mantissa, exponent }: Multiplier) -> Channel 
     Channel { bias, mantissa, exponent: exponent.into() }
 }
 
-/// With a mantissa of at least 2^30, as depthwise3 needs.
+/// With a mantissa of at least 2^30, as depthwise3 and the direct kernel need.
 fn normalised(Channel { bias, mantissa, exponent }: Channel) -> Channel {
     let spare = mantissa.leading_zeros() as i32 - 1;
     if mantissa == 0 || exponent - spare < -31 {

@@ -3,6 +3,7 @@
 mod dequantising;
 mod filter;
 mod float;
+mod folding;
 mod hybrid;
 mod int16;
 mod int8;
@@ -62,6 +63,11 @@ struct Packed<T: Number> {
 }
 
 pub fn lower(graph: &Graph, node: &Node, tuning: Tuning) -> Result<Lowered> {
+    if let Some((graph, node)) = folding::fold(graph, node) {
+        let lowered = lower(&graph, &node, tuning)?;
+        let input_shapes = lowered.input_shapes.or(Some(vec![graph[node.inputs[0]].shape]));
+        return Ok(Lowered { input_shapes, ..lowered });
+    }
     let Some(weights) = &node.weights else { refuse!("{} needs weights", node.op.name()) };
     let operator = Operator::of(graph, node, weights, tuning)?;
     let scratch = graph.piece.map_or(SCRATCH_BYTES, |piece| piece.scratch_bytes);
