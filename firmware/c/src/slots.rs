@@ -9,7 +9,7 @@ use crate::flash::{Driver, Flash};
 use crate::info::Info;
 use crate::memory::{Buffer, lend};
 use crate::object::{Object, State};
-use crate::pointer::{self, Out};
+use crate::pointer::Out;
 use crate::signing::Key;
 use crate::status::{Failure, Status};
 use crate::update::Start;
