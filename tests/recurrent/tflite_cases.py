@@ -318,14 +318,15 @@ class Case:
                 writer.window(layer)
             else:
                 writer.sequence(layer)
-        outputs = zip(*self.oracle(writer, self.keeps_state), strict=True)
+        answers = self.oracle(writer, self.keeps_state)
+        outputs = [np.stack(runs) for runs in zip(*answers, strict=True)]
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "model.tflite").write_bytes(writer.file())
         for name, indices, arrays in (
             ("input", writer.graph.inputs, writer.inputs),
             ("expected", writer.graph.outputs, outputs),
         ):
-            named = {f"t{i}": np.concatenate(list(a)) for i, a in zip(indices, arrays, strict=True)}
+            named = {f"t{i}": np.concatenate(a) for i, a in zip(indices, arrays, strict=True)}
             np.savez_compressed(folder / f"{name}.npz", allow_pickle=False, **named)
         facts = {"oracle": self.oracle.__doc__, "expect": "match", "flags": self.flags}
         (folder / "case.json").write_text(json.dumps({**facts, "atol": self.atol}) + "\n")
