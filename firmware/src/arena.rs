@@ -12,7 +12,7 @@ const PAINT: u8 = 0xA5;
 /// A buffer in each of the board's RAM regions, fastest first.
 pub type Regions<'a> = [&'a mut [u8]; REGIONS];
 
-#[inline(always)]
+#[inline(never)]
 pub fn runner<'r>(model: &'r Model<'_>, regions: &'r mut Regions<'_>) -> Result<Runner<'r>, Error> {
     match regions.as_mut_slice() {
         // This links less code.

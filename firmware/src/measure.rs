@@ -13,46 +13,50 @@ use crate::settings::{HAS_CONTROL, KERNELS};
 
 /// Opens the image in `flash` and runs one inference on generated inputs.
 pub fn whole(flash: &[u8], arena: &mut Regions<'_>) -> Result<Measurement, Error> {
-    let mut measured = Measurement::default();
-    let (result, stack_bytes) = stack::deepest(|| application(flash, arena, &mut measured));
-    result.map(|()| Measurement { stack_bytes, ..measured })
+    let trial = &mut Trial { flash, arena, opening_ticks: 0, inference_ticks: 0 };
+    let (result, stack_bytes) = stack::deepest(|| application(trial));
+    let Trial { opening_ticks, inference_ticks, .. } = *trial;
+    result.map(|()| Measurement { opening_ticks, inference_ticks, stack_bytes })
+}
+
+/// What an application would have in statics, and the times that it takes.
+pub(crate) struct Trial<'t, 'r> {
+    pub(crate) flash: &'t [u8],
+    pub(crate) arena: &'t mut Regions<'r>,
+    pub(crate) opening_ticks: u64,
+    pub(crate) inference_ticks: u64,
 }
 
 /// Opens the model and runs it, as an application would. The stack is measured from here down.
 #[inline(never)]
-fn application(
-    flash: &[u8],
-    arena: &mut Regions<'_>,
-    measured: &mut Measurement,
-) -> Result<(), Error> {
+fn application(trial: &mut Trial<'_, '_>) -> Result<(), Error> {
     #[cfg(feature = "stream")]
-    if crate::measure_stream::answer(flash, arena, measured)? {
+    if crate::measure_stream::answer(trial)? {
         return Ok(());
     }
     Board::restart_clock();
     // Borrowed from its `Result`: `?` would leave a second copy on the stack.
-    match &open(flash) {
-        Ok(model) => inference(model, arena, measured),
+    match &open(trial.flash) {
+        Ok(model) => inference(model, trial),
         Err(error) => Err(*error),
     }
 }
 
 #[inline(never)] // Keeps the runner off the stack while the model is checked.
-fn inference(
-    model: &Model<'_>,
-    arena: &mut Regions<'_>,
-    measured: &mut Measurement,
-) -> Result<(), Error> {
-    measured.opening_ticks = Board::ticks();
-    let mut runner = arena::runner(model, arena);
-    let runner = runner.as_mut().map_err(|error| *error)?;
+fn inference(model: &Model<'_>, trial: &mut Trial<'_, '_>) -> Result<(), Error> {
+    trial.opening_ticks = Board::ticks();
+    let runner = &mut arena::runner(model, trial.arena);
+    let runner = match runner {
+        Ok(runner) => runner,
+        Err(error) => return Err(*error),
+    };
     warm_up(runner)?;
     generate_inputs(runner);
     Board::restart_clock();
     bench_start();
     runner.run()?;
     bench_stop();
-    measured.inference_ticks = Board::ticks();
+    trial.inference_ticks = Board::ticks();
     read_output(runner)
 }
 
@@ -78,7 +82,6 @@ pub fn open(flash: &[u8]) -> Result<Model<'_>, Error> {
 
 /// Runs the next call, and gives it with its ticks and whether it was the last. An inference that
 /// ends with a loop gives no call at its end.
-#[inline(never)]
 pub fn call(runner: &mut Runner<'_>) -> Result<(Option<Finished>, u64, bool), Error> {
     let mut finished = None;
     Board::restart_clock();
@@ -93,7 +96,7 @@ pub fn call(runner: &mut Runner<'_>) -> Result<(Option<Finished>, u64, bool), Er
 /// An application would link this too.
 #[inline(never)]
 pub(crate) fn read_output(runner: &Runner<'_>) -> Result<(), Error> {
-    runner.output_tensor(0).map(|output| _ = black_box(output.bytes()))
+    runner.output_bytes(0).map(|bytes| _ = black_box(bytes))
 }
 
 /// Fills the inputs with the same noise each time.

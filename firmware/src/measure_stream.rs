@@ -2,14 +2,13 @@
 
 use tazzina::format::control::COUNTER_BYTES;
 use tazzina::image::SectionTag;
-use tazzina::link::Measurement;
 use tazzina::stream::Poll;
 use tazzina::{Error, Image, Model, Runner, Stream};
 
 use crate::adapter::cpu::{bench_start, bench_stop};
 use crate::adapter::{Adapter, Board};
-use crate::arena::{self, Regions};
-use crate::measure::{noise, read_output};
+use crate::arena;
+use crate::measure::{Trial, noise, read_output};
 use crate::settings::KERNELS;
 
 /// What is pushed, over and over, as a DMA interrupt might deliver it.
@@ -24,19 +23,15 @@ static PIECE: [[u8; 4]; 80] = {
 
 /// Says whether the image has a stream to measure.
 #[inline(never)]
-pub fn answer(
-    flash: &[u8],
-    arena: &mut Regions<'_>,
-    measured: &mut Measurement,
-) -> Result<bool, Error> {
+pub(crate) fn answer(trial: &mut Trial<'_, '_>) -> Result<bool, Error> {
     Board::restart_clock();
-    let image = Image::open(flash)?;
+    let image = Image::open(trial.flash)?;
     if image.section(SectionTag::STREAM).is_err() {
         return Ok(false);
     }
     // Borrowed from its `Result`: `?` would leave a second copy on the stack.
     match &Model::open(&image, KERNELS) {
-        Ok(model) => steady_answer(&image, model, arena, measured).map(|()| true),
+        Ok(model) => steady_answer(&image, model, trial).map(|()| true),
         Err(error) => Err(*error),
     }
 }
@@ -46,12 +41,11 @@ pub fn answer(
 fn steady_answer(
     image: &Image<'_>,
     model: &Model<'_>,
-    arena: &mut Regions<'_>,
-    measured: &mut Measurement,
+    trial: &mut Trial<'_, '_>,
 ) -> Result<(), Error> {
-    let mut stream = Stream::open(image, arena::runner(model, arena)?);
+    let mut stream = Stream::open(image, arena::runner(model, trial.arena)?);
     let stream = stream.as_mut().map_err(|error| *error)?;
-    measured.opening_ticks = Board::ticks();
+    trial.opening_ticks = Board::ticks();
     let rest = &mut PIECE.as_flattened();
     let period = model.period().max(1);
     for _ in 0..period {
@@ -64,7 +58,7 @@ fn steady_answer(
     bench_start();
     feed(stream, rest)?;
     bench_stop();
-    measured.inference_ticks = Board::ticks();
+    trial.inference_ticks = Board::ticks();
     read_output(stream.runner())
 }
 

@@ -84,5 +84,15 @@ cfg_select! {
     _ => { use portable::gemv_f32; }
 }
 
+/// The dot products of a patch of whole quads with `count` rows, or with the first few of more.
+#[inline(never)] // The compiler cannot tell how long the loops are, so no branch may have to span them.
+pub(crate) fn row_sums(count: usize, rows: &[i8], patch: &[i8]) -> Option<[i32; args::DOT_ROWS]> {
+    match count {
+        1 => dot::row_sums::<1>(rows, patch),
+        2 => dot::row_sums::<2>(rows, patch),
+        _ => dot::row_sums::<{ args::DOT_ROWS }>(rows, patch),
+    }
+}
+
 /// Whether floats are passed in FPU registers, which proves that there is an FPU.
 pub(crate) const HARD_FLOAT: bool = cfg!(target_abi = "eabihf");

@@ -7,7 +7,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::tensor::Shape;
-use crate::wire::{Reader, Varints};
+use crate::wire::Reader;
 
 /// The largest arena. An offset into one plus a tensor's bytes still fits 32 bits.
 pub const MAX_ARENA_BYTES: usize = 1 << 30;
@@ -37,9 +37,13 @@ impl<'a> Record<'a> {
     /// As deserialising does, but faster.
     #[inline(always)]
     pub(crate) fn read(records: &mut Reader<'a>) -> Option<Self> {
-        let mut varints = records.varints();
-        let (kernel, length) = (varints.read()?, varints.read()?);
-        *records = varints.rest();
+        let [kernel, length] = match *records.rest() {
+            [kernel @ ..0x80, length @ ..0x80, ref rest @ ..] => {
+                *records = Reader::new(rest);
+                [kernel.into(), length.into()]
+            }
+            _ => records.numbers()?,
+        };
         Some(Self { kernel: KernelId(kernel.try_into().ok()?), body: records.take(length)? })
     }
 }
@@ -57,9 +61,9 @@ pub struct Wiring {
 impl Wiring {
     /// As deserialising does, but faster.
     #[inline(always)]
-    pub(crate) fn read(body: &mut Varints<'_>) -> Option<Self> {
-        let (output, scratch) = (body.read()?, body.read()?);
-        Some(Self { output, scratch, data_words: body.read()?, inputs: body.read()? })
+    pub(crate) fn read(body: &mut Reader<'_>) -> Option<Self> {
+        let [output, scratch, data_words, inputs] = body.numbers()?;
+        Some(Self { output, scratch, data_words, inputs })
     }
 }
 
@@ -92,7 +96,6 @@ impl Place {
     }
 
     /// The place `repeat` strides further on, if each is a multiple of `alignment`.
-    #[inline(never)]
     pub(crate) fn moved(self, stride: isize, repeat: u16, alignment: usize) -> Option<Self> {
         let distance = stride.checked_mul(2 * repeat as isize)?;
         let is_aligned = stride.cast_unsigned() & (alignment - 1) == 0;

@@ -39,6 +39,7 @@ impl Crc {
     }
 
     /// Takes in the next bytes.
+    #[inline(never)] // Its callers would change how its loop is compiled.
     pub fn update(&mut self, bytes: &[u8]) {
         let (words, rest) = bytes.as_chunks();
         let remainder = words.iter().fold(!self.0, |remainder, &word| {

@@ -31,7 +31,7 @@ impl Entry {
 /// A checked directory: every section lies inside the image, and may be read or skipped.
 #[derive(Clone, Copy, Debug)]
 pub struct Directory<'a> {
-    entries: &'a [u8],
+    entries: Reader<'a>,
     end: usize,
 }
 
@@ -39,30 +39,33 @@ impl<'a> Directory<'a> {
     /// Reads the directory from the first bytes of an image. The sections need not be there, so
     /// this also serves images that are not in mapped memory.
     pub fn parse(start: &'a [u8]) -> Result<Self, Error> {
-        let length = Header::parse(start)?.length;
+        Self::of_image(start, Header::parse(start)?.length)
+    }
+
+    /// The same, for an image whose header has given this `length`.
+    pub(super) fn of_image(start: &'a [u8], length: usize) -> Result<Self, Error> {
         let mut reader = Reader::new(start.get(Header::SIZE..).unwrap_or_default());
-        let entries = reader.list::<Entry>().ok_or(Error::Directory)?;
-        let directory = Self { entries, end: start.len() - reader.rest().len() };
-        let mut end = directory.end;
-        for entry in Reader::new(entries).items::<Entry>() {
-            if !entry.tag.is_readable() {
+        let count: usize = reader.read().ok_or(Error::Directory)?;
+        let (first, mut left) = (reader, length);
+        for _ in 0..count {
+            let Entry { tag, length } = reader.read().ok_or(Error::Directory)?;
+            if !tag.is_readable() {
                 return Err(Error::NeedsNewerRuntime);
             }
-            end = entry.range_after(end).ok_or(Error::Directory)?.end;
+            left = left.checked_sub(length).ok_or(Error::Directory)? / ALIGNMENT * ALIGNMENT;
         }
-        if end.checked_next_multiple_of(ALIGNMENT) == Some(length) {
-            Ok(directory)
-        } else {
-            Err(Error::Directory)
-        }
+        let end = start.len() - reader.rest().len();
+        let is_filled = length.is_multiple_of(ALIGNMENT) && left == end.next_multiple_of(ALIGNMENT);
+        let entries = first.until(reader).filter(|_| is_filled).ok_or(Error::Directory)?;
+        Ok(Self { entries, end })
     }
 
     /// Every section, with its place in the image.
     pub fn sections(&self) -> impl Iterator<Item = (SectionTag, Range<usize>)> + use<'a> {
-        Reader::new(self.entries).items::<Entry>().scan(self.end, |end, entry| {
-            let range = entry.range_after(*end)?;
-            *end = range.end;
-            Some((entry.tag, range))
+        self.entries.items().scan(self.end, |end, Entry { tag, length }| {
+            let start = end.next_multiple_of(ALIGNMENT);
+            *end = start + length;
+            Some((tag, start..*end))
         })
     }
 }

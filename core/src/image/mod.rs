@@ -78,7 +78,7 @@ impl<'a> Image<'a> {
         if crc32(bytes.get(header::CHECKED_FROM..).unwrap_or_default()) != header.checksum {
             return Err(Error::Checksum);
         }
-        Ok(Self { bytes, directory: Directory::parse(bytes)? })
+        Ok(Self { bytes, directory: Directory::of_image(bytes, header.length)? })
     }
 
     /// As [`open`](Self::open), for bytes that it has accepted and that have not changed since.

@@ -1,19 +1,16 @@
 //! What control records do: loops, calls that run only at some times, and counting inferences.
 
-use super::Memory;
+use core::ops::Range;
+
+use super::{LayerReader, Memory};
 use crate::format::control::{COUNTER_BYTES, Control, MAX_DEPTH, Partition, When, Wrapped};
-use crate::format::model::Record;
+use crate::format::model::{Record, WORD};
 use crate::wire::Reader;
 
-/// The kernel's call that a control record makes.
-pub(crate) struct Call<'a> {
-    pub(crate) record: Record<'a>,
-    /// Where its data starts among the constants, in words.
-    pub(crate) data: usize,
-    /// The strides of its output and inputs.
-    pub(crate) strides: Reader<'a>,
-    /// By how many strides they have moved. While checking, that is as far as they will go.
-    pub(crate) repeat: u16,
+/// Of the kernel's call that a control record makes.
+pub(crate) struct Steered {
+    /// Where its data lies among the constants.
+    pub(crate) data: Range<usize>,
     /// While checking: how often it runs in an inference, at most.
     pub(crate) times: u32,
 }
@@ -51,32 +48,34 @@ struct Loop {
 }
 
 /// What [`steer`] may change. It has no memory while the model is only checked.
-pub(crate) struct Steering<'s, 'm> {
+pub(crate) struct Steering<'a, 's, 'm> {
     pub(crate) cursor: &'s mut Cursor,
     pub(crate) flow: &'s mut Flow,
     pub(crate) memory: Option<&'s mut Memory<'m>>,
-    pub(crate) arena_bytes: usize,
+    pub(crate) constants: &'a [u8],
 }
 
-/// Obeys the control record with this `body`, and notes any `call` that it makes now. `None` if it is
-/// malformed.
+pub(crate) type Steer =
+    for<'a> fn(&mut LayerReader<'a>, Steering<'a, '_, '_>, &mut Option<Steered>) -> Option<()>;
+
+/// Obeys the control record that `layer` has started. If that makes a call now, it opens the call
+/// there and notes it in `steered`. `None` if the record is malformed.
 pub(super) fn steer<'a>(
-    body: &'a [u8],
-    steering: Steering<'_, '_>,
-    call: &mut Option<Call<'a>>,
+    layer: &mut LayerReader<'a>,
+    Steering { cursor, flow, memory, constants }: Steering<'a, '_, '_>,
+    steered: &mut Option<Steered>,
 ) -> Option<()> {
-    let Steering { cursor, flow, memory, arena_bytes } = steering;
-    let mut body = Reader::new(body);
+    let (mut body, arena_bytes) = (layer.body(), layer.arena_bytes());
     let counter = arena_bytes.saturating_sub(COUNTER_BYTES);
     match body.read()? {
         Control::Call(when) => {
             let is_checking = memory.is_none();
             // An idle call needs no more than its first field.
-            let layer: usize = { body }.read()?;
-            if is_checking && cursor.layer.checked_sub(layer)? > 1 {
+            let number: usize = { body }.read()?;
+            if is_checking && cursor.layer.checked_sub(number)? > 1 {
                 return None;
             }
-            cursor.layer = layer.checked_add(1)?;
+            cursor.layer = number.checked_add(1)?;
             let (repeat, times) = if is_checking {
                 flow.extent(when)?
             } else {
@@ -84,8 +83,11 @@ pub(super) fn steer<'a>(
                 (repeat, 1)
             };
             let Wrapped { data, strides, kernel, .. } = body.read()?;
-            let (record, strides) = (Record { kernel, body: body.rest() }, Reader::new(strides));
-            *call = Some(Call { record, data, strides, repeat, times });
+            layer.start(Record { kernel, body: body.rest() });
+            layer.displace(Reader::new(strides), repeat);
+            let start = data.checked_mul(WORD)?;
+            let data = start..start + layer.open(constants.get(start..)?)?;
+            *steered = Some(Steered { data, times });
             return Some(());
         }
         Control::Loop { turns } => {

@@ -137,13 +137,15 @@ impl<'m> Memory<'m> {
     }
 
     /// One buffer to read and one to write, which must not overlap.
-    #[inline(never)] // Its checks, hoisted out of a kernel's loop, would fill that kernel's frame.
+    #[inline]
     pub(crate) fn split<S: Element, T: Element>(
         &mut self,
         source: Buffer<S>,
         target: Buffer<T>,
     ) -> Result<(&[S], &mut [T]), Fault> {
-        self.split_in_line(source, target).ok_or(Fault::Overlap)
+        let (source, target) =
+            self.pair(source.in_arena(), target.in_arena()).ok_or(Fault::Overlap)?;
+        Ok((view(Some(source))?, view_mut(Some(target))?))
     }
 
     /// The same without a call, for the loops that need it for every few hundred cycles of work.
@@ -153,14 +155,9 @@ impl<'m> Memory<'m> {
         source: Buffer<S>,
         target: Buffer<T>,
     ) -> Option<(&[S], &mut [T])> {
-        let (from, to, first) = (source.in_arena(), target.in_arena(), self.banks[0].len());
-        let lengths = (source.count * size_of::<S>(), target.count * size_of::<T>());
-        let (source, target) = if to.end <= from.start && from.start < first {
-            let (low, high) = self.banks[0].split_at_mut_checked(from.start)?;
-            (high.get(..lengths.0)?, low.get_mut(to)?)
-        } else if from.end <= to.start && to.start < first {
-            let (low, high) = self.banks[0].split_at_mut_checked(to.start)?;
-            (low.get(from)?, high.get_mut(..lengths.1)?)
+        let (from, to) = (source.in_arena(), target.in_arena());
+        let (source, target) = if from.end.max(to.end) <= self.banks[0].len() {
+            apart(self.banks[0], from, to)?
         } else {
             self.pair(from, to)?
         };
@@ -168,25 +165,20 @@ impl<'m> Memory<'m> {
     }
 
     /// Some bytes to read and some to write, wherever they lie.
-    #[cold]
     #[inline(never)]
     fn pair(
         &mut self,
         mut source: Range<usize>,
         mut target: Range<usize>,
     ) -> Option<(&[u8], &mut [u8])> {
-        if source.start >= CONSTANT {
-            return self.constants.get(from(source, CONSTANT)).zip(self.bytes_mut(target));
-        }
-        let mut found = (None, None);
+        let mut found = (self.constants.get(from(source.clone(), CONSTANT)), None);
         for bank in &mut self.banks {
             let length = bank.len();
-            let holds = |range: &Range<usize>| range.start <= range.end && range.end <= length;
-            match (holds(&source), holds(&target)) {
-                (true, true) => {
-                    let [source, target] = bank.get_disjoint_mut([source, target]).ok()?;
-                    return Some((source, target));
-                }
+            match (
+                source.end <= length && found.0.is_none(),
+                target.end <= length && found.1.is_none(),
+            ) {
+                (true, true) => return apart(bank, source, target),
                 (true, false) => found.0 = bank.get(source.clone()),
                 (false, true) => found.1 = bank.get_mut(target.clone()),
                 (false, false) => {}
@@ -263,6 +255,22 @@ impl<'m> Others<'m> {
     #[inline(never)]
     fn bytes(&self, range: Range<usize>) -> Option<&'m [u8]> {
         self.pieces.iter().find_map(|&(start, piece)| piece.get(from(range.clone(), start)))
+    }
+}
+
+/// Two parts of one bank, unless they overlap.
+#[inline(always)]
+fn apart(
+    bank: &mut [u8],
+    source: Range<usize>,
+    target: Range<usize>,
+) -> Option<(&[u8], &mut [u8])> {
+    if target.end <= source.start {
+        let (low, high) = bank.get_mut(..source.end)?.split_at_mut_checked(source.start)?;
+        Some((high, low.get_mut(target)?))
+    } else {
+        let (low, high) = bank.get_mut(..target.end)?.split_at_mut_checked(target.start)?;
+        Some((low.get(source)?, high))
     }
 }
 

@@ -10,12 +10,14 @@ mod declare;
 mod chain;
 mod classical;
 pub(crate) mod control;
+mod convolved;
 #[doc(hidden)]
 pub mod depthwise;
 #[doc(hidden)]
 pub mod detection;
 #[doc(hidden)]
 pub mod elementwise;
+mod footprint;
 #[doc(hidden)]
 pub mod gemm;
 mod memory;
@@ -34,11 +36,11 @@ mod signal;
 mod slices;
 mod table;
 
+pub use footprint::Footprint;
 pub(crate) use memory::{Buffer, MAX_BANKS, Memory, Others};
 pub(crate) use names::HIGHEST;
-pub use reader::Footprint;
 pub(crate) use reader::{Axes, Inputs, LayerReader, Operand};
-pub(crate) use routine::{Job, Routine, Work, borrowed, unhoisted};
+pub(crate) use routine::{Job, Prepared, Routine, Work, borrowed, unhoisted};
 pub use table::*;
 
 #[doc(inline)]
@@ -55,13 +57,7 @@ pub struct Kernel {
 pub(crate) enum Code {
     Layer(Perform),
     /// Listed like a kernel, so that the linker drops it where no model needs it.
-    Control(
-        for<'a> fn(
-            &'a [u8],
-            control::Steering<'_, '_>,
-            &mut Option<control::Call<'a>>,
-        ) -> Option<()>,
-    ),
+    Control(control::Steer),
 }
 
 pub(crate) type Perform = fn(&mut LayerReader<'_>, &mut Job<'_, '_>) -> Result<(), Fault>;

@@ -5,34 +5,14 @@ use core::ops::Range;
 use serde::Deserialize;
 use zerocopy::{FromBytes, Immutable};
 
-use super::Buffer;
+use super::{Buffer, Work};
 use crate::arithmetic::checked_product;
 use crate::format::model::{Input, KernelId, Place, Record, WORD, Wiring};
 use crate::format::requantise::Number;
 use crate::format::{Fault, Fields};
-use crate::tensor::{MAX_ELEMENTS, MAX_RANK, Map, Shape};
+use crate::op::Convolution;
+use crate::tensor::{Elements, MAX_ELEMENTS, MAX_RANK, Map, Shape};
 use crate::wire::Reader;
-
-/// What one layer of a model uses and does.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[cfg_attr(feature = "defmt", derive(defmt::Format))]
-#[non_exhaustive]
-pub struct Footprint {
-    /// The kernel that runs it.
-    pub kernel: KernelId,
-    /// The bytes of the arena that hold its output.
-    pub output: Range<usize>,
-    /// The bytes of the arena that it uses on the way.
-    pub scratch: Range<usize>,
-    /// The bytes of its descriptor.
-    pub descriptor_bytes: usize,
-    /// The bytes of its weights and tables.
-    pub data_bytes: usize,
-    /// The parts between which [`Runner::step`](crate::Runner::step) can pause.
-    pub units: usize,
-    /// Roughly the multiply-accumulates or element moves in one of them.
-    pub work_per_unit: usize,
-}
 
 /// An input of a layer. It is never empty, so none of its lengths is 0.
 pub(crate) struct Operand<T> {
@@ -40,15 +20,9 @@ pub(crate) struct Operand<T> {
     pub(crate) shape: Shape,
 }
 
-/// The lengths of an input's axes, still as they are stored. This takes less time and stack than a
-/// shape.
+/// An input's shape, still as it is stored. This takes less time and stack than decoding it.
 #[derive(Clone, Copy)]
-pub(crate) struct Axes<'a> {
-    lengths: Reader<'a>,
-    pub(crate) rank: usize,
-    /// The length of the last.
-    pub(crate) last: usize,
-}
+pub(crate) struct Axes<'a>(Reader<'a>);
 
 /// Hands out a layer's parts, each checked against the arena or the image.
 ///
@@ -61,7 +35,12 @@ pub(crate) struct LayerReader<'a> {
     data: &'a [u8],
     bounds: Bounds<'a>,
     output_stride: isize,
-    footprint: Footprint,
+    pub(crate) kernel: KernelId,
+    /// The bytes of the arena that the kernel has taken.
+    pub(crate) output: Range<usize>,
+    pub(crate) scratch: Range<usize>,
+    /// Known once the kernel has finished reading.
+    pub(crate) work: Work,
 }
 
 /// Where a call's operands may lie, and how far they have moved.
@@ -93,40 +72,43 @@ impl<'a> LayerReader<'a> {
             data: &[],
             bounds: Bounds { arena_bytes, constant_bytes, strides: nothing, repeat: 0 },
             output_stride: 0,
-            footprint: Footprint {
-                kernel: KernelId::CONTROL,
-                output: arena_bytes..arena_bytes,
-                scratch: arena_bytes..arena_bytes,
-                descriptor_bytes: 0,
-                data_bytes: 0,
-                units: 0,
-                work_per_unit: 0,
-            },
+            kernel: KernelId::CONTROL,
+            output: arena_bytes..arena_bytes,
+            scratch: arena_bytes..arena_bytes,
+            work: Work { units: 0, per_unit: 0 },
         }
     }
 
-    /// Moves the next call's output and then its inputs `repeat` times by their `strides`.
+    /// Goes on to another record.
     #[inline(always)]
-    pub(crate) fn displace(&mut self, strides: Reader<'a>, repeat: u16) {
+    pub(crate) fn start(&mut self, Record { kernel, body }: Record<'a>) {
+        (self.kernel, self.body) = (kernel, Reader::new(body));
+        (self.bounds.repeat, self.output_stride) = (0, 0);
+    }
+
+    /// What is left of the record.
+    pub(super) fn body(&self) -> Reader<'a> {
+        self.body
+    }
+
+    pub(super) fn arena_bytes(&self) -> usize {
+        self.bounds.arena_bytes
+    }
+
+    /// Moves the call's output and then its inputs `repeat` times by their `strides`.
+    #[inline(always)]
+    pub(super) fn displace(&mut self, strides: Reader<'a>, repeat: u16) {
         (self.bounds.strides, self.bounds.repeat) = (strides, repeat);
         self.output_stride = self.bounds.next_stride();
     }
 
-    /// Reads the wiring of a call, whose data is at the front of `data`.
+    /// Reads the wiring of the call, whose data is at the front of `data`. Gives the bytes of that.
     #[inline(always)]
-    pub(crate) fn open(
-        &mut self,
-        Record { kernel, body }: Record<'a>,
-        data: &'a [u8],
-    ) -> Option<()> {
-        let (footprint, mut body) = (&mut self.footprint, Reader::new(body).varints());
-        footprint.kernel = kernel;
-        let Wiring { output, scratch, data_words, inputs } = Wiring::read(&mut body)?;
-        let data = data.get(..data_words.checked_mul(WORD)?)?;
-        (footprint.output, footprint.scratch) = (output..output, scratch..scratch);
-        footprint.data_bytes = data.len();
-        (self.body, self.inputs_left, self.data) = (body.rest(), inputs, data);
-        (output.max(scratch) <= self.bounds.arena_bytes).then_some(())
+    pub(crate) fn open(&mut self, data: &'a [u8]) -> Option<usize> {
+        let Wiring { output, scratch, data_words, inputs } = Wiring::read(&mut self.body)?;
+        (self.output, self.scratch) = (output..output, scratch..scratch);
+        (self.inputs_left, self.data) = (inputs, data.get(..data_words.checked_mul(WORD)?)?);
+        (output.max(scratch) <= self.bounds.arena_bytes).then_some(self.data.len())
     }
 
     /// How many inputs have not been taken yet.
@@ -140,43 +122,43 @@ impl<'a> LayerReader<'a> {
         read_input(&mut self.body, &mut self.bounds)
     }
 
-    /// The next input, which must be a channel-last map. This takes less stack than a shape.
-    #[inline(never)]
-    pub(crate) fn input_map<T>(&mut self) -> Result<(Buffer<T>, Map), Fault> {
+    /// The next input, which must be a channel-last `map`. This takes less stack than a shape.
+    pub(crate) fn input_map<T>(&mut self, map: &mut Map) -> Result<Buffer<T>, Fault> {
         self.inputs_left = self.inputs_left.checked_sub(1).ok_or(Fault::Shape)?;
-        let (mut body, mut fields) = (self.body.varints(), [0; 6]);
-        for field in &mut fields {
-            *field = body.read().ok_or(Fault::Shape)?;
-        }
-        self.body = body.rest();
-        let [place, 4, batch, height, width, channels] = fields else { return Err(Fault::Shape) };
-        let map = Map { batch, height, width, channels };
-        Ok((self.bounds.input(Place(place), map.elements()?)?, map))
+        let Some([place, 4]) = self.body.numbers() else { return Err(Fault::Shape) };
+        self.body
+            .fill(zerocopy::transmute_mut!(&mut *map) as &mut [usize; 4])
+            .ok_or(Fault::Shape)?;
+        self.bounds.input(Place(place), map.elements()?)
     }
 
-    /// The next input, which must have an axis.
+    /// The next input, of any shape.
     #[inline(never)]
     pub(crate) fn input_axes<T>(&mut self) -> Result<(Buffer<T>, Axes<'a>), Fault> {
-        self.input_axes_in_line()
+        self.inputs_left = self.inputs_left.checked_sub(1).ok_or(Fault::Shape)?;
+        let (place, axes) = (self.body.read().ok_or(Fault::Shape)?, Axes(self.body));
+        let Elements(elements) = self.body.read().ok_or(Fault::Shape)?;
+        Ok((self.bounds.input(place, elements)?, axes))
     }
 
-    /// The same without a call, for layers that may be so small that it shows.
+    /// The next input, and the length of its last axis. It makes no call, for layers that may be so
+    /// small that one shows.
     #[inline(always)]
-    pub(crate) fn input_axes_in_line<T>(&mut self) -> Result<(Buffer<T>, Axes<'a>), Fault> {
+    pub(crate) fn input_rows<T>(&mut self) -> Result<(Buffer<T>, usize), Fault> {
         self.inputs_left = self.inputs_left.checked_sub(1).ok_or(Fault::Shape)?;
         let mut body = self.body.varints();
         let place = body.read().ok_or(Fault::Shape)?;
         let Some(rank @ 1..=MAX_RANK) = body.byte() else { return Err(Fault::Shape) };
-        let (mut axes, mut elements) = (Axes { lengths: body.clone().rest(), rank, last: 0 }, 1);
+        let (mut last, mut elements) = (0, 1);
         for _ in 0..rank {
-            axes.last = body.read().ok_or(Fault::Shape)?;
-            elements = checked_product(elements, axes.last).ok_or(Fault::Shape)?;
+            last = body.read().ok_or(Fault::Shape)?;
+            elements = checked_product(elements, last).ok_or(Fault::Shape)?;
         }
         if elements > MAX_ELEMENTS {
             return Err(Fault::Shape);
         }
         self.body = body.rest();
-        Ok((self.bounds.input(Place(place), elements)?, axes))
+        Ok((self.bounds.input(Place(place), elements)?, last))
     }
 
     /// All remaining inputs.
@@ -218,6 +200,16 @@ impl<'a> LayerReader<'a> {
         Ok((number, fields.rest()))
     }
 
+    /// The first of a convolution's parameters.
+    #[inline(always)]
+    pub(super) fn convolution(&mut self, op: &mut Convolution) -> Result<(), Fault> {
+        if self.inputs_left > 0 {
+            return Err(Fault::Shape);
+        }
+        [op.outputs, op.groups] = self.body.numbers().ok_or(Fault::Parameters)?;
+        op.window.read(&mut self.body).ok_or(Fault::Parameters)
+    }
+
     /// The same for the quantisation of a layer with weights.
     #[inline(always)]
     pub(crate) fn quant<T: Number, Rest>(
@@ -248,18 +240,17 @@ impl<'a> LayerReader<'a> {
     /// The same without a call, for layers that may be so small that it shows.
     #[inline(always)]
     pub(crate) fn output_in_line<T>(&mut self, elements: usize) -> Result<Buffer<T>, Fault> {
-        let place = Place::arena(self.footprint.output.start);
+        let place = Place::arena(self.output.start);
         let buffer = self.bounds.operand(place, elements, self.output_stride)?;
-        self.footprint.output = buffer.bytes();
+        self.output = buffer.bytes();
         Ok(buffer)
     }
 
     /// The next `count` elements of scratch memory, which starts on a word.
     #[inline(never)]
     pub(crate) fn scratch<T>(&mut self, count: usize) -> Result<Buffer<T>, Fault> {
-        let buffer =
-            Buffer::new(Place::arena(self.footprint.scratch.end), count, self.bounds.arena_bytes)?;
-        self.footprint.scratch.end = buffer.bytes().end;
+        let buffer = Buffer::new(Place::arena(self.scratch.end), count, self.bounds.arena_bytes)?;
+        self.scratch.end = buffer.bytes().end;
         Ok(buffer)
     }
 
@@ -275,28 +266,34 @@ impl<'a> LayerReader<'a> {
     }
 
     /// Notes the layer's work, and checks that the kernel has left nothing but padding.
-    pub(super) fn finish(&mut self, units: usize, work_per_unit: usize) -> Result<(), Fault> {
-        (self.footprint.units, self.footprint.work_per_unit) = (units, work_per_unit);
+    pub(super) fn finish(&mut self, work: Work) -> Result<(), Fault> {
+        self.work = work;
         if !self.body.rest().is_empty() {
             return Err(Fault::Parameters);
         }
         if self.data.len() < WORD { Ok(()) } else { Err(Fault::Data) }
     }
-
-    pub(crate) fn footprint(&self) -> &Footprint {
-        &self.footprint
-    }
 }
 
 impl Axes<'_> {
-    /// The length of `axis`, and the product of those after it.
-    #[inline]
-    pub(crate) fn from(mut self, axis: usize) -> Option<(usize, usize)> {
-        if self.rank.checked_sub(axis)? == 1 {
-            return Some((self.last, 1));
+    /// The number of the last.
+    pub(crate) fn last(mut self) -> Option<usize> {
+        self.0.read::<usize>()?.checked_sub(1)
+    }
+
+    /// The product of the lengths of some `axes`, and that of the lengths after them.
+    #[inline(never)]
+    pub(crate) fn over(mut self, axes: Range<usize>) -> Option<(usize, usize)> {
+        let (rank, mut within, mut after) = (self.0.read()?, 1, 1);
+        for axis in 0..rank {
+            let length: usize = self.0.read()?;
+            if axis >= axes.end {
+                after *= length;
+            } else if axis >= axes.start {
+                within *= length;
+            }
         }
-        let mut lengths = (0..self.rank).map_while(|_| self.lengths.read::<usize>());
-        Some((lengths.nth(axis)?, lengths.product()))
+        (axes.start < rank && axes.end <= rank).then_some((within, after))
     }
 }
 
@@ -325,17 +322,26 @@ impl Bounds<'_> {
 
     #[inline(always)]
     fn operand<T>(&self, place: Place, elements: usize, stride: isize) -> Result<Buffer<T>, Fault> {
-        let limit = if place.is_constant() { self.constant_bytes } else { self.arena_bytes };
         if elements == 0 {
             return Err(Fault::Shape);
         }
-        // If the first and the last of a loop's buffers are within the limit, so are those between.
-        let first = Buffer::new(place, elements, limit)?;
-        if stride == 0 {
-            return Ok(first);
-        }
-        let place = place.moved(stride, self.repeat, align_of::<T>()).ok_or(Fault::Buffer)?;
-        Buffer::new(place, elements, limit)
+        let last = match stride {
+            0 => Some(place),
+            _ => self.moved::<T>(place, elements, stride),
+        };
+        Buffer::new(last.ok_or(Fault::Buffer)?, elements, self.limit(place))
+    }
+
+    /// If the first and the last of a loop's buffers are within the limit, so are those between.
+    #[inline(never)]
+    fn moved<T>(&self, first: Place, elements: usize, stride: isize) -> Option<Place> {
+        Buffer::<T>::new(first, elements, self.limit(first)).ok()?;
+        first.moved(stride, self.repeat, align_of::<T>())
+    }
+
+    #[inline(always)]
+    fn limit(&self, place: Place) -> usize {
+        if place.is_constant() { self.constant_bytes } else { self.arena_bytes }
     }
 }
 

@@ -35,6 +35,25 @@ pub(crate) trait Routine {
     }
 }
 
+/// What a kernel's `prepare` gives. Mostly that is its routine. A large one is made in two steps, of
+/// which the second borrows the first, since the compiler would copy a part that it held.
+pub(crate) trait Prepared<'a> {
+    fn perform(&self, job: &mut Job<'_, '_>, layer: &mut LayerReader<'a>) -> Result<(), Fault>;
+}
+
+impl<'a, R: Routine> Prepared<'a> for R {
+    #[inline(always)] // Only a kernel that can end early has code for it.
+    fn perform(&self, job: &mut Job<'_, '_>, layer: &mut LayerReader<'a>) -> Result<(), Fault> {
+        let outcome = job.perform_units(self, layer);
+        if let Job::Run { memory, units_done, .. } = job
+            && self.ends_early(memory, **units_done)
+        {
+            **units_done = layer.work.units;
+        }
+        outcome
+    }
+}
+
 /// For a loop that runs only a few times. The optimiser would copy every field that it reads of
 /// `value` to the stack beforehand, which takes longer than the loop gains.
 #[inline(always)]
@@ -55,20 +74,13 @@ pub(crate) enum Job<'j, 'm> {
 }
 
 impl Job<'_, '_> {
-    #[inline(always)] // Only a kernel that can end early has code for it.
-    pub(super) fn perform(
+    #[inline(always)]
+    pub(super) fn perform<'a>(
         &mut self,
-        prepared: &Result<impl Routine, Fault>,
-        layer: &mut LayerReader<'_>,
+        prepared: &Result<impl Prepared<'a>, Fault>,
+        layer: &mut LayerReader<'a>,
     ) -> Result<(), Fault> {
-        let routine = borrowed(prepared)?;
-        let outcome = self.perform_units(routine, layer);
-        if let Self::Run { memory, units_done, .. } = self
-            && routine.ends_early(memory, **units_done)
-        {
-            **units_done = layer.footprint().units;
-        }
-        outcome
+        borrowed(prepared)?.perform(self, layer)
     }
 
     #[inline(never)] // One copy serves every kernel, and no `run` shares a frame with a `prepare`.
@@ -87,8 +99,8 @@ impl Job<'_, '_> {
         routine: &(impl Routine + ?Sized),
         layer: &mut LayerReader<'_>,
     ) -> Result<(), Fault> {
-        let Work { units, per_unit } = routine.work();
-        layer.finish(units, per_unit)?;
+        let work @ Work { units, per_unit } = routine.work();
+        layer.finish(work)?;
         if let Self::Run { memory, units_done, work } = self
             && **units_done < units
         {

@@ -74,7 +74,9 @@ impl<T: Element> InPlace<T> {
     ) -> Result<(&'m [T], &'m mut [T]), Fault> {
         let output = self.output.part(range.start, range.len())?;
         match self.input {
-            Some(input) => memory.split(input.part(range.start, range.len())?, output),
+            Some(input) => memory
+                .split_in_line(input.part(range.start, range.len())?, output)
+                .ok_or(Fault::Overlap),
             None => Ok((&[], memory.write(output)?)),
         }
     }

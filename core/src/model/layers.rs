@@ -1,8 +1,7 @@
 //! What a model's layers use, read back from its calls.
 
-use super::Model;
-use crate::format::model::WORD;
-use crate::kernel::control::{Cursor, Flow};
+use super::{Bookmark, Model};
+use crate::kernel::control::Steered;
 use crate::kernel::{Footprint, Job, KernelId};
 
 /// One call of a checked model.
@@ -35,30 +34,33 @@ impl Model<'_> {
     }
 
     fn calls(&self) -> impl Iterator<Item = Checked> {
-        let (mut cursor, mut flow) = (Cursor::default(), Flow::default());
+        let mut at = Bookmark::default();
         // Shared data is stored in the order of first use, and counts for the first user.
         let mut shared_end = 0;
         core::iter::from_fn(move || {
             loop {
-                let start = cursor.record;
-                let mut reader = self.reader();
+                let start = at.cursor;
+                let (mut reader, mut steered) = (self.reader(), None);
                 // Past the last call, there is no record to read.
-                let Some((perform, steered)) =
-                    self.next_call(&mut cursor, &mut flow, None, &mut reader).ok()?
-                else {
-                    continue;
-                };
+                let call = self.next_call(&mut at, &mut reader, None, &mut steered);
+                let Some(perform) = call.ok()? else { continue };
                 perform(&mut reader, &mut Job::Check).ok()?;
-                let mut footprint = reader.footprint().clone();
-                footprint.descriptor_bytes = cursor.record - start;
-                if let Some(call) = &steered {
-                    footprint.units = footprint.units.saturating_mul(call.times as usize);
-                    let end = call.data * WORD + footprint.data_bytes;
-                    footprint.data_bytes = if end > shared_end { footprint.data_bytes } else { 0 };
-                    shared_end = shared_end.max(end);
+                let mut footprint = Footprint {
+                    kernel: reader.kernel,
+                    output: reader.output,
+                    scratch: reader.scratch,
+                    descriptor_bytes: at.cursor.record - start.record,
+                    data_bytes: at.cursor.data - start.data,
+                    units: reader.work.units,
+                    work_per_unit: reader.work.per_unit,
+                };
+                if let Some(Steered { data, times }) = &steered {
+                    footprint.units = footprint.units.saturating_mul(*times as usize);
+                    footprint.data_bytes = if data.end > shared_end { data.len() } else { 0 };
+                    shared_end = shared_end.max(data.end);
                 }
                 return Some(Checked {
-                    layer: cursor.layer - 1,
+                    layer: at.cursor.layer - 1,
                     footprint,
                     is_steered: steered.is_some(),
                 });

@@ -2,16 +2,17 @@ use core::ops::Range;
 
 use zerocopy::{FromBytes, IntoBytes};
 
-use super::{MALFORMED, Model, Port, ports};
+use super::{MALFORMED, Model, Port};
 use crate::Error;
 use crate::format::control::COUNTER_BYTES;
 use crate::kernel::control::{Cursor, Flow};
-use crate::kernel::{Footprint, Job, KernelId, MAX_BANKS, Memory};
+use crate::kernel::{Fault, Job, KernelId, MAX_BANKS, Memory, Work};
 use crate::tensor::{DType, Element, TensorError, TensorView};
 
 /// How far [`Runner::step`] got.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[repr(u32)] // As wide as a fault, so that a `Result` of the two is returned in registers.
 pub enum Progress {
     /// It stopped inside a layer, or between two turns of a loop.
     WithinLayer,
@@ -37,8 +38,8 @@ pub struct Runner<'r> {
 #[doc(hidden)]
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Bookmark {
-    cursor: Cursor,
-    flow: Flow,
+    pub(super) cursor: Cursor,
+    pub(super) flow: Flow,
     /// Units of the call at `cursor` that are finished.
     units_done: usize,
 }
@@ -71,6 +72,12 @@ pub struct Finished {
     pub work_per_unit: usize,
 }
 
+/// About how much to do, and where to note any call that this finishes.
+struct Step<'s> {
+    work: usize,
+    finished: Option<&'s mut Option<Finished>>,
+}
+
 impl<'r> Runner<'r> {
     pub(super) fn new(
         model: &'r Model<'r>,
@@ -79,7 +86,7 @@ impl<'r> Runner<'r> {
     ) -> Self {
         let mut position = Bookmark::default();
         position.flow.is_new = is_new;
-        Self { model, memory: Memory::new(banks, model.constants), position }
+        Self { model, memory: Memory::new(banks, model.constants()), position }
     }
 
     /// The model that it runs.
@@ -90,15 +97,12 @@ impl<'r> Runner<'r> {
     /// The bytes of an input, to be filled. Any inference under way is abandoned.
     pub fn input_bytes(&mut self, index: usize) -> Result<&mut [u8], Error> {
         self.position.restart();
-        self.memory.bytes_mut(nth(self.model.inputs, index)?.range()).ok_or(MALFORMED)
+        self.memory.bytes_mut(self.model.inputs.place(index)?.1).ok_or(MALFORMED)
     }
 
     /// The elements of an input, to be filled. Any inference under way is abandoned.
     pub fn input<T: Element>(&mut self, index: usize) -> Result<&mut [T], Error> {
-        let expected = nth(self.model.inputs, index)?.dtype;
-        if expected != T::DTYPE {
-            return Err(TensorError::Type { expected, found: T::DTYPE }.into());
-        }
+        expect_type::<T>(self.model.inputs.place(index)?.0)?;
         <[T]>::mut_from_bytes(self.input_bytes(index)?).map_err(|_| MALFORMED)
     }
 
@@ -111,7 +115,7 @@ impl<'r> Runner<'r> {
 
     /// Runs one inference, or the rest of the one under way.
     pub fn run(&mut self) -> Result<(), Error> {
-        self.proceed(None, None).map(drop)
+        self.proceed(None).map(drop).map_err(|fault| self.abandon(fault))
     }
 
     /// Does about `work` multiply-accumulates or element moves, and returns.
@@ -138,45 +142,49 @@ impl<'r> Runner<'r> {
         work: usize,
         finished: Option<&mut Option<Finished>>,
     ) -> Result<Progress, Error> {
-        self.proceed(Some(work), finished)
+        self.proceed(Some(&mut Step { work, finished })).map_err(|fault| self.abandon(fault))
     }
 
-    /// Takes a step of some `work`, or without that goes on to the end.
+    fn abandon(&mut self, fault: Fault) -> Error {
+        let error = self.position.cursor.blame(fault);
+        self.position.restart();
+        error
+    }
+
+    /// Takes a `step`, or without one goes on to the end.
     #[inline(never)]
-    fn proceed(
-        &mut self,
-        work: Option<usize>,
-        mut finished: Option<&mut Option<Finished>>,
-    ) -> Result<Progress, Error> {
-        let Self { model, memory, position: Bookmark { cursor, flow, units_done } } = self;
+    fn proceed(&mut self, mut step: Option<&mut Step<'_>>) -> Result<Progress, Fault> {
+        let Self { model, memory, position: at } = self;
         let layer = &mut model.reader();
-        while !model.ends_at(cursor) {
+        while !model.ends_at(&at.cursor) {
             // Until the call is finished, it is taken again from here.
-            let start = *cursor;
-            let outcome = match model.take_call(cursor, flow, Some(memory), layer) {
+            let start = at.cursor;
+            match model.take_call(at, layer, Some(memory)) {
                 Ok(Some(perform)) => {
-                    let job =
-                        &mut Job::Run { memory, units_done, work: work.unwrap_or(usize::MAX) };
-                    perform(layer, job).map_err(|fault| cursor.blame(fault))
+                    let work = step.as_ref().map_or(usize::MAX, |step| step.work);
+                    perform(layer, &mut Job::Run { memory, units_done: &mut at.units_done, work })?;
                 }
                 // A loop whose calls are all idle must not hold the caller up.
-                Ok(None) if work.is_some() && cursor.record <= start.record => {
+                Ok(None) if step.is_some() && at.cursor.record <= start.record => {
                     return Ok(Progress::WithinLayer);
                 }
                 Ok(None) => continue,
-                Err(error) => Err(error),
-            };
-            let &Footprint { kernel, ref output, units, work_per_unit, .. } = layer.footprint();
-            if outcome.is_err() || *units_done < units {
-                *cursor = start;
-                return outcome.map(|()| Progress::WithinLayer);
+                // Opening has checked every record, but not how the arena is cut into buffers.
+                Err(_) => return Err(Fault::Buffer),
             }
-            if let Some(finished) = &mut finished {
-                let (layer, output) = (cursor.layer - 1, output.clone());
+            let Work { units, per_unit: work_per_unit } = layer.work;
+            if at.units_done < units {
+                at.cursor = start;
+                return Ok(Progress::WithinLayer);
+            }
+            at.units_done = 0;
+            let Some(Step { finished, .. }) = &mut step else { continue };
+            if let Some(finished) = finished {
+                let (kernel, output, layer) =
+                    (layer.kernel, layer.output.clone(), at.cursor.layer - 1);
                 **finished = Some(Finished { layer, kernel, output, units, work_per_unit });
             }
-            *units_done = 0;
-            if work.is_some() && !model.ends_at(cursor) {
+            if !model.ends_at(&at.cursor) {
                 return Ok(Progress::LayerDone);
             }
         }
@@ -219,23 +227,31 @@ impl<'r> Runner<'r> {
 
     /// An output, whatever its type.
     pub fn output_tensor(&self, index: usize) -> Result<TensorView<'_>, Error> {
-        let port = nth(self.model.outputs, index)?;
+        let port = self.model.outputs.nameless(index)?;
         Ok(TensorView::from_bytes(port.dtype, port.shape, self.bytes(port.range())?)?)
+    }
+
+    /// The bytes of an output.
+    pub fn output_bytes(&self, index: usize) -> Result<&[u8], Error> {
+        self.bytes(self.model.outputs.place(index)?.1)
     }
 
     /// The elements of an output.
     pub fn output<T: Element>(&self, index: usize) -> Result<&[T], Error> {
-        Ok(self.output_tensor(index)?.values()?)
+        let (dtype, range) = self.model.outputs.place(index)?;
+        expect_type::<T>(dtype)?;
+        Ok(elements(self.bytes(range)?))
     }
 
     /// The position of the first greatest score in an output, or `None` if it has no scores.
     pub fn best_class(&self, index: usize) -> Result<Option<usize>, Error> {
-        let output = self.output_tensor(index)?;
-        Ok(match output.dtype() {
-            DType::U8 => first_greatest(output.values::<u8>()?),
-            DType::I8 => first_greatest(output.values::<i8>()?),
-            DType::I16 => first_greatest(output.values::<i16>()?),
-            DType::F32 => first_greatest(output.values::<f32>()?),
+        let (dtype, range) = self.model.outputs.place(index)?;
+        let scores = self.bytes(range)?;
+        Ok(match dtype {
+            DType::U8 => first_greatest::<u8>(scores),
+            DType::I8 => first_greatest::<i8>(scores),
+            DType::I16 => first_greatest::<i16>(scores),
+            DType::F32 => first_greatest::<f32>(scores),
             _ => None,
         })
     }
@@ -250,21 +266,25 @@ impl<'r> Runner<'r> {
 impl<'a> Model<'a> {
     /// An input, without its name.
     pub(crate) fn input_port(&self, index: usize) -> Result<Port<'a>, Error> {
-        nth(self.inputs, index)
+        self.inputs.nameless(index)
     }
 
     /// An output, without its name.
     pub(crate) fn output_port(&self, index: usize) -> Result<Port<'a>, Error> {
-        nth(self.outputs, index)
+        self.outputs.nameless(index)
     }
 }
 
-fn nth(list: &[u8], index: usize) -> Result<Port<'_>, Error> {
-    ports(list).nth(index).map(|(_, port)| port).ok_or(Error::NoSuchPort { index })
+fn expect_type<T: Element>(expected: DType) -> Result<(), TensorError> {
+    if expected == T::DTYPE { Ok(()) } else { Err(TensorError::Type { expected, found: T::DTYPE }) }
 }
 
-fn first_greatest<T: PartialOrd>(scores: &[T]) -> Option<usize> {
-    let best =
-        scores.iter().enumerate().reduce(|best, next| if next.1 > best.1 { next } else { best });
-    best.map(|(class, _)| class)
+/// Opening has found every port aligned. Only an empty arena need not be.
+fn elements<T: Element>(port: &[u8]) -> &[T] {
+    <[T]>::ref_from_bytes(port).unwrap_or_default()
+}
+
+fn first_greatest<T: Element>(scores: &[u8]) -> Option<usize> {
+    let scores = elements::<T>(scores).iter().enumerate();
+    scores.reduce(|best, next| if next.1 > best.1 { next } else { best }).map(|(class, _)| class)
 }

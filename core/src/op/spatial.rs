@@ -23,6 +23,7 @@ impl Convolution {
         self.output_map(&Map::of(input, layout)?)?.shape(layout)
     }
 
+    #[inline]
     pub(crate) fn output_map(&self, input: &Map) -> Result<Map, ShapeError> {
         expect_groups(self.groups, [input.channels, self.outputs])?;
         windows(input, &self.window, Rounding::Down, self.outputs)
@@ -212,6 +213,7 @@ fn expect_groups(groups: usize, channels: [usize; 2]) -> Result<(), ShapeError> 
 }
 
 /// The output map, with one pixel for each window. Fails if it is too large for a `Shape`.
+#[inline(always)]
 fn windows(
     map: &Map,
     window: &Window,

@@ -3,10 +3,12 @@
 use core::ops::Range;
 
 use serde::{Deserialize, Serialize};
+use zerocopy::{FromBytes, IntoBytes};
 
 use super::require;
 use crate::arithmetic::saturating_product;
 use crate::tensor::{MAX_ELEMENTS, ShapeError};
+use crate::wire::Reader;
 
 /// A height and a width. One number stands for both.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -43,9 +45,10 @@ pub enum Rounding {
 
 /// How a window moves along one axis. Tap `k` of output `i` is input
 /// `i * stride + k * dilation - pad_before`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, FromBytes, IntoBytes)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[expect(missing_docs, reason = "the formula says it")]
+#[repr(C)]
 pub struct Sweep {
     pub size: usize,
     pub stride: usize,
@@ -64,6 +67,7 @@ impl Sweep {
     }
 
     /// The inputs from the first tap to the last.
+    #[inline(never)]
     pub fn extent(&self) -> usize {
         saturating_product(self.size.saturating_sub(1), self.dilation).saturating_add(1)
     }
@@ -76,29 +80,26 @@ impl Sweep {
         Self { pad_before: total / 2, pad_after: total - total / 2, ..self }
     }
 
-    /// Proves that sums of a few of these numbers, and of a tensor's lengths, fit 31 bits.
-    fn check(&self) -> Result<(), ShapeError> {
+    /// Proves that sums of a few of these numbers, and of a tensor's lengths, fit 31 bits. Gives the
+    /// extent.
+    fn check(&self) -> Result<usize, ShapeError> {
+        let Self { size, stride, dilation, pad_before, pad_after } = *self;
         require(
-            self.size > 0 && self.stride > 0 && self.dilation > 0,
+            size > 0 && stride > 0 && dilation > 0,
             "sizes, strides and dilations must be at least 1",
         )?;
-        let largest = self
-            .extent()
-            .max(self.stride)
-            .max(self.dilation)
-            .max(self.pad_before)
-            .max(self.pad_after);
-        if largest <= MAX_ELEMENTS { Ok(()) } else { Err(ShapeError::TooLarge) }
+        let extent = self.extent();
+        let largest = extent.max(stride).max(dilation).max(pad_before).max(pad_after);
+        if largest <= MAX_ELEMENTS { Ok(extent) } else { Err(ShapeError::TooLarge) }
     }
 
     /// How many windows fit along `input`: at least one.
     pub fn outputs(&self, input: usize, rounding: Rounding) -> Result<usize, ShapeError> {
-        self.check()?;
+        let window = self.check()?;
         let padded = input.saturating_add(self.pad_before + self.pad_after);
         let overhang = if rounding == Rounding::Down { 0 } else { self.stride - 1 };
-        let room = padded.saturating_add(overhang).checked_sub(self.extent());
-        let last =
-            room.ok_or(ShapeError::Window { window: self.extent(), input: padded })? / self.stride;
+        let room = padded.saturating_add(overhang).checked_sub(window);
+        let last = room.ok_or(ShapeError::Window { window, input: padded })? / self.stride;
         let starts_beyond = last > 0 && last * self.stride >= input.saturating_add(self.pad_before);
         Ok(if rounding == Rounding::UpInside && starts_beyond { last } else { last + 1 })
     }
@@ -134,9 +135,10 @@ impl Sweep {
 }
 
 /// How a window moves over a map.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, FromBytes, IntoBytes)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[serde(from = "StoredWindow", into = "StoredWindow")]
+#[repr(C)]
 pub struct Window {
     /// From top to bottom.
     pub rows: Sweep,
@@ -148,6 +150,20 @@ impl Window {
     /// The window that moves alike on both axes.
     pub const fn square(sweep: Sweep) -> Self {
         Self { rows: sweep, columns: sweep }
+    }
+
+    /// As deserialising does, but in place, which takes less time and stack.
+    #[inline(always)]
+    pub(crate) fn read(&mut self, reader: &mut Reader<'_>) -> Option<()> {
+        match reader.read()? {
+            0_usize => {
+                let [size, stride, pad] = reader.numbers()?;
+                *self = Self::square(Sweep::new(size, stride, pad));
+                Some(())
+            }
+            1 => reader.fill(zerocopy::transmute_mut!(self) as &mut [usize; 10]),
+            _ => None,
+        }
     }
 
     /// How many taps it has.

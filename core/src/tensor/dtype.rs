@@ -33,6 +33,7 @@ impl DType {
     };
 
     /// Bytes in one element.
+    #[inline(never)] // Each copy would have a table of its own.
     pub const fn size(self) -> usize {
         match self {
             Self::Bool | Self::U8 | Self::I8 => 1,

@@ -1,6 +1,7 @@
 use core::ops::Deref;
 
 use serde::{Deserialize, Serialize};
+use zerocopy::{FromBytes, IntoBytes};
 
 use super::{MAX_ELEMENTS, Shape, ShapeError};
 
@@ -39,9 +40,10 @@ impl Layout {
 }
 
 /// The lengths of a two-dimensional feature map, whatever its layout.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, FromBytes, IntoBytes)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[expect(missing_docs, reason = "the names say it")]
+#[repr(C)]
 pub struct Map {
     pub batch: usize,
     pub height: usize,

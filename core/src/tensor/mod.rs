@@ -14,6 +14,7 @@ pub use half::f16;
 pub use layout::{Layout, Map, Permutation};
 pub use quantisation::Quantisation;
 pub use scalar::Scalar;
+pub(crate) use shape::Elements;
 pub use shape::{MAX_ELEMENTS, MAX_RANK, Shape, ShapeError};
 pub use summary::Summary;
 pub use view::{TensorError, TensorView};

@@ -69,11 +69,10 @@ impl Shape {
     /// Appends an axis. `bound` is the product of the non-zero lengths, before and after.
     #[inline]
     fn push(&mut self, length: usize, bound: usize) -> Result<usize, ShapeError> {
+        let bound = grown(bound, self.rank, length)?;
         *self.lengths.get_mut(self.rank).ok_or(ShapeError::TooManyAxes)? = length;
         self.rank += 1;
-        crate::arithmetic::checked_product(bound, length.max(1))
-            .filter(|&n| n <= MAX_ELEMENTS)
-            .ok_or(ShapeError::TooLarge)
+        Ok(bound)
     }
 
     /// The number of axes.
@@ -199,6 +198,42 @@ impl<'de> Visitor<'de> for Lengths {
         }
         Ok(shape)
     }
+}
+
+/// The elements of a stored [`Shape`], which is checked as one.
+pub(crate) struct Elements(pub(crate) usize);
+
+impl<'de> Deserialize<'de> for Elements {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_seq(Self(1))
+    }
+}
+
+impl<'de> Visitor<'de> for Elements {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Lengths.expecting(f)
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(mut self, mut lengths: A) -> Result<Self, A::Error> {
+        let (mut rank, mut bound) = (0, 1);
+        while let Some(length) = lengths.next_element()? {
+            bound = grown(bound, rank, length).map_err(de::Error::custom)?;
+            (rank, self.0) = (rank + 1, self.0 * length);
+        }
+        Ok(self)
+    }
+}
+
+/// `bound` is the product of the non-zero lengths of so many axes. This gives it with one more.
+#[inline]
+fn grown(bound: usize, rank: usize, length: usize) -> Result<usize, ShapeError> {
+    if rank >= MAX_RANK {
+        return Err(ShapeError::TooManyAxes);
+    }
+    let bound = crate::arithmetic::checked_product(bound, length.max(1));
+    bound.filter(|&it| it <= MAX_ELEMENTS).ok_or(ShapeError::TooLarge)
 }
 
 #[cfg(test)]

@@ -40,9 +40,17 @@ impl<'a> Reader<'a> {
         }
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn byte(&mut self) -> Result<u8> {
         self.0.split_off_first().copied().ok_or(Malformed)
+    }
+
+    fn flag(&mut self) -> Result<bool> {
+        match self.byte()? {
+            0 => Ok(false),
+            1 => Ok(true),
+            _ => Err(Malformed),
+        }
     }
 
     /// Serde asks for a `u64` on behalf of a `usize`, even where the result `T` can hold only 32 bits.
@@ -79,7 +87,7 @@ impl<'a> de::Deserializer<'a> for &mut Reader<'a> {
     type Error = Malformed;
 
     methods! { |reader, visitor|
-        deserialize_bool => visitor.visit_bool(reader.leaf()?);
+        deserialize_bool => visitor.visit_bool(reader.flag()?);
         deserialize_u8 => visitor.visit_u8(reader.byte()?);
         deserialize_i8 => visitor.visit_i8(reader.byte()? as i8);
         deserialize_u16 | deserialize_u32 | deserialize_u64 => {
@@ -95,11 +103,7 @@ impl<'a> de::Deserializer<'a> for &mut Reader<'a> {
         deserialize_str => {
             visitor.visit_borrowed_str(str::from_utf8(reader.bytes()?).map_err(|_| Malformed)?)
         };
-        deserialize_option => match reader.byte()? {
-            0 => visitor.visit_none(),
-            1 => visitor.visit_some(reader),
-            _ => Err(Malformed),
-        };
+        deserialize_option => if reader.flag()? { visitor.visit_some(reader) } else { visitor.visit_none() };
         deserialize_newtype_struct(_: &str) => visitor.visit_newtype_struct(reader);
         deserialize_seq => visitor.visit_seq(Items { left: reader.length()?, reader });
         deserialize_tuple(left: usize) | deserialize_tuple_struct(_: &str, left: usize) => {

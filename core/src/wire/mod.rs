@@ -25,6 +25,24 @@ impl<'a> Reader<'a> {
         T::deserialize(self).ok()
     }
 
+    /// The next few unsigned numbers, in less time and code than one by one.
+    #[inline(always)]
+    pub(crate) fn numbers<const N: usize>(&mut self) -> Option<[usize; N]> {
+        let mut numbers = [0; N];
+        self.fill(&mut numbers).map(|()| numbers)
+    }
+
+    /// The same, to where they are wanted.
+    #[inline(never)]
+    pub(crate) fn fill(&mut self, numbers: &mut [usize]) -> Option<()> {
+        let mut varints = self.varints();
+        for number in numbers {
+            *number = varints.read()?;
+        }
+        *self = varints.rest();
+        Some(())
+    }
+
     /// Goes on through a run of varints. [`Varints::rest`] is where that ends.
     #[inline(always)]
     pub(crate) fn varints(self) -> Varints<'a> {
@@ -33,13 +51,17 @@ impl<'a> Reader<'a> {
 
     #[inline(never)]
     fn varint(&mut self) -> Option<usize> {
-        let mut varints = self.varints();
-        varints.read().inspect(|_| *self = varints.rest())
+        self.numbers().map(|[number]| number)
     }
 
     #[inline(always)]
     pub(crate) fn take(&mut self, bytes: usize) -> Option<&'a [u8]> {
         self.0.split_off(..bytes)
+    }
+
+    /// Only the bytes before a `later` position.
+    pub(crate) fn until(self, later: Self) -> Option<Self> {
+        self.0.get(..self.0.len().checked_sub(later.0.len())?).map(Self)
     }
 
     /// Checks a sequence of `T` and gives the bytes of its items, for [`items`](Self::items).

@@ -7,7 +7,6 @@
 #![no_std]
 #![no_main]
 
-use tazzina::Error;
 use tazzina_firmware::adapter::{Adapter, Board, cpu};
 use tazzina_firmware::arena::{self, Regions};
 use tazzina_firmware::{measure, transmit};
@@ -16,7 +15,7 @@ use tazzina_firmware::{measure, transmit};
 fn main() -> ! {
     Board::start();
     if cpu::areas::take()
-        .is_none_or(|(area, mut arena)| report(area.read_only(), &mut arena).is_err())
+        .is_none_or(|(area, mut arena)| report(area.read_only(), &mut arena).is_none())
     {
         cortex_m::asm::udf();
     }
@@ -25,25 +24,27 @@ fn main() -> ! {
     }
 }
 
-fn report(flash: &[u8], arena: &mut Regions<'_>) -> Result<(), Error> {
-    let whole = measure::whole(flash, arena)?;
+fn report(flash: &[u8], arena: &mut Regions<'_>) -> Option<()> {
+    let whole = measure::whole(flash, arena).ok()?;
     transmit::figure(whole.opening_ticks);
     transmit::figure(whole.inference_ticks);
     transmit::figure(whole.stack_bytes as u64);
 
-    let model = &measure::open(flash)?;
-    let runner = &mut arena::runner(model, arena)?;
-    measure::warm_up(runner)?;
+    // Borrowed from their `Result`s, since `?` would copy them.
+    let model = measure::open(flash);
+    let mut runner = arena::runner(model.as_ref().ok()?, arena);
+    let runner = runner.as_mut().ok()?;
+    measure::warm_up(runner).ok()?;
     measure::generate_inputs(runner);
     loop {
-        let (call, ticks, is_last) = measure::call(runner)?;
+        let (call, ticks, is_last) = measure::call(runner).ok()?;
         if let Some(call) = call {
             transmit::figure(call.layer as u64 + 1);
             transmit::figure(ticks);
         }
         if is_last {
             transmit::figure(0);
-            return Ok(());
+            return Some(());
         }
     }
 }

@@ -88,6 +88,8 @@ pub struct Graph {
     pub stored: Stored,
     /// The names of its classes, if its labels are text.
     pub classes: Vec<String>,
+    /// Whether its int8 inner products run as convolutions, to save code.
+    pub has_slight_products: bool,
     /// If its only node is a few rows of a layer.
     pub piece: Option<Piece>,
     values: Vec<Value>,
@@ -106,6 +108,7 @@ impl Graph {
             preprocessing: Preprocessing::default(),
             stored: Stored::default(),
             classes: Vec::new(),
+            has_slight_products: false,
             piece: None,
             values: Vec::new(),
             names: UniqueNames::default(),

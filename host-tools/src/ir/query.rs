@@ -1,6 +1,7 @@
 //! What passes ask of a graph.
 
 use tazzina::op::{Classical, Op};
+use tazzina::tensor::DType;
 
 use super::{Encoding, Graph, Node, ValueId};
 
@@ -10,6 +11,25 @@ impl Graph {
         node.op != Op::Convert
             && self[node.inputs[0]].encoding.quantisation.is_some()
             && self[node.output()].encoding == Encoding::FLOAT
+    }
+
+    /// Whether a channel-last node is an inner product, or a convolution whose one window covers all
+    /// of its input.
+    pub fn is_inner_product(&self, node: &Node) -> bool {
+        let (input, Some(weights)) = (&self[node.inputs[0]], &node.weights) else { return false };
+        match node.op {
+            Op::Convolution(op) if op.groups == 1 && !op.window.is_padded() => {
+                input.shape.elements() == weights.depth() && self.piece.is_none()
+            }
+            op => matches!(op, Op::InnerProduct(_)),
+        }
+    }
+
+    /// Whether a node is an inner product that takes the least code, rather than the least time.
+    pub fn is_slight_product(&self, node: &Node) -> bool {
+        self.has_slight_products
+            && self[node.inputs[0]].encoding.dtype == DType::I8
+            && self.is_inner_product(node)
     }
 
     /// The node that writes `value`.

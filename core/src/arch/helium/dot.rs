@@ -3,7 +3,7 @@
 use crate::arch::args::DOT_ROWS;
 
 /// The dot products of the first `ROWS` rows with a patch.
-#[inline(never)]
+#[inline(always)]
 pub(crate) fn row_sums<const ROWS: usize>(rows: &[i8], patch: &[i8]) -> Option<[i32; DOT_ROWS]> {
     const { assert!(1 <= ROWS && ROWS <= DOT_ROWS) };
     let (depth, rows) = (patch.len(), rows.get(..ROWS * patch.len())?.as_ptr());

@@ -3,7 +3,7 @@
 use crate::arch::args::DOT_ROWS;
 
 /// The dot products of the first `ROWS` rows with a patch of whole quads.
-#[inline(never)] // The compiler cannot tell how long the loop is, so no branch may have to span it.
+#[inline(always)]
 pub(crate) fn row_sums<const ROWS: usize>(rows: &[i8], patch: &[i8]) -> Option<[i32; DOT_ROWS]> {
     const { assert!(1 <= ROWS && ROWS <= DOT_ROWS) };
     if patch.is_empty() || !patch.len().is_multiple_of(4) || rows.len() < ROWS * patch.len() {

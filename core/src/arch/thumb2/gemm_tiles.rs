@@ -4,6 +4,7 @@ use core::mem::offset_of;
 
 use super::last;
 use crate::arch::args::{GemmArgs, SHIFT, TRUNCATE};
+use crate::arch::strided::Strided2d;
 use crate::format::weights::{Size, TILE, TileScales};
 
 /// The loop's spilled state. Pointers may be outside their slices until it adds to them.
@@ -65,24 +66,41 @@ pub(crate) fn gemm<const PIXELS: usize, const PAIRED: bool, const SCALING: u8>(
     Some(())
 }
 
+#[inline(never)]
+fn clamp(args: &GemmArgs<'_, i8>, output: &mut [i8]) -> Option<()> {
+    let pixels = Strided2d { rows: 1, columns: args.pixels, row_step: 0, column_step: args.step };
+    super::clamp(output, &pixels, args.size.channels, args.quant.output).ok()
+}
+
 #[inline(always)]
 fn saturated<const PIXELS: usize, const PAIRED: bool, const SCALING: u8>(
     args: &GemmArgs<'_, i8>,
     output: &mut [i8],
 ) -> Option<()> {
-    let &GemmArgs { filters, size: Size { channels, depth }, patches, pixels, step, .. } = args;
-    let (patch_bytes, pixels) = (PIXELS * PIXELS * depth, if PIXELS == 1 { 1 } else { pixels });
-    let span = channels.checked_sub(TILE)?;
+    let &GemmArgs { filters, size: Size { channels, depth }, patches, step, .. } = args;
+    let pixels = if PIXELS == 1 { 1 } else { args.pixels };
     let fits = pixels == args.pixels
+        && channels >= TILE
         && depth > 0
         && depth.is_multiple_of(4)
         && args.size.tile_words() <= filters.len()
-        && pixels.div_ceil(PIXELS).checked_mul(patch_bytes)? <= patches.len()
+        && pixels.div_ceil(PIXELS).checked_mul(PIXELS * PIXELS * depth)? <= patches.len()
         && last(pixels, step)?.checked_add(channels)? <= output.len();
-    if !fits {
-        return None;
-    }
+    // SAFETY: the three slices have just been found long enough.
+    fits.then(|| unsafe { run::<PIXELS, PAIRED, SCALING>(args, output.as_mut_ptr()) })
+}
 
+/// # Safety
+///
+/// There must be a pixel, a tile and whole quads. The patches and filters must hold them all, and
+/// their outputs must be writable.
+#[inline(never)] // The compiler cannot tell how long the loop is, so no branch may have to span it.
+unsafe fn run<const PIXELS: usize, const PAIRED: bool, const SCALING: u8>(
+    args: &GemmArgs<'_, i8>,
+    output: *mut i8,
+) {
+    let &GemmArgs { filters, size: Size { channels, depth }, patches, pixels, step, .. } = args;
+    let (patch_bytes, span) = (PIXELS * PIXELS * depth, channels - TILE);
     // A step takes two inputs of two pixels, or four of one.
     let (steps, step_patch_bytes, step_weights) = (depth * PIXELS / 4, 4 * PIXELS, 16 / PIXELS);
     let entry = steps.wrapping_neg() % unroll(PIXELS);
@@ -93,37 +111,14 @@ fn saturated<const PIXELS: usize, const PAIRED: bool, const SCALING: u8>(
         hop: (biases + scales).wrapping_sub(entry * step_weights),
         entry,
         end: patches.as_ptr().wrapping_add(patch_bytes - 4),
-        output: output.as_mut_ptr(),
-        last: output.as_mut_ptr().wrapping_add(span),
+        output,
+        last: output.wrapping_add(span),
         span,
         step,
         filters: filters.as_ptr().cast::<u8>().wrapping_sub(4 + trailer),
         left: pixels,
         patch_bytes,
     };
-    // SAFETY: the frame describes the three slices, which were found long enough above.
-    unsafe { run::<PIXELS, PAIRED, SCALING>(&frame) };
-    Some(())
-}
-
-/// The loops only saturate, since most activations have the same bounds as a byte.
-#[inline(never)]
-fn clamp(args: &GemmArgs<'_, i8>, output: &mut [i8]) -> Option<()> {
-    let bounds = args.quant.output;
-    for pixel in 0..args.pixels {
-        for byte in output.get_mut(pixel * args.step..)?.get_mut(..args.size.channels)? {
-            *byte = (*byte).max(bounds.min).min(bounds.max);
-        }
-    }
-    Some(())
-}
-
-/// # Safety
-///
-/// The frame must be as its fields say, for at least one pixel, one tile and one quad. The patches
-/// and filters must be readable, and the outputs writable.
-#[inline(never)] // The compiler cannot tell how long the loop is, so no branch may have to span it.
-unsafe fn run<const PIXELS: usize, const PAIRED: bool, const SCALING: u8>(frame: &Frame) {
     // SAFETY: the caller vouches for every address. The stack, r6 and r7 are put back, and all other
     // registers are declared.
     unsafe {
@@ -147,9 +142,18 @@ unsafe fn run<const PIXELS: usize, const PAIRED: bool, const SCALING: u8>(frame:
             filters = const offset_of!(Frame, filters),
             left = const offset_of!(Frame, left),
             patch_bytes = const offset_of!(Frame, patch_bytes),
-            inout("r0") frame => _,
-            out("r1") _, out("r2") _, out("r3") _, out("r4") _, out("r5") _, out("r8") _,
-            out("r9") _, out("r10") _, out("r11") _, out("r12") _, out("lr") _,
+            inout("r0") frame.patches => _,
+            inout("r1") frame.hop => _,
+            inout("r2") frame.entry => _,
+            inout("r3") frame.end => _,
+            inout("r4") frame.output => _,
+            inout("r5") frame.last => _,
+            inout("r8") frame.filters => _,
+            inout("r9") frame.span => _,
+            inout("r10") frame.step => _,
+            inout("r11") frame.left => _,
+            inout("r12") frame.patch_bytes => _,
+            out("lr") _,
         );
     }
 }

@@ -1,8 +1,8 @@
-@ Every tile of a fused matrix, for one or two pixels at a time. r0 points to a `Frame`.
+@ Every tile of a fused matrix, for one or two pixels at a time. r0-r5 and r8-r12 hold a `Frame`.
 @
 @ r0       the patches, and then the output        r6-r9        the first pixel's sums
 @ r1       the filters                             r10-r12, lr  the second pixel's
-@ r2-r5    operands                                sp           a copy of the frame
+@ r2-r5    operands                                sp           the frame
 @
 @ That is every register. So the loop over the depth has no counter: it is unrolled, entered in the
 @ middle, and left at an address that the frame gives. With one pixel, lr holds that address.
@@ -73,22 +73,17 @@
 .endm
 
     push    {{r6, r7}}
+    adr     r6, 2f
+    adr     r7, 3f
+    subs    r7, r6
+    mla     r2, r2, r7, r6              @ From a number of steps to an address.
     .if {pixels} == 2
-    ldm     r0, {{r0-r10}}
-    .else
-    ldm     r0, {{r0-r6}}
-    .endif
-    adr     r11, 2f
-    adr     r12, 3f
-    sub     r12, r11
-    mla     r2, r2, r12, r11            @ From a number of steps to an address.
-    .if {pixels} == 2
-    push    {{r0-r10}}
-    ldr     r2, [sp, #{left}]
+    push    {{r0-r5, r8-r12}}
+    mov     r2, r11
     b       7f
     .else
     push    {{r0-r5}}
-    mov     r1, r6
+    mov     r1, r8
     mov     lr, r3
     b       6f
     .endif

@@ -62,3 +62,22 @@ pub(crate) mod projection;
 mod twin_tiles;
 
 use super::bounds::last;
+use super::strided::Strided2d;
+use crate::format::Fault;
+use crate::format::requantise::OutputStage;
+
+/// Bounds some `channels` of `pixels`. The loops only saturate, since most activations have the same
+/// bounds as a byte.
+#[inline(never)]
+fn clamp(
+    output: &mut [i8],
+    pixels: &Strided2d,
+    channels: usize,
+    bounds: OutputStage,
+) -> Result<(), Fault> {
+    pixels.visit(0, |pixel| {
+        let bytes = output.get_mut(pixel..)?.get_mut(..channels)?;
+        bytes.iter_mut().for_each(|byte| *byte = bounds.min.max(*byte).min(bounds.max));
+        Some(())
+    })
+}

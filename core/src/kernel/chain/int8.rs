@@ -5,7 +5,7 @@ use core::ops::Range;
 
 use super::Products;
 use crate::arch::args::{DOT_ROWS, SUM_BLOCK};
-use crate::arch::dot::row_sums;
+use crate::arch::row_sums;
 use crate::arch::strided::Strided2d;
 use crate::format::Fault;
 use crate::format::chain::{AccumulateParams, Finish, ProductsParams, TotalScaling, TotalsParams};
@@ -111,12 +111,12 @@ impl Routine for AccumulateProducts {
 fn dots(filters: &[i8], row: &[i8]) -> Option<[i32; DOT_ROWS]> {
     let (quads, tail) = row.split_at_checked(row.len() / 4 * 4)?;
     if tail.is_empty() && filters.len() >= DOT_ROWS * row.len() {
-        return row_sums::<DOT_ROWS>(filters, row);
+        return row_sums(DOT_ROWS, filters, row);
     }
     let mut sums = [0; DOT_ROWS];
     for (sum, filter) in sums.iter_mut().zip(filters.chunks(row.len().max(1))) {
         let [start, ..] =
-            if quads.is_empty() { [0; DOT_ROWS] } else { row_sums::<1>(filter, quads)? };
+            if quads.is_empty() { [0; DOT_ROWS] } else { row_sums(1, filter, quads)? };
         let products = filter.iter().skip(quads.len()).zip(tail);
         *sum = products.fold(start, |sum, (&w, &x)| sum.wrapping_add(i32::from(w) * i32::from(x)));
     }

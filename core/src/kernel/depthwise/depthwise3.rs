@@ -68,6 +68,7 @@ impl<'a, const EVEN: bool> Filters<'a> for Depthwise3<'a, EVEN> {
         u32::from(self.quant.input_zero_point as u16) * 0x0001_0001
     }
 
+    #[inline(always)]
     fn gather(
         source: &[i8],
         pixels: &Strided2d,

@@ -23,9 +23,11 @@ use core::ops::Range;
 use zerocopy::native_endian::U32;
 use zerocopy::{FromBytes, IntoBytes};
 
-use super::{Buffer, LayerReader, Memory, Routine, Work};
+use super::convolved::Convolved;
+use super::{Buffer, Job, LayerReader, Memory, Prepared, Routine, Work, unhoisted};
 use crate::arch::args::{CellSteps, TileWalk};
 use crate::arch::strided::Strided2d;
+use crate::arithmetic::quotient;
 use crate::format::depthwise::DepthwiseParams;
 use crate::format::requantise::Number;
 use crate::format::{Fault, Fields};
@@ -85,61 +87,81 @@ pub(crate) trait Filters<'a>: Packing + Sized {
     ) -> Result<(), Fault>;
 }
 
-/// A depthwise layer. A unit of its work is a group of lanes of a tile.
-///
-/// A lane is one channel of cells. Planes can be shared, so there is one for each input channel.
-/// Cells that lie side by side have a lane for each output channel.
+/// A depthwise layer's maps, and how they are cut.
 pub(crate) struct Depthwise<F: Packing> {
     input: Buffer<F::Value>,
     output: Buffer<F::Value>,
-    cells: Buffer<F::Cell>,
     tiling: Tiling,
-    grid: CellSteps,
+    quant: QuantField<F::Value>,
+}
+
+impl<F: Packing> Depthwise<F> {
+    #[inline(never)] // Keeps its locals off the stack while the layer runs.
+    pub(crate) fn prepare(layer: &mut LayerReader<'_>) -> Result<Self, Fault> {
+        Convolved::lend(layer, DepthwiseParams::FIELDS, |layer, input, convolved, fields| {
+            let (Convolved { from, op, to }, (cut, quant)) = (convolved, layer.field(fields)?);
+            if op.groups != from.channels {
+                return Err(Fault::Parameters);
+            }
+            let output = layer.output_map(to)?;
+            Ok(Self { input, output, tiling: Tiling::new(op, from, to, cut), quant })
+        })
+    }
+}
+
+impl<'a, F: Filters<'a>> Prepared<'a> for Depthwise<F> {
+    #[inline(always)]
+    fn perform(&self, job: &mut Job<'_, '_>, layer: &mut LayerReader<'a>) -> Result<(), Fault> {
+        job.perform(&Filtering::new(self, layer), layer)
+    }
+}
+
+/// A depthwise layer with its filters. A unit of its work is a group of lanes of a tile.
+///
+/// A lane is one channel of cells. Planes can be shared, so there is one for each input channel.
+/// Cells that lie side by side have a lane for each output channel.
+struct Filtering<'d, F: Packing> {
+    maps: &'d Depthwise<F>,
+    cells: Buffer<F::Cell>,
+    /// The cells in a row of each lane.
+    width: usize,
+    /// How many output channels read each lane.
+    readers: usize,
     filters: F,
 }
 
-impl<'a, F: Filters<'a>> Depthwise<F> {
-    #[inline(never)] // Keeps its locals off the stack while the layer runs.
-    pub(crate) fn prepare(layer: &mut LayerReader<'a>) -> Result<Self, Fault> {
-        let (input, from) = layer.input_map()?;
-        let (op, fields) = layer.field(DepthwiseParams::FIELDS)?;
-        let to = op.output_map(&from)?;
-        let (cut, fields) = layer.field(fields)?;
-        let tiling = Tiling::new(&op, &from, &to, cut);
-        if op.groups != tiling.inputs {
-            return Err(Fault::Parameters);
-        }
-        let size = tiling.cells(F::PIXELS)?;
-        let plane = size.height * size.width;
-        let (column_step, channel_step) = if F::PLANAR { (1, plane) } else { (F::CHANNELS, 1) };
+impl<'a, 'd, F: Filters<'a>> Filtering<'d, F> {
+    #[inline(never)] // As for `prepare`.
+    fn new(maps: &'d Depthwise<F>, layer: &mut LayerReader<'a>) -> Result<Self, Fault> {
+        let size = maps.tiling.cells(F::PIXELS)?;
         Ok(Self {
-            input,
-            output: layer.output_map(&to)?,
-            cells: layer.scratch(plane * F::CHANNELS)?,
-            grid: CellSteps { row_step: size.width * column_step, column_step, channel_step },
-            filters: F::read(layer, fields, &tiling)?,
-            tiling,
+            maps,
+            cells: layer.scratch(size.height * size.width * F::CHANNELS)?,
+            width: size.width,
+            readers: if F::PLANAR { quotient(maps.tiling.outputs, maps.tiling.inputs) } else { 1 },
+            filters: F::read(layer, maps.quant, &maps.tiling)?,
         })
     }
 
+    fn grid(&self) -> CellSteps {
+        let plane = self.cells.len() / F::CHANNELS;
+        let (column_step, channel_step) = if F::PLANAR { (1, plane) } else { (F::CHANNELS, 1) };
+        CellSteps { row_step: self.width * column_step, column_step, channel_step }
+    }
+
     fn lanes(&self) -> usize {
-        if F::PLANAR { self.tiling.inputs } else { self.tiling.outputs }.max(1)
+        if F::PLANAR { self.maps.tiling.inputs } else { self.maps.tiling.outputs }
     }
 
     fn groups(&self) -> usize {
         self.lanes().div_ceil(F::CHANNELS).max(1)
     }
 
-    /// How many output channels read each lane.
-    fn readers(&self) -> usize {
-        self.tiling.outputs / self.lanes()
-    }
-
     #[inline(never)] // Keeps its locals off the stack while the tile is computed.
-    fn start(&self, tile: &Tile) -> Result<Pass<'a, F>, Fault> {
-        let grid = &self.grid;
-        let (rows, columns) = (&self.tiling.rows.sweep, &self.tiling.columns.sweep);
-        let (pixels, readers) = (self.tiling.output_pixels(tile), self.readers());
+    fn plan(&self, tile: &Tile) -> F::Plan {
+        let (Depthwise { tiling, .. }, grid) = (self.maps, &self.grid());
+        let (rows, columns) = (&tiling.rows.sweep, &tiling.columns.sweep);
+        let pixels = tiling.output_pixels(tile);
         // A step wraps only on an axis of one position, and then it is unused.
         let spaced = |rows, columns, down: usize, across: usize| Strided2d {
             rows,
@@ -147,51 +169,42 @@ impl<'a, F: Filters<'a>> Depthwise<F> {
             row_step: down.wrapping_mul(grid.row_step),
             column_step: across.wrapping_mul(grid.column_step),
         };
-        let first_input = tile.first_input.min(self.input.len());
-        Ok(Pass {
-            input: self.input.part(first_input, self.input.len() - first_input)?,
-            output: self.output.part(tile.output.start, tile.output.len())?,
-            pixels: self.tiling.input_pixels(tile),
-            corner: tile.rows.padding * grid.row_step + tile.columns.padding * grid.column_step,
-            readers,
-            plan: self.filters.plan(&TileWalk {
-                pixels,
-                windows: spaced(pixels.rows, pixels.columns, rows.stride, columns.stride),
-                taps: spaced(rows.size, columns.size, rows.dilation, columns.dilation),
-                channel_step: if readers == 1 { grid.channel_step } else { 0 },
-            }),
+        self.filters.plan(&TileWalk {
+            pixels,
+            windows: spaced(pixels.rows, pixels.columns, rows.stride, columns.stride),
+            taps: spaced(rows.size, columns.size, rows.dilation, columns.dilation),
+            channel_step: if self.readers == 1 { grid.channel_step } else { 0 },
         })
     }
 
-    /// Fills the cells with a tile's input for a group of `lanes`. Gives the first one's place among
-    /// those of the cells.
+    /// Fills the cells with a tile's input for the group that starts at `lane`. Gives that one's
+    /// place among those of the cells.
     #[inline(never)] // Keeps its locals off the stack while the filters run.
-    fn gather(
-        &self,
-        memory: &mut Memory<'_>,
-        pass: &Pass<'a, F>,
-        lanes: Range<usize>,
-    ) -> Option<usize> {
-        let (source, cells) = memory.split_in_line(pass.input, self.cells)?;
-        if lanes.start == 0 {
+    fn gather(&self, memory: &mut Memory<'_>, tile: &Tile, lane: usize) -> Option<usize> {
+        let (Depthwise { input, tiling, .. }, grid) = (self.maps, &self.grid());
+        let (source, cells) = memory.split_in_line(*input, self.cells)?;
+        if lane == 0 {
             // Rows of cells are of even length, which makes them a multiple of four words.
             let word = U32::new(self.filters.padding());
             for [a, b, c, d] in <[[U32; 4]]>::mut_from_bytes(cells.as_mut_bytes()).ok()? {
                 (*a, *b, *c, *d) = (word, word, word, word);
             }
         }
-        if pass.pixels.count() == 0 {
+        let pixels = &tiling.input_pixels(tile);
+        if pixels.count() == 0 {
             return Some(0);
         }
-        let cells = cells.get_mut(pass.corner..)?;
+        let corner = tile.rows.padding * grid.row_step + tile.columns.padding * grid.column_step;
+        let (source, cells) = (source.get(tile.first_input..)?, cells.get_mut(corner..)?);
         // A short group also copies earlier channels, or the next pixel's. Their sums are dropped.
-        let first = lanes.start.min(self.tiling.inputs.saturating_sub(F::CHANNELS));
-        if (F::PLANAR || self.tiling.inputs == self.tiling.outputs)
-            && F::gather(source.get(first..)?, &pass.pixels, &self.grid, cells).is_ok()
+        let first = lane.min(tiling.inputs.saturating_sub(F::CHANNELS));
+        if (F::PLANAR || tiling.inputs == tiling.outputs)
+            && F::gather(source.get(first..)?, pixels, grid, cells).is_ok()
         {
-            return Some(lanes.start - first);
+            return Some(lane - first);
         }
-        self.gather_by_lane(source, &pass.pixels, lanes, cells).map(|()| 0)
+        let lanes = lane..self.lanes().min(lane + F::CHANNELS);
+        self.gather_by_lane(source, pixels, lanes, cells).map(|()| 0)
     }
 
     /// For lanes that repeat a channel, and for a short group at the input's end.
@@ -203,73 +216,64 @@ impl<'a, F: Filters<'a>> Depthwise<F> {
         lanes: Range<usize>,
         cells: &mut [F::Cell],
     ) -> Option<()> {
-        let copies = if F::PLANAR { 1 } else { (self.lanes() / self.tiling.inputs.max(1)).max(1) };
-        let places = self.grid.places(pixels);
+        let inputs = self.maps.tiling.inputs.max(1);
+        let copies = if F::PLANAR { 1 } else { (self.lanes() / inputs).max(1) };
+        let places = self.grid().places(pixels);
         for (place, lane) in lanes.enumerate() {
             let copy = |from: usize, to: usize| {
                 *cells.get_mut(to)? = (*source.get(from)?).into();
                 Some(())
             };
-            pixels.visit_with(lane / copies, &places, place * self.grid.channel_step, copy).ok()?;
+            pixels
+                .visit_with(lane / copies, &places, place * self.grid().channel_step, copy)
+                .ok()?;
         }
         Some(())
     }
 
-    /// Computes some output `channels`, the first of which reads the cells at `place`.
+    /// Where the lanes that are computed together with `lane` end: a whole group goes at once, unless
+    /// each lane has several readers.
+    fn end_of_turn(&self, lane: usize) -> usize {
+        if self.readers == 1 { self.lanes().min(lane + F::CHANNELS) } else { lane + 1 }
+    }
+
+    /// Computes the turn that starts at `lane`, whose cells are at `place`.
     #[inline(never)] // As for `gather`.
     fn filter(
         &self,
         memory: &mut Memory<'_>,
-        pass: &Pass<'a, F>,
-        channels: Range<usize>,
+        (tile, plan): (&Tile, &F::Plan),
+        lane: usize,
         place: usize,
     ) -> Option<()> {
-        let (cells, target) = memory.split_in_line(self.cells, pass.output)?;
-        let (cells, target) =
-            (cells.get(place * self.grid.channel_step..)?, target.get_mut(channels.start..)?);
-        self.filters.convolve(channels, cells, &pass.plan, target).ok()
+        let (cells, target) = memory.split_in_line(self.cells, self.maps.output)?;
+        let this = unhoisted(self);
+        let channels = lane * this.readers..this.end_of_turn(lane) * this.readers;
+        let cells = cells.get(place * this.grid().channel_step..)?;
+        let target = target.get_mut(tile.first_output + channels.start..)?;
+        this.filters.convolve(channels, cells, unhoisted(plan), target).ok()
     }
 }
 
-/// What all the groups of a tile share.
-struct Pass<'a, F: Filters<'a>> {
-    /// From the tile's first pixel on.
-    input: Buffer<F::Value>,
-    output: Buffer<F::Value>,
-    /// Of the input.
-    pixels: Strided2d,
-    /// The cell of the first of those.
-    corner: usize,
-    readers: usize,
-    plan: F::Plan,
-}
-
-impl<'a, F: Filters<'a>> Routine for Depthwise<F> {
+impl<'a, F: Filters<'a>> Routine for Filtering<'_, F> {
     fn work(&self) -> Work {
-        let per_unit = self.tiling.work().saturating_mul(F::CHANNELS * self.readers());
-        Work { units: self.tiling.tiles() * self.groups(), per_unit }
+        let tiling = &self.maps.tiling;
+        let per_unit = tiling.work().saturating_mul(F::CHANNELS * self.readers);
+        Work { units: tiling.tiles() * self.groups(), per_unit }
     }
 
     fn run(&self, memory: &mut Memory<'_>, mut units: Range<usize>) -> Result<(), Fault> {
-        let groups = self.groups();
         while !units.is_empty() {
-            let tile = self.tiling.tile(units.start / groups);
-            // Borrowed, since `?` would put a second copy on the stack.
-            let Ok(pass) = &self.start(&tile) else { return Err(Fault::Buffer) };
-            let first = units.start % groups;
-            let end = groups.min(first + units.len());
-            units.start += end - first;
-
-            let (mut lane, end) = (first * F::CHANNELS, self.lanes().min(end * F::CHANNELS));
-            while lane < end {
-                let group_end = end.min(lane + F::CHANNELS);
-                let mut place = self.gather(memory, pass, lane..group_end).ok_or(Fault::Buffer)?;
-                // Either the whole group at once, or the readers of each plane.
-                while lane < group_end {
-                    let next = if pass.readers == 1 { group_end } else { lane + 1 };
-                    let channels = lane * pass.readers..next * pass.readers;
-                    self.filter(memory, pass, channels, place).ok_or(Fault::Buffer)?;
-                    (lane, place) = (next, place + 1);
+            let this = unhoisted(self);
+            let groups = this.groups();
+            let tile = &this.maps.tiling.tile(units.start / groups);
+            let (plan, mut lane) = (&self.plan(tile), units.start % groups * F::CHANNELS);
+            while lane < unhoisted(self).lanes() && units.next().is_some() {
+                let mut place = self.gather(memory, tile, lane).ok_or(Fault::Buffer)?;
+                let end = unhoisted(self).lanes().min(lane + F::CHANNELS);
+                while lane < end {
+                    self.filter(memory, (tile, plan), lane, place).ok_or(Fault::Buffer)?;
+                    (lane, place) = (unhoisted(self).end_of_turn(lane), place + 1);
                 }
             }
         }

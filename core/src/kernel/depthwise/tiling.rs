@@ -1,5 +1,6 @@
 //! How a depthwise layer's output is cut into tiles, and which input each tile needs.
 
+use core::num::NonZeroUsize;
 use core::ops::Range;
 
 use crate::arch::strided::Strided2d;
@@ -31,7 +32,7 @@ pub struct Axis {
     input_step: usize,
     output_step: usize,
     /// The outputs of every tile but the last.
-    tile: usize,
+    tile: NonZeroUsize,
 }
 
 /// A rectangle of output pixels.
@@ -41,8 +42,8 @@ pub struct Tile {
     pub(super) columns: Span,
     /// The element at which its first input pixel starts.
     pub first_input: usize,
-    /// The elements from its first output pixel to its last.
-    pub output: Range<usize>,
+    /// The same for its output.
+    pub(super) first_output: usize,
 }
 
 /// A tile along one axis.
@@ -56,7 +57,7 @@ pub(crate) struct Span {
 
 impl Tiling {
     /// The geometry of `op` between two maps, which its shape rule must have related.
-    #[inline(always)]
+    #[inline(never)]
     pub fn new(op: &Convolution, input: &Map, output: &Map, cut: Cut) -> Self {
         Self {
             batch: input.batch,
@@ -82,20 +83,23 @@ impl Tiling {
 
         let image_input = image * self.rows.inputs * self.columns.inputs * self.inputs;
         let image_output = image * self.rows.outputs * self.columns.outputs * self.outputs;
-        let first = image_output + row_output + column_output;
-        let last = first
-            + (rows.outputs - 1) * self.rows.output_step
-            + (columns.outputs - 1) * self.columns.output_step;
         let first_input = image_input + row_input + column_input;
-        Tile { rows, columns, first_input, output: first..last + self.outputs }
+        Tile { rows, columns, first_input, first_output: image_output + row_output + column_output }
+    }
+
+    /// The element at which a tile's last output pixel ends.
+    pub fn output_end(&self, tile: &Tile) -> usize {
+        let down = (tile.rows.outputs - 1) * self.rows.output_step;
+        let across = (tile.columns.outputs - 1) * self.columns.output_step;
+        tile.first_output + down + across + self.outputs
     }
 
     /// The rows and columns of padded input under a tile whose width is rounded up to a multiple
     /// of `pixels`. Rows are of even length and have two cells to spare.
     pub fn cells(&self, pixels: usize) -> Result<Pair, Fault> {
-        let height = self.rows.cells(self.rows.tile);
-        let width = self.columns.cells(self.columns.tile.next_multiple_of(pixels));
-        let width = width.saturating_add(3) & !1;
+        let height = self.rows.cells(self.rows.tile.get());
+        let width = self.columns.cells(self.columns.tile.get().next_multiple_of(pixels));
+        let width = (width + 3) & !1;
         if height.saturating_mul(width) <= MAX_ELEMENTS >> 4 {
             Ok(Pair { height, width })
         } else {
@@ -105,7 +109,7 @@ impl Tiling {
 
     /// The multiply-accumulates for one channel of a tile.
     pub(super) fn work(&self) -> usize {
-        (self.rows.tile * self.columns.tile).saturating_mul(self.taps())
+        (self.rows.tile.get() * self.columns.tile.get()).saturating_mul(self.taps())
     }
 
     /// How many taps the window has.
@@ -138,22 +142,24 @@ impl Axis {
         };
         let ((inputs, input_step), (outputs, output_step)) = (along(input), along(output));
         let sweep = if down { op.window.rows } else { op.window.columns };
-        Self { sweep, inputs, outputs, input_step, output_step, tile: tile.min(outputs).max(1) }
+        let tile = NonZeroUsize::new(tile.min(outputs)).unwrap_or(NonZeroUsize::MIN);
+        Self { sweep, inputs, outputs, input_step, output_step, tile }
     }
 
     fn tiles(&self) -> usize {
-        self.outputs.div_ceil(self.tile.max(1))
+        self.outputs.div_ceil(self.tile.get())
     }
 
-    /// The padded inputs from the first tap of some outputs to the last.
+    /// The padded inputs from the first tap of some outputs to the last. The shape rule has bounded
+    /// the sweep, so even eight outputs too many do not overflow.
     fn cells(&self, outputs: usize) -> usize {
-        (outputs - 1).saturating_mul(self.sweep.stride).saturating_add(self.sweep.extent())
+        (outputs - 1) * self.sweep.stride + self.sweep.extent()
     }
 
     /// A tile's span, and how many elements along this axis its input and its output start.
     fn span(&self, tile: usize) -> (Span, usize, usize) {
-        let first = tile * self.tile;
-        let outputs = self.tile.min(self.outputs - first);
+        let first = tile * self.tile.get();
+        let outputs = self.tile.get().min(self.outputs - first);
         let Range { start, end } = inputs(&self.sweep, first..first + outputs, self.inputs);
         let padding = self.sweep.pad_before.saturating_sub(first * self.sweep.stride);
         (

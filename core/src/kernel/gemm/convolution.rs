@@ -8,9 +8,52 @@ use super::packing::Packing;
 use crate::format::gemm::ConvParams;
 use crate::format::requantise::Number;
 use crate::format::{Fault, Fields};
+use crate::kernel::convolved::Convolved;
 use crate::kernel::{Buffer, Job, LayerReader, Memory, Routine, Work, borrowed, unhoisted};
 use crate::op::Convolution;
 use crate::tensor::Map;
+
+/// A convolution's maps, and how its windows lie on them.
+pub(super) struct Maps<T> {
+    pub(super) input: Buffer<T>,
+    pub(super) geometry: Geometry,
+    /// Of the output.
+    pub(super) batch: usize,
+    pub(super) channels: usize,
+}
+
+impl<T: Number> Maps<T> {
+    #[inline(never)] // Keeps its locals off the stack while the layer runs.
+    pub(super) fn read<Rest>(
+        layer: &mut LayerReader<'_>,
+        fields: Fields<(Convolution, Rest)>,
+    ) -> Result<Self, Fault> {
+        Convolved::lend(layer, fields, |_, input, Convolved { from, op, to }, _| {
+            let geometry = Geometry::new(&op.window, op.groups, from, to);
+            Ok(Self { input, geometry, batch: to.batch, channels: to.channels })
+        })
+    }
+
+    pub(super) fn output(&self) -> Map {
+        let Self { geometry: Geometry { rows, columns, .. }, batch, channels, .. } = *self;
+        Map { batch, height: rows.outputs, width: columns.outputs, channels }
+    }
+
+    /// Takes the convolution's scratch and filters.
+    #[inline(always)]
+    pub(super) fn open<'a, 'l: 'a, Rest>(
+        &'a self,
+        layer: &mut LayerReader<'l>,
+        fields: ConvFields<T, Rest>,
+        packing: &'static Packing<T>,
+    ) -> Result<(Convolver<T>, Filters<'a>, Fields<Rest>), Fault> {
+        let Self { input, ref geometry, channels, .. } = *self;
+        let (convolver, fields) =
+            Convolver::new(layer, fields, packing, input, geometry, geometry.is_padded())?;
+        let (size, words) = convolver.measure(geometry, channels)?;
+        Ok((convolver, Filters { geometry, size, words: layer.data(words)? }, fields))
+    }
+}
 
 pub(crate) struct Conv<'a, T: Number> {
     convolver: Convolver<T>,
@@ -21,54 +64,26 @@ pub(crate) struct Conv<'a, T: Number> {
     channels: usize,
 }
 
-/// Takes the scratch and filters of a convolution whose operator has been read.
-#[inline(always)]
-pub(super) fn open<'a, T: Number, Rest>(
-    layer: &mut LayerReader<'a>,
-    fields: ConvFields<T, Rest>,
-    packing: &'static Packing<T>,
-    &(input, ref from): &(Buffer<T>, Map),
-    op: &Convolution,
-    to: &Map,
-) -> Result<(Convolver<T>, Filters<'a>, Fields<Rest>), Fault> {
-    let geometry = Geometry::new(&op.window, op.groups, from, to);
-    let (convolver, fields) =
-        Convolver::new(layer, fields, packing, input, &geometry, geometry.is_padded())?;
-    let (size, words) = convolver.measure(&geometry, op.outputs)?;
-    Ok((convolver, Filters { geometry, size, words: layer.data(words)? }, fields))
-}
-
 impl<'a, T: Number> Conv<'a, T> {
     #[inline(never)] // One copy serves every packing.
     pub(crate) fn perform(
-        layer: &mut LayerReader<'a>,
+        layer: &mut LayerReader<'_>,
         job: &mut Job<'_, '_>,
         packing: &'static Packing<T>,
     ) -> Result<(), Fault> {
-        job.perform(&Self::prepare(layer, packing), layer)
+        let maps = &Maps::read(layer, ConvParams::<T::Quant>::FIELDS);
+        job.perform(&Conv::new(borrowed(maps)?, layer, packing), layer)
     }
 
     #[inline(never)] // Keeps its locals off the stack while the layer runs.
-    fn prepare(layer: &mut LayerReader<'a>, packing: &'static Packing<T>) -> Result<Self, Fault> {
-        let (input, op) = (&layer.input_map(), &layer.field(ConvParams::FIELDS));
-        let (input, (op, fields)) = (borrowed(input)?, borrowed(op)?);
-        match &op.output_map(&input.1) {
-            Ok(to) => Self::new(layer, *fields, packing, input, op, to),
-            Err(_) => Err(Fault::Shape),
-        }
-    }
-
-    #[inline(never)] // Keeps its locals off the stack while the operator is decoded.
-    fn new(
-        layer: &mut LayerReader<'a>,
-        fields: ConvFields<T, ()>,
+    fn new<'l: 'a>(
+        maps: &'a Maps<T>,
+        layer: &mut LayerReader<'l>,
         packing: &'static Packing<T>,
-        input: &(Buffer<T>, Map),
-        op: &Convolution,
-        to: &Map,
     ) -> Result<Self, Fault> {
-        let (convolver, filters, _) = open(layer, fields, packing, input, op, to)?;
-        let (pixels, channels) = (to.batch * to.height * to.width, to.channels);
+        let (convolver, filters, _) = maps.open(layer, ConvParams::FIELDS.rest(), packing)?;
+        let Map { batch, height, width, channels } = maps.output();
+        let pixels = batch * height * width;
         Ok(Self {
             convolver,
             filters,

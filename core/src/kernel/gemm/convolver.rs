@@ -25,7 +25,6 @@ pub struct Scratch {
 
 impl Scratch {
     /// For `batch` pixels at a time. `None` if that is none, or too many.
-    #[inline(never)]
     pub fn new<T: Number>(
         packing: &Packing<T>,
         geometry: &Geometry,
@@ -52,7 +51,7 @@ impl Scratch {
 
 /// A convolution's geometry and its packed weights.
 pub(crate) struct Filters<'a> {
-    pub(super) geometry: Geometry,
+    pub(super) geometry: &'a Geometry,
     /// Of one group's filters.
     pub(super) size: Size,
     pub(super) words: &'a [u32],
@@ -103,7 +102,6 @@ impl<T: Number> Convolver<T> {
     }
 
     /// The size of one group's filters, and the words that all groups' take.
-    #[inline(never)]
     pub(super) fn measure(
         &self,
         geometry: &Geometry,
@@ -151,17 +149,24 @@ impl<T: Number> Convolver<T> {
     fn gemm(
         &self,
         memory: &mut Memory<'_>,
-        &Filters { size, words, .. }: &Filters<'_>,
+        filters: &Filters<'_>,
         batch: &Batch<T>,
         group: usize,
     ) -> Option<()> {
-        let &Batch { pixels, step, .. } = batch;
-        let span = (pixels - 1) * step + size.channels;
-        let output = batch.output.part(batch.at + group * size.channels, span).ok()?;
-        let filters =
-            if group == 0 { words } else { words.get(group * self.packing.words(size)..)? };
+        let first = if group == 0 { 0 } else { group * self.packing.words(filters.size) };
+        let span = (batch.pixels - 1) * batch.step + filters.size.channels;
+        let output = batch.output.part(batch.at + group * filters.size.channels, span).ok()?;
         let (patches, output) = memory.split_in_line(self.scratch, output)?;
-        let args = GemmArgs { filters, size, quant: self.quant, patches, pixels, step };
+        let (&Filters { size, words, .. }, &Batch { pixels, step, .. }) =
+            (filters, unhoisted(batch));
+        let args = GemmArgs {
+            filters: words.get(first..)?,
+            size,
+            quant: self.quant,
+            patches,
+            pixels,
+            step,
+        };
         (self.packing.gemm)(&args, output)
     }
 
@@ -185,9 +190,12 @@ impl<T: Number> Convolver<T> {
         };
         let pitch = filters.geometry.columns.size * filters.geometry.group_channels;
         let block = Im2colBlock { pitch, ..Im2colBlock::patches(0, filters.size.depth) };
-        let patches =
-            &mut Patches { input, padding, place, target: buffers.get_mut(start..)?, block };
-        filters.geometry.gather(batch.first, batch.pixels, patches)?;
+        let target = buffers.get_mut(start..)?;
+        filters.geometry.gather(
+            batch.first,
+            batch.pixels,
+            &mut Patches { input, padding, place, target, block },
+        )?;
         if self.parts.staging == 0 {
             return Some(());
         }

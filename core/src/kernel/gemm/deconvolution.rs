@@ -142,7 +142,7 @@ impl<T: Number> Routine for Deconv<'_, T> {
             let (size, words) = convolver.measure(&geometry, to.channels)?;
             let words = rest.split_off(..words).ok_or(Fault::Data)?;
             let (filters, (in_row, all)) =
-                (Filters { geometry, size, words }, self.batches(&geometry));
+                (Filters { geometry: &geometry, size, words }, self.batches(&geometry));
             let (height, width) = (geometry.rows.outputs.max(1), geometry.columns.outputs);
             for unit in units.start..units.end.min(all) {
                 let (line, column) = (unit / in_row, unit % in_row * convolver.batch);

@@ -42,7 +42,7 @@ impl Axis {
     }
 
     /// The taps of a window that are inside the input.
-    #[inline(always)]
+    #[inline(never)]
     fn taps(&self, origin: isize) -> Range<usize> {
         let outside = |excess: isize| match excess {
             ..=0 => 0,
@@ -52,7 +52,6 @@ impl Axis {
         start..start.max(self.size - outside(-self.slack(origin)))
     }
 
-    #[inline(never)]
     fn is_padded(&self) -> bool {
         self.start < 0 || self.slack(self.origin(self.outputs - 1)) < 0
     }
@@ -70,25 +69,19 @@ pub struct Geometry {
 }
 
 impl Geometry {
-    /// Flattens the map to one row where the window allows, since im2col then copies fewer blocks.
+    /// Of a convolution between two maps, which its shape rule must have related.
     pub fn new(window: &Window, groups: usize, input: &Map, output: &Map) -> Self {
-        let Map { height, width, channels, .. } = *input;
-        let mut rows = Axis::new(&window.rows, height, output.height);
-        let mut columns = Axis::new(&window.columns, width, output.width);
-        if columns == Axis::pointwise(width) {
-            if rows == Axis::pointwise(height) {
-                (rows.inputs, rows.outputs) = (1, 1);
-                (columns.inputs, columns.outputs) = (height * width, height * width);
-            } else if width == 1 {
-                (rows, columns) = (columns, rows);
-            }
+        Self {
+            rows: Axis::new(&window.rows, input.height, output.height),
+            columns: Axis::new(&window.columns, input.width, output.width),
+            channels: input.channels,
+            group_channels: input.channels / groups.max(1),
         }
-        Self { rows, columns, channels, group_channels: channels / groups.max(1) }
     }
 
     /// Whether any tap is outside the input.
     pub fn is_padded(&self) -> bool {
-        self.rows.is_padded() || self.columns.is_padded()
+        [&self.rows, &self.columns].into_iter().any(Axis::is_padded)
     }
 
     /// Places the patches of `count` pixels from `first` on.
@@ -207,9 +200,11 @@ impl<T> Patches<'_, T> {
     /// Fills these `elements` of some `rows` of the block's windows with padding.
     #[inline(always)]
     fn pad(&mut self, rows: Range<usize>, elements: Range<usize>) -> Option<()> {
-        if rows.is_empty() || elements.is_empty() {
-            return Some(());
-        }
+        if rows.is_empty() || elements.is_empty() { Some(()) } else { self.fill(rows, elements) }
+    }
+
+    #[inline(never)]
+    fn fill(&mut self, rows: Range<usize>, elements: Range<usize>) -> Option<()> {
         let block = &mut self.block;
         (block.rows, block.length) = (rows.end - rows.start, elements.end - elements.start);
         block.offset = rows.start * block.pitch + elements.start;

@@ -5,14 +5,14 @@
 
 use core::ops::Range;
 
-use super::convolution::open;
+use super::convolution::Maps;
 use super::convolver::{Batch, Convolver, Filters};
 use super::packing::Packing;
 use crate::format::Fault;
 use crate::format::gemm::PooledConvParams;
 use crate::format::requantise::{Number, OutputStage, QuantParams};
 use crate::kernel::pool::{Poolable, Pooler};
-use crate::kernel::{Buffer, Job, LayerReader, Memory, Routine, Work};
+use crate::kernel::{Buffer, Job, LayerReader, Memory, Routine, Work, borrowed};
 use crate::op::{Clamp, Sweep};
 use crate::tensor::Map;
 
@@ -86,19 +86,23 @@ pub(crate) struct PooledConv<'a, T: Unclamped> {
 impl<'a, T: Unclamped> PooledConv<'a, T> {
     #[inline(never)] // One copy serves every packing.
     pub(crate) fn perform(
-        layer: &mut LayerReader<'a>,
+        layer: &mut LayerReader<'_>,
         job: &mut Job<'_, '_>,
         packing: &'static Packing<T>,
     ) -> Result<(), Fault> {
-        job.perform(&Self::prepare(layer, packing), layer)
+        let maps = &Maps::read(layer, PooledConvParams::<T::Quant>::FIELDS);
+        job.perform(&PooledConv::new(borrowed(maps)?, layer, packing), layer)
     }
 
     #[inline(never)] // Keeps its locals off the stack while the layer runs.
-    fn prepare(layer: &mut LayerReader<'a>, packing: &'static Packing<T>) -> Result<Self, Fault> {
-        let (input, (op, fields)) = (layer.input_map()?, layer.field(PooledConvParams::FIELDS)?);
-        let convolved = op.output_map(&input.1)?;
-        let (convolver, filters, fields) = open(layer, fields, packing, &input, &op, &convolved)?;
-        let (pooling, _) = layer.field(fields)?;
+    fn new<'l: 'a>(
+        maps: &'a Maps<T>,
+        layer: &mut LayerReader<'l>,
+        packing: &'static Packing<T>,
+    ) -> Result<Self, Fault> {
+        let (convolver, filters, fields) =
+            maps.open(layer, PooledConvParams::FIELDS.rest(), packing)?;
+        let ((pooling, _), convolved) = (layer.field(fields)?, maps.output());
         let pooler = Pooler::new(pooling, convolved, T::unclamped(convolver.quant))?;
         let Map { height, width, channels, .. } = convolved;
         let band =

@@ -82,7 +82,7 @@ fn even_quotient(sum: i32, divisor: NonZeroU32) -> i32 {
 
 /// Has `finish` make each block of `target`'s channels from the sums of their cells.
 #[inline(always)]
-pub(crate) fn each_block(
+fn each_block(
     source: &[i8],
     cells: &Strided2d,
     target: &mut [i8],

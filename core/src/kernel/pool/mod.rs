@@ -9,6 +9,7 @@ mod uint8;
 use core::ops::Range;
 
 use serde::de::DeserializeOwned;
+use zerocopy::FromZeros;
 
 use super::slices::inputs;
 use super::{Buffer, LayerReader, Memory, Routine, Work, borrowed, unhoisted};
@@ -202,8 +203,9 @@ pub(crate) struct Pool2d<T: Poolable, const EVEN: bool = false> {
 impl<T: Poolable, const EVEN: bool> Pool2d<T, EVEN> {
     #[inline(never)] // Keeps its locals off the stack while the layer runs.
     pub(crate) fn prepare(layer: &mut LayerReader<'_>) -> Result<Self, Fault> {
-        let (input, op) = (&layer.input_map(), &layer.field(PoolParams::FIELDS));
-        let (&(input, ref map), (op, fields)) = (borrowed(input)?, borrowed(op)?);
+        let map = &mut Map::new_zeroed();
+        let (input, op) = (layer.input_map(map)?, &layer.field(PoolParams::FIELDS));
+        let (op, fields) = borrowed(op)?;
         let to = Pooler::<T, EVEN>::output_map(op, map)?;
         let (bounds, output) = (layer.field(*fields)?.0, layer.output_map(&to)?);
         Ok(Self { input, output, pooler: Pooler { pooling: *op, bounds, input: *map, output: to } })

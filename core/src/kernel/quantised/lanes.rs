@@ -13,7 +13,7 @@ fn last_axis(
     layer: &mut LayerReader<'_>,
     input: (Buffer<i8>, Axes<'_>),
 ) -> Result<Lanes<i8>, Fault> {
-    Lanes::new(layer, input, input.1.rank - 1)
+    Lanes::new(layer, input, input.1.last().ok_or(Fault::Shape)?)
 }
 
 fn saturate(x: i32) -> i8 {

@@ -4,10 +4,11 @@ use core::ops::Range;
 
 use crate::arch::args::SUM_BLOCK;
 use crate::arch::strided::Strided2d;
+use crate::arithmetic::quotient;
 use crate::format::Fault;
 use crate::format::reduce::{ReduceParams, Requantise};
-use crate::kernel::pool::int8::each_block;
-use crate::kernel::{Buffer, LayerReader, Memory, Routine, Work};
+use crate::kernel::pool::int8::sum;
+use crate::kernel::{Buffer, LayerReader, Memory, Routine, Work, unhoisted};
 use crate::op::Reduce;
 
 /// A Mean layer, whose input is read as `[outer, terms, inner]`. A unit of its work is a block of
@@ -20,26 +21,22 @@ pub(crate) struct Mean<const EVEN: bool> {
     finish: Requantise,
 }
 
-/// The elements from one term of a reduction to the next, if its axes are adjacent.
-pub fn term_step(op: &Reduce, lengths: &[usize]) -> Option<usize> {
+/// The axes that a reduction has, if they are adjacent.
+pub fn adjacent_axes(op: &Reduce) -> Option<Range<usize>> {
     let axes = u32::from(op.axes);
-    let adjacent = (axes.checked_shr(axes.trailing_zeros())? + 1).is_power_of_two();
-    adjacent.then(|| lengths.iter().skip(axes.ilog2() as usize + 1).product())
+    let (first, last) = (axes.trailing_zeros(), axes.checked_ilog2()?);
+    (axes + (1 << first) == 2 << last).then_some(first as usize..last as usize + 1)
 }
 
 impl<const EVEN: bool> Mean<EVEN> {
     pub(crate) fn prepare(layer: &mut LayerReader<'_>) -> Result<Self, Fault> {
-        let input = layer.input()?;
-        let (op, fields) = layer.field(ReduceParams::FIELDS)?;
-        let output = layer.output(&op.output_shape(&input.shape)?)?;
-        input.buffer.expect_apart(output)?;
-        Ok(Self {
-            input: input.buffer,
-            output,
-            terms: input.buffer.len() / output.len().max(1),
-            inner: term_step(&op, &input.shape).ok_or(Fault::Parameters)?,
-            finish: layer.field(fields)?.0,
-        })
+        let ((input, axes), (op, fields)) =
+            (layer.input_axes()?, layer.field(ReduceParams::FIELDS)?);
+        let (terms, inner) =
+            axes.over(adjacent_axes(&op).ok_or(Fault::Parameters)?).ok_or(Fault::Shape)?;
+        let output = layer.output_of(quotient(input.len(), terms))?;
+        input.expect_apart(output)?;
+        Ok(Self { input, output, terms, inner, finish: layer.field(fields)?.0 })
     }
 
     fn blocks(&self) -> usize {
@@ -54,20 +51,19 @@ impl<const EVEN: bool> Routine for Mean<EVEN> {
     }
 
     fn run(&self, memory: &mut Memory<'_>, units: Range<usize>) -> Result<(), Fault> {
-        let Self { terms, inner, finish, .. } = *self;
-        let cells = Strided2d { rows: 1, columns: terms, row_step: 0, column_step: inner };
-        let (input, output) = memory.split(self.input, self.output)?;
+        let mut sums = [0; SUM_BLOCK];
         for unit in units {
-            let (start, first) = (unit / self.blocks() * inner, unit % self.blocks() * SUM_BLOCK);
-            let source = input.get(start * terms + first..);
-            let target = output.get_mut(start + first..start + inner.min(first + SUM_BLOCK));
-            let (source, target) = source.zip(target).ok_or(Fault::Buffer)?;
-            each_block(source, &cells, target, |sums, target| {
-                target
-                    .iter_mut()
-                    .zip(sums)
-                    .for_each(|(mean, &sum)| *mean = finish.apply::<EVEN>(sum));
-            })?;
+            let this @ &Self { input, output, terms, inner, .. } = unhoisted(self);
+            let (start, first) = (unit / this.blocks() * inner, unit % this.blocks() * SUM_BLOCK);
+            let output = output.part(start + first, SUM_BLOCK.min(inner - first))?;
+            let (source, means) = memory.split(input, output)?;
+            let cells = Strided2d { rows: 1, columns: terms, row_step: 0, column_step: inner };
+            let source = source.get(start * terms + first..).ok_or(Fault::Buffer)?;
+            sum(source, &cells, means.len(), &mut sums)?;
+            means
+                .iter_mut()
+                .zip(&sums)
+                .for_each(|(mean, &sum)| *mean = this.finish.apply::<EVEN>(sum));
         }
         Ok(())
     }

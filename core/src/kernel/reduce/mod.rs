@@ -8,5 +8,5 @@ pub(crate) mod int16;
 pub(crate) mod mean;
 pub(crate) mod softmax;
 
-pub use mean::term_step;
+pub use mean::adjacent_axes;
 pub use softmax::reciprocal;

@@ -28,8 +28,8 @@ impl<T: Element> Lanes<T> {
         (input, axes): (Buffer<T>, Axes<'_>),
         axis: usize,
     ) -> Result<Self, Fault> {
-        let (length, step) = axes.from(axis).ok_or(Fault::Shape)?;
-        let count = if input.len() == length { 1 } else { quotient(input.len(), length) };
+        let (length, step) = axes.over(axis..axis.wrapping_add(1)).ok_or(Fault::Shape)?;
+        let count = quotient(input.len(), length);
         let buffers = InPlace::new(input, layer.output_of(input.len())?)?;
         Ok(Self { buffers, count, length, step })
     }

@@ -15,6 +15,7 @@ mod ranking;
 mod recurrent;
 mod rewriter;
 mod rows;
+mod slight_products;
 mod state;
 mod tables;
 mod windows;
@@ -92,5 +93,6 @@ pub fn legalise(graph: &mut Graph) -> Result<()> {
         apply!(graph, loops::fill_variable);
         graph.group_loops();
     }
+    slight_products::mark(graph);
     graph.verify_after("legalise")
 }

@@ -58,7 +58,7 @@
     bne     3f
 .endm
 
-    push    {{r4-r11}}
+    push    {{r6-r11}}
     push    {{r1-r7}}
     ldm     r0, {{r1-r11}}
     push    {{r1-r11}}
@@ -231,18 +231,28 @@
     .endif
     add     r1, r9, #{longest_shift}
     cmp     r1, #{longest_shift} - 2
-    itt     hi
-    movhi   r0, #0
-    mvnhi   r9, #1
-    shifter r1, r9
+    bhi     10f
+11: shifter r1, r9
     .if !{even} && {dsp}
     adds    r1, #1                      @ So a product is off a tie, away from zero.
     .endif
     stm     sp, {{r0, r1, r12}}
     ldr     pc, [sp, #{body}]
 
+    @ The finish cannot take this multiplier. Only the loops for any window, which lie first, look
+    @ for that.
+10: ldr     r0, [sp, #{body}]
+    adr.w   r1, 21b
+    adds    r1, #1
+    cmp     r0, r1
+    it      hi
+    strhi   r1, [sp, #{body}]
+    movs    r0, #0
+    mvn     r9, #1
+    b       11b
+
 9:  add     sp, #{size}
-    pop     {{r4-r11}}
+    pop     {{r6-r11}}
 
 .purgem load_filter
 .purgem any_window

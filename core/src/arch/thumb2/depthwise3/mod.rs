@@ -3,14 +3,15 @@
 
 use core::mem::offset_of;
 
-use super::last;
+use super::clamp;
 use crate::arch::args::{CellSteps, TileWalk};
 use crate::arch::strided::Strided2d;
 use crate::format::Fault;
 use crate::format::depthwise::Channel;
-use crate::format::requantise::{Multiplier, OutputStage};
+use crate::format::requantise::OutputStage;
 
-/// `asm!` of a file, with the core's arithmetic in scope. The file must put back r4 to r11.
+/// `asm!` of a file, with the core's arithmetic in scope. The file must put back those of r4 to
+/// r11 that are not operands.
 macro_rules! depthwise_asm {
     ($file:literal, $($operands:tt)*) => {
         core::arch::asm!(
@@ -38,14 +39,7 @@ pub(crate) fn gather(
     cells: &mut [i16],
 ) -> Result<(), Fault> {
     let places = Strided2d { column_step: 1, ..grid.places(pixels) };
-    let room = |it: &Strided2d, length: usize| {
-        length
-            .checked_sub(last(it.rows, it.row_step)?)?
-            .checked_sub(last(it.columns, it.column_step)?)
-    };
-    if room(pixels, source.len()) < Some(4)
-        || room(&places, cells.len()) <= Some(3 * grid.channel_step)
-    {
+    if pixels.room(source.len()) < 4 || places.room(cells.len()) <= 3 * grid.channel_step {
         return Err(Fault::Buffer);
     }
     // SAFETY: There is a pixel, each has four bytes of `source`, and each has a cell in four planes.
@@ -126,7 +120,6 @@ const _: () = assert!(offset_of!(Frame, body) == 12, "m3.s knows the place");
 
 pub(crate) struct Plan {
     steps: Steps,
-    pixels: Strided2d,
     /// From the first pixel to the last.
     span: usize,
     /// The cells that a channel's windows span, or `usize::MAX` if the loop cannot take them.
@@ -164,14 +157,7 @@ impl Plan {
             rows,
             plane_step: 2 * channel_step,
         };
-        Self {
-            steps,
-            pixels,
-            span: usize::MAX - pixels.room(usize::MAX),
-            cells,
-            body,
-            output_stage,
-        }
+        Self { steps, span: usize::MAX - pixels.room(usize::MAX), cells, body, output_stage }
     }
 
     pub(crate) fn convolve<const EVEN: bool>(
@@ -181,19 +167,13 @@ impl Plan {
         cells: &[i16],
         target: &mut [i8],
     ) -> Result<(), Fault> {
-        let Steps { plane_step, filter_bytes, .. } = self.steps;
-        let last_plane = channels.len().checked_sub(1).ok_or(Fault::Data)? * (plane_step / 2);
-        if cells.len().saturating_sub(last_plane) < self.cells
-            || target.len().saturating_sub(self.span) < channels.len()
-            || size_of_val(weights) != channels.len() * filter_bytes
+        let last = channels.len().checked_sub(1).ok_or(Fault::Data)?;
+        if size_of_val(weights) != channels.len() * self.steps.filter_bytes
+            || target.len().saturating_sub(self.span) <= last
+            || cells.len().saturating_sub(last * (self.steps.plane_step / 2)) < self.cells
         {
             return Err(Fault::Buffer);
         }
-        let slow = channels.iter().any(|&Channel { mantissa, exponent, .. }| {
-            !(-longest_shift(EVEN)..=-2).contains(&exponent)
-                || (EVEN && Multiplier { mantissa, exponent: 0 }.meets_ties())
-        });
-        let body = if slow { self.body.max(2) } else { self.body }.into();
         // SAFETY: No count is 0. Each triple of each window, up to a multiple of six, has three cells in
         // every channel's plane. Each pixel has a byte for every channel, and each channel its weights.
         unsafe {
@@ -203,11 +183,10 @@ impl Plan {
                 cells.as_ptr(),
                 target.as_mut_ptr(),
                 weights.as_ptr(),
-                body,
+                self.body.into(),
             )
         };
 
-        // The loop only saturates, since most activations have the same bounds as a byte.
         match self.output_stage {
             OutputStage { min: i8::MIN, max: i8::MAX, .. } => Ok(()),
             _ => self.clamp(channels.len(), target),
@@ -216,12 +195,11 @@ impl Plan {
 
     #[inline(never)]
     fn clamp(&self, channels: usize, target: &mut [i8]) -> Result<(), Fault> {
-        let OutputStage { min, max, .. } = self.output_stage;
-        self.pixels.visit(0, |pixel| {
-            let outputs = target.get_mut(pixel..)?.get_mut(..channels)?;
-            outputs.iter_mut().for_each(|output| *output = min.max(*output).min(max));
-            Some(())
-        })
+        let Steps { rows, columns, pixel_step, output_skip, .. } = self.steps;
+        let row_step =
+            output_skip.wrapping_add(columns.next_multiple_of(6).wrapping_mul(pixel_step));
+        let pixels = Strided2d { rows, columns, row_step, column_step: pixel_step };
+        clamp(target, &pixels, channels, self.output_stage)
     }
 }
 
@@ -264,8 +242,8 @@ unsafe fn filter<const EVEN: bool>(
             inout("r1") channels.as_ptr() => _,
             inout("r2") channels.len() => _,
             inout("r3") cells => _,
-            in("r4") target,
-            in("r5") weights,
+            inout("r4") target => _,
+            inout("r5") weights => _,
             inout("r12") body => _,
         );
     }

@@ -5,7 +5,7 @@
 use zerocopy::{FromBytes, IntoBytes, transmute, transmute_ref};
 
 use crate::arch::args::{DOT_ROWS, GemmArgs};
-use crate::arch::dot::row_sums;
+use crate::arch::row_sums;
 use crate::format::weights::{FloatScaling, Size};
 use crate::op::Clamp;
 
@@ -23,11 +23,7 @@ pub(super) fn gemm(args: &GemmArgs<'_, i8>, output: &mut [i8]) -> Option<()> {
         let mut outputs = output.as_chunks_mut::<WIDTH>().0.iter_mut();
         for (index, scalings) in scalings.chunks(DOT_ROWS).enumerate() {
             let rows: &[i8] = transmute_ref!(rows.get(index * DOT_ROWS * depth..)?);
-            let sums = match scalings.len() {
-                1 => row_sums::<1>(rows, patch),
-                2 => row_sums::<2>(rows, patch),
-                _ => row_sums::<DOT_ROWS>(rows, patch),
-            }?;
+            let sums = row_sums(scalings.len(), rows, patch)?;
             for (FloatScaling { bias, scale }, sum) in scalings.iter().zip(sums) {
                 let real = Clamp { min, max }.apply(sum.wrapping_add(*bias) as f32 * scale);
                 *outputs.next()? = transmute!(real);

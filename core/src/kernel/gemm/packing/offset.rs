@@ -5,9 +5,9 @@
 
 use zerocopy::{FromBytes, IntoBytes, transmute_ref};
 
-use crate::arch::args::{DOT_ROWS, GemmArgs};
-use crate::arch::dot::row_sums;
+use crate::arch::args::GemmArgs;
 use crate::arch::dot_int4::nibble_sums;
+use crate::arch::row_sums;
 use crate::format::narrow::NIBBLE_EXCESS;
 use crate::format::requantise::Multiplier;
 use crate::format::weights::{RowScaling, Size};
@@ -72,11 +72,7 @@ pub(super) fn asymmetric(args: &GemmArgs<'_, i8>, output: &mut [i8]) -> Option<(
     let (matrix, Size { channels, depth }) = (Matrix::open(args)?, args.size);
     let sums = |channel: usize, patch: &[i8], total: i32| {
         let rows = matrix.rows.get(channel * depth..)?;
-        let [a, b, c] = match channels - channel {
-            1 => row_sums::<1>(rows, patch),
-            2 => row_sums::<2>(rows, patch),
-            _ => row_sums::<DOT_ROWS>(rows, patch),
-        }?;
+        let [a, b, c] = row_sums(channels - channel, rows, patch)?;
         let offset = total.wrapping_mul(matrix.setting);
         Some([a.wrapping_sub(offset), b.wrapping_sub(offset), c.wrapping_sub(offset)])
     };

@@ -102,7 +102,8 @@ impl Tiler<'_> {
             Overlap::ByPixels(self.input.channels * size_of::<P::Value>())
         } else {
             let tiles = (0..tiling.tiles()).map(|index| tiling.tile(index));
-            let lead = tiles.map(|tile| tile.output.end.saturating_sub(tile.first_input)).max();
+            let lead =
+                tiles.map(|tile| tiling.output_end(&tile).saturating_sub(tile.first_input)).max();
             Overlap::Lead(lead.unwrap_or(0) * size_of::<P::Value>())
         };
         let scratch = cells.height * cells.width * P::CHANNELS * size_of::<P::Cell>();

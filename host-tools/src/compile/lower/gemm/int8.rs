@@ -30,6 +30,8 @@ pub struct Packer<'a> {
     multipliers: Vec<Multiplier>,
     rounding: Rounding,
     quant: QuantParams,
+    /// Whether the least code matters more than speed.
+    is_slight: bool,
 }
 
 impl<'a> Packer<'a> {
@@ -38,7 +40,8 @@ impl<'a> Packer<'a> {
         let multipliers = graph.multipliers(node).expect("its weights are int8");
         let output = graph.output_stage(node);
         let quant = QuantParams { input_zero_point: from.zero_point as i8, output };
-        Self { values, biases, multipliers, rounding: node.rounding, quant }
+        let is_slight = graph.is_slight_product(node);
+        Self { values, biases, multipliers, rounding: node.rounding, quant, is_slight }
     }
 
     /// Packs the pieces in the fastest way that gives the exact results for all of them.
@@ -85,8 +88,10 @@ impl<'a> Packer<'a> {
             }
             Some(Packed { form, quant: self.quant, data })
         };
+        let passed_over = if self.is_slight { choices.len() - 1 } else { 0 };
         choices
             .into_iter()
+            .skip(passed_over)
             .filter(|(form, _, worth)| *worth && form.kernel(kind).is_some())
             .find_map(attempt)
             .expect("rows suit every layer")

@@ -41,24 +41,33 @@ impl Operator {
         let map = |shape| Map::of(shape, Layout::ChannelLast);
         let (inputs, outputs) = (weights.depth(), weights.rows());
         let (rows, slice) = (input.elements() / inputs, slice_channels(inputs, outputs, tuning));
-        let inner_product = Self::InnerProduct { rows, inputs, outputs, slice };
         Ok(match node.op {
-            // One window that covers all of the input is a GEMV.
-            Op::Convolution(op)
-                if op.groups == 1
-                    && !op.window.is_padded()
-                    && input.elements() == inputs
-                    && graph.piece.is_none() =>
-            {
-                inner_product
+            _ if graph.is_slight_product(node) => {
+                let op = Convolution { outputs, groups: 1, window: Window::square(Sweep::POINT) };
+                let from = Map { batch: 1, height: 1, width: rows, channels: inputs };
+                Self::Convolution { op, from, to: Map { channels: outputs, ..from } }
             }
-            Op::Convolution(op) => Self::Convolution { op, from: map(input)?, to: map(output)? },
+            _ if graph.is_inner_product(node) => {
+                Self::InnerProduct { rows, inputs, outputs, slice }
+            }
+            Op::Convolution(op) => Self::flattened(op, map(input)?, map(output)?),
             Op::Deconvolution(op) => {
                 Self::Deconvolution { op, from: map(input)?, to: map(output)? }
             }
-            Op::InnerProduct(_) => inner_product,
             _ => refuse!("{} takes no weights", node.op.name()),
         })
+    }
+
+    /// A convolution on one row where its window allows, since im2col then copies fewer blocks.
+    fn flattened(mut op: Convolution, from: Map, to: Map) -> Self {
+        let is_point = |sweep| Sweep { dilation: 1, ..sweep } == Sweep::POINT;
+        let Window { rows, columns } = op.window;
+        if !is_point(columns) || !(is_point(rows) || from.width == 1) {
+            return Self::Convolution { op, from, to };
+        }
+        op.window = Window { rows: Sweep::POINT, columns: rows };
+        let [from, to] = [from, to].map(|it| Map { height: 1, width: it.height * it.width, ..it });
+        Self::Convolution { op, from, to }
     }
 
     /// The operator whose channels are the parts of outputs that are `width` inputs wide.
@@ -141,7 +150,7 @@ impl Operator {
                 let Roomier { parameters, scratch, overlap } = way(4)?;
                 let ways = ROOMIER_QUARTERS.into_iter().filter_map(|quarters| way(quarters).ok());
                 let roomier = ways.filter(|it| it.scratch > scratch).collect();
-                let input_shapes = None;
+                let input_shapes = Some(vec![from.shape(Layout::ChannelLast)?]);
                 return Ok(Lowered {
                     kernel,
                     input_shapes,

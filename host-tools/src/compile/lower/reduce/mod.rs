@@ -7,7 +7,7 @@ mod tests;
 use serde::Serialize;
 use tazzina::format::reduce::{Dequantise, ReduceParams, Requantise, SoftmaxI8Params};
 use tazzina::format::requantise::Multiplier;
-use tazzina::kernel::reduce::term_step;
+use tazzina::kernel::reduce::adjacent_axes;
 use tazzina::kernel::{self, Kernel};
 use tazzina::op::{Clamp, Reduce, Reduction, Softmax};
 use tazzina::tensor::Shape;
@@ -30,12 +30,15 @@ pub fn int8(input: &Value, output: &Value, op: Reduce, rounding: Rounding) -> Re
     };
     let (bias, output) = (bias(input, op, terms)?, rounding.output_stage(to, Clamp::NONE));
     let finish = Requantise { bias, multiplier, output };
-    // The pooling loops are faster, where at least four channels lie side by side.
-    if op.reduction == Reduction::Mean && term_step(&op, &input.shape).is_some_and(|step| step >= 4)
-    {
+    if op.reduction == Reduction::Mean && suits_mean_kernel(op, &input.shape) {
         return Lowered::new(rounded(kernel::MEAN_I8, rounding), &ReduceParams { op, finish });
     }
     overwriting::<i32>(rounded(kernel::REDUCE_I8, rounding), op, finish)
+}
+
+/// The pooling loops are faster, where at least four channels lie side by side.
+pub fn suits_mean_kernel(op: Reduce, input: &Shape) -> bool {
+    adjacent_axes(&op).is_some_and(|axes| input[axes.end..].iter().product::<usize>() >= 4)
 }
 
 /// Int8 inputs and a float output.
