@@ -52,6 +52,11 @@ cfg_select! {
     }
 }
 
+cfg_select! {
+    helium => { pub(crate) use helium::copy::copy; }
+    _ => { pub(crate) use portable::copy::copy; }
+}
+
 // The M3 alone has a different panel for unpaired tiles.
 cfg_select! {
     all(thumb2, not(dsp)) => { pub(crate) use thumb2::merged_tiles::widen as widen_unpaired; }

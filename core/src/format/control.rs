@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::model::KernelId;
+use crate::wire::Reader;
 
 /// How deep loops may nest.
 pub const MAX_DEPTH: usize = 2;
@@ -33,6 +34,25 @@ pub enum Control {
     Finish,
     /// No later call changes the state, so an inference whose outputs are not wanted finishes here.
     Settled,
+}
+
+impl Control {
+    /// As deserialising does, but faster for the calls of a loop or a period, most of which are idle.
+    #[inline(always)]
+    pub(crate) fn read(body: &mut Reader<'_>) -> Option<Self> {
+        let (when, rest) = match *body.rest() {
+            [0, 1, depth @ ..0x80, first @ ..0x80, count @ ..0x80, ref rest @ ..] => {
+                (When::Turns { depth: depth.into(), first: first.into(), count: count.into() }, rest)
+            }
+            [0, 3, period @ ..0x80, first @ ..0x80, count @ ..0x80, ref rest @ ..] => {
+                let [period, first, count] = [period.into(), first.into(), count.into()];
+                (When::Inferences { period, first, count }, rest)
+            }
+            _ => return body.read(),
+        };
+        *body = Reader::new(rest);
+        Some(Self::Call(when))
+    }
 }
 
 /// How an arena divides.

@@ -3,8 +3,9 @@
 use core::ops::Range;
 
 use super::{LayerReader, Memory};
+use crate::Model;
 use crate::format::control::{COUNTER_BYTES, Control, MAX_DEPTH, Partition, When, Wrapped};
-use crate::format::model::{Record, WORD};
+use crate::format::model::{KernelId, Record, WORD};
 use crate::wire::Reader;
 
 /// Of the kernel's call that a control record makes.
@@ -52,44 +53,68 @@ pub(crate) struct Steering<'a, 's, 'm> {
     pub(crate) cursor: &'s mut Cursor,
     pub(crate) flow: &'s mut Flow,
     pub(crate) memory: Option<&'s mut Memory<'m>>,
-    pub(crate) constants: &'a [u8],
+    pub(crate) model: &'s Model<'a>,
 }
 
 pub(crate) type Steer =
     for<'a> fn(&mut LayerReader<'a>, Steering<'a, '_, '_>, &mut Option<Steered>) -> Option<()>;
 
-/// Obeys the control record that `layer` has started. If that makes a call now, it opens the call
-/// there and notes it in `steered`. `None` if the record is malformed.
+/// Obeys the control record that `layer` has started, or after an idle call the next such record. If
+/// that makes a call now, it opens the call there and notes it in `steered`. `None` if the record is
+/// malformed.
 pub(super) fn steer<'a>(
     layer: &mut LayerReader<'a>,
-    Steering { cursor, flow, memory, constants }: Steering<'a, '_, '_>,
+    Steering { cursor, flow, memory, model }: Steering<'a, '_, '_>,
     steered: &mut Option<Steered>,
 ) -> Option<()> {
-    let (mut body, arena_bytes) = (layer.body(), layer.arena_bytes());
-    let counter = arena_bytes.saturating_sub(COUNTER_BYTES);
-    match body.read()? {
-        Control::Call(when) => {
-            let is_checking = memory.is_none();
-            // An idle call needs no more than its first field.
-            let number: usize = { body }.read()?;
-            if is_checking && cursor.layer.checked_sub(number)? > 1 {
-                return None;
+    let (mut body, is_checking) = (layer.body(), memory.is_none());
+    let (repeat, times) = loop {
+        let when = match Control::read(&mut body)? {
+            Control::Call(when) => when,
+            control => {
+                obey(control, cursor, flow, memory, model.arena_bytes())?;
+                return body.rest().is_empty().then_some(());
             }
-            cursor.layer = number.checked_add(1)?;
-            let (repeat, times) = if is_checking {
-                flow.extent(when)?
-            } else {
-                let Some(repeat) = flow.repeat(when) else { return Some(()) };
-                (repeat, 1)
-            };
-            let Wrapped { data, strides, kernel, .. } = body.read()?;
-            layer.start(Record { kernel, body: body.rest() });
-            layer.displace(Reader::new(strides), repeat);
-            let start = data.checked_mul(WORD)?;
-            let data = start..start + layer.open(constants.get(start..)?)?;
-            *steered = Some(Steered { data, times });
-            return Some(());
+        };
+        // An idle call needs no more than its first field.
+        let number = body.varints().read()?;
+        if is_checking && cursor.layer.checked_sub(number)? > 1 {
+            return None;
         }
+        cursor.layer = number.checked_add(1)?;
+        if is_checking {
+            break flow.extent(when)?;
+        } else if let Some(repeat) = flow.repeat(when) {
+            break (repeat, 1);
+        }
+        match model.record_at(cursor.record) {
+            Some((Record { kernel: KernelId::CONTROL, body: next }, end)) => {
+                (body, cursor.record) = (Reader::new(next), end);
+            }
+            _ => return Some(()),
+        }
+    };
+    let Wrapped { data, strides, kernel, .. } = body.read()?;
+    layer.start(Record { kernel, body: body.rest() });
+    layer.displace(Reader::new(strides), repeat);
+    let start = data.checked_mul(WORD)?;
+    let data = start..start + layer.open(model.constants().get(start..)?)?;
+    *steered = Some(Steered { data, times });
+    Some(())
+}
+
+/// For the records that make no call.
+#[inline(never)] // It would leave no registers for the loop over idle calls.
+fn obey(
+    control: Control,
+    cursor: &mut Cursor,
+    flow: &mut Flow,
+    memory: Option<&mut Memory<'_>>,
+    arena_bytes: usize,
+) -> Option<()> {
+    let counter = arena_bytes.saturating_sub(COUNTER_BYTES);
+    match control {
+        Control::Call(_) => return None,
         Control::Loop { turns } => {
             let start = cursor.record.try_into().ok().filter(|_| turns > 0)?;
             *flow.loops.get_mut(usize::from(flow.depth))? = Loop { start, turn: 0, turns };
@@ -136,7 +161,7 @@ pub(super) fn steer<'a>(
             }
         }
     }
-    body.rest().is_empty().then_some(())
+    Some(())
 }
 
 fn word<'m>(memory: &'m mut Memory<'_>, offset: usize) -> Option<&'m mut [u8; 4]> {
@@ -157,6 +182,7 @@ impl Flow {
     }
 
     /// How often a call has run before, in this loop or period, if it runs now.
+    #[inline(always)]
     fn repeat(&self, when: When) -> Option<u16> {
         let (now, first, count) = match when {
             _ if self.left > 0 => return None,

@@ -6,8 +6,9 @@
 use core::marker::PhantomData;
 use core::ops::Range;
 
-use zerocopy::FromBytes;
+use zerocopy::{FromBytes, IntoBytes};
 
+use crate::arch;
 use crate::format::Fault;
 use crate::format::control::MAX_REGIONS;
 use crate::format::model::Place;
@@ -231,7 +232,7 @@ impl<'m> Memory<'m> {
             both.copy_within(from.start - start..from.end - start, to.start - start);
         } else {
             let (source, target) = self.split(source, target)?;
-            target.copy_from_slice(source);
+            arch::copy(source.as_bytes(), target.as_mut_bytes());
         }
         Ok(())
     }

@@ -107,8 +107,15 @@ impl<'a> Model<'a> {
         Ok(Runner::new(self, [arena, &mut [], &mut [], &mut []], true))
     }
 
-    fn constants(&self) -> &'a [u8] {
+    pub(crate) fn constants(&self) -> &'a [u8] {
         self.data.get(..self.constant_bytes).unwrap_or_default()
+    }
+
+    /// The record at this offset, and the offset of the next.
+    #[inline(always)]
+    pub(crate) fn record_at(&self, offset: usize) -> Option<(Record<'a>, usize)> {
+        let mut records = Reader::new(self.records.get(offset..)?);
+        Some((Record::read(&mut records)?, self.records.len() - records.rest().len()))
     }
 
     fn ends_at(&self, cursor: &Cursor) -> bool {
@@ -141,13 +148,12 @@ impl<'a> Model<'a> {
         steered: &mut Option<Steered>,
     ) -> Result<Option<Perform>, Refusal> {
         use Refusal::Malformed;
-        let mut records = Reader::new(self.records.get(cursor.record..).ok_or(Malformed)?);
-        let record = Record::read(&mut records).ok_or(Malformed)?;
-        cursor.record = self.records.len() - records.rest().len();
+        let record;
+        (record, cursor.record) = self.record_at(cursor.record).ok_or(Malformed)?;
         layer.start(record);
         if record.kernel == KernelId::CONTROL {
             let Code::Control(steer) = self.code(record.kernel)? else { return Err(Malformed) };
-            let steering = Steering { cursor, flow, memory, constants: self.constants() };
+            let steering = Steering { cursor, flow, memory, model: self };
             steer(layer, steering, steered).ok_or(Malformed)?;
             if steered.is_none() {
                 return Ok(None);

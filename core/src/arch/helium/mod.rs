@@ -22,6 +22,7 @@ macro_rules! helium {
 }
 
 pub(crate) mod add;
+pub(crate) mod copy;
 pub(crate) mod depthwise;
 pub(crate) mod direct_depthwise;
 pub(crate) mod dot;

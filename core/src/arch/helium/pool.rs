@@ -1,5 +1,7 @@
 //! Int8 pooling with Helium.
 
+use core::mem::offset_of;
+
 use crate::arch::args::{SUM_BLOCK, Windows};
 use crate::arch::strided::Strided2d;
 use crate::format::requantise::OutputStage;
@@ -14,69 +16,59 @@ pub(crate) fn maxima(
     bounds: OutputStage,
     target: &mut [i8],
 ) -> bool {
-    let &Windows { ref cells, count, step, channels } = windows;
     if !windows.fit(1, source.len(), target.len()) {
         return false;
     }
-    for pixel in 0..count {
-        // SAFETY: All windows were found to fit.
-        unsafe {
-            let target = target.as_mut_ptr().add(pixel * channels);
-            pixel_maxima(source.as_ptr().add(pixel * step), cells, bounds, target, channels);
-        }
+    let (source, target) = (source.as_ptr(), target.as_mut_ptr());
+    let mut first = 0;
+    while first < windows.channels {
+        // SAFETY: All windows were found to fit, and these channels are among theirs.
+        first += unsafe {
+            match windows.channels - first {
+                32.. => strip::<2>(source.add(first), windows, bounds, target.add(first), 16),
+                left => strip::<1>(source.add(first), windows, bounds, target.add(first), left),
+            }
+        };
     }
     true
 }
 
+/// Makes the maxima of every window, in so many vectors of channels. A single one has at most `lanes`.
+/// Gives the channels in whole vectors.
+///
 /// # Safety
 ///
-/// There must be a cell and a channel. Each cell and the target must have a byte for every channel.
+/// There must be a window and a cell. Each cell and each window's target must have those channels.
 #[inline(never)]
-unsafe fn pixel_maxima(
+unsafe fn strip<const VECTORS: usize>(
     source: *const i8,
-    cells: &Strided2d,
+    windows: &Windows,
     bounds: OutputStage,
     target: *mut i8,
-    channels: usize,
-) {
-    // SAFETY: Loads and stores are predicated to the channels.
+    lanes: usize,
+) -> usize {
+    const { assert!(offset_of!(Windows, channels) == offset_of!(Windows, step) + 4, "one load has both") };
+    let Windows { cells, count, .. } = windows;
+    // SAFETY: The caller vouches for the memory, and a single vector is predicated to its lanes.
     unsafe {
         helium!(
-            "vdup.8 q2, {cell}",
-            "vdup.8 q3, {left}",
-            "2:",
-            "vctp.8 {channels}",
-            "vmov q0, q2",
-            "mov {cell}, {first}",
-            "mov {left}, {rows}",
-            "3:",
-            "dls lr, {columns}",
-            "4:",
-            "vpstt",
-            "vldrbt.u8 q1, [{cell}]",
-            "vmaxt.s8 q0, q0, q1",
-            "add {cell}, {column_step}",
-            "le lr, 4b",
-            "add {cell}, {row_skip}",
-            "subs {left}, #1",
-            "bne 3b",
-            "vmin.s8 q0, q0, q3",
-            "vpst",
-            "vstrbt.8 q0, [{target}], #16",
-            "adds {first}, #16",
-            "subs {channels}, #16",
-            "bgt 2b",
+            include_str!("pool_maxima.s"),
+            vectors = const VECTORS,
+            rows = const offset_of!(Windows, cells.rows),
+            step = const offset_of!(Windows, step),
+            windows = in(reg) windows,
             cell = inout(reg) i32::from(bounds.min) => _,
             left = inout(reg) i32::from(bounds.max) => _,
-            channels = inout(reg) channels => _,
+            spare = inout(reg) lanes => _,
+            count = inout(reg) *count => _,
             target = inout(reg) target => _,
             first = inout(reg) source => _,
-            rows = in(reg) cells.rows,
             columns = in(reg) cells.columns,
             column_step = in(reg) cells.column_step,
             row_skip = in(reg) cells.row_skip(),
         );
     }
+    16 * VECTORS
 }
 
 /// Does a whole block of channels if `source` has them, or none. Gives how many it did.

@@ -2,6 +2,7 @@
 
 pub(crate) mod add;
 pub(crate) mod butterflies;
+pub(crate) mod copy;
 pub(crate) mod depthwise;
 pub(crate) mod depthwise3;
 pub(crate) mod depthwise_int16;

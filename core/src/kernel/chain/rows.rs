@@ -37,9 +37,9 @@ pub(crate) struct Carry {
 
 impl Carry {
     pub(crate) fn prepare(layer: &mut LayerReader<'_>) -> Result<Self, Fault> {
-        let window: Buffer<u8> = layer.input()?.buffer;
-        let store = (layer.inputs_left() > 0).then(|| layer.input()).transpose()?;
-        let (store, kept) = (store.map(|it| it.buffer), layer.parameters()?);
+        let (window, _) = layer.input_axes::<u8>()?;
+        let store = if layer.inputs_left() > 0 { Some(layer.input_axes()?.0) } else { None };
+        let kept = layer.parameters()?;
         let first = window.part(0, kept)?;
         let store = store.map(|store| store.part(0, kept)).transpose()?;
         Ok(Self { first, last: window.part(window.len() - kept, kept)?, store })
@@ -53,13 +53,14 @@ impl Routine for Carry {
 
     fn run(&self, memory: &mut Memory<'_>, units: Range<usize>) -> Result<(), Fault> {
         let Self { first, last, store } = *self;
-        let copies = [(store.unwrap_or(last), first), (last, store.unwrap_or(first))];
-        for (origin, (from, to)) in [0, first.len()].into_iter().zip(copies) {
-            let [start, end] = [units.start, units.end].map(|it| it.saturating_sub(origin));
-            if let count @ 1.. = end.min(first.len()).saturating_sub(start) {
-                memory.copy(from.part(start, count)?, to.part(start, count)?)?;
+        let mut copy = |from: Buffer<u8>, to: Buffer<u8>, bytes: Range<usize>| {
+            if bytes.is_empty() {
+                return Ok(());
             }
-        }
-        Ok(())
+            memory.copy(from.part(bytes.start, bytes.len())?, to.part(bytes.start, bytes.len())?)
+        };
+        let kept = first.len();
+        copy(store.unwrap_or(last), first, units.start..units.end.min(kept))?;
+        copy(last, store.unwrap_or(first), units.start.saturating_sub(kept)..units.end.saturating_sub(kept))
     }
 }
