@@ -3,7 +3,7 @@
 use super::strided::Strided2d;
 use crate::format::depthwise::LaneHead;
 use crate::format::elementwise::WeightedSum;
-use crate::format::requantise::Number;
+use crate::format::requantise::{Multiplier, Number, OutputStage};
 use crate::format::weights::Size;
 
 /// One GEMM: a panel of im2col patches times a packed matrix of filters.
@@ -147,5 +147,38 @@ impl<const EVEN: bool> Adder<EVEN> {
     #[inline(always)]
     pub(crate) fn apply(&self, a: i8, b: i8) -> i8 {
         self.unbounded(a, b).max(self.sum.min.into()).min(self.sum.max.into()) as i8
+    }
+}
+
+/// A Mul whose second rounding and zero point are folded into one addend, as a tile's are.
+#[derive(Clone, Copy)]
+pub(crate) struct Product {
+    /// The inputs' zero points, negated.
+    pub(crate) offsets: [i32; 2],
+    pub(crate) mantissa: i32,
+    pub(crate) addend: i32,
+    pub(crate) shift: u32,
+    pub(crate) bounds: OutputStage,
+}
+
+impl Product {
+    /// `None` unless the multiplier is from 2^-23 to below a half.
+    pub(crate) fn new(
+        zero_points: [i8; 2],
+        multiplier: Multiplier,
+        bounds: OutputStage,
+    ) -> Option<Self> {
+        let Multiplier { mantissa, exponent: exponent @ -22..=-1 } = multiplier else {
+            return None;
+        };
+        let shift = u32::from(exponent.unsigned_abs());
+        let addend = (2 * i32::from(bounds.zero_point) + 1) << (shift - 1);
+        Some(Self {
+            offsets: zero_points.map(|it| -i32::from(it)),
+            mantissa,
+            addend,
+            shift,
+            bounds,
+        })
     }
 }

@@ -53,8 +53,8 @@ cfg_select! {
 }
 
 cfg_select! {
-    helium => { pub(crate) use helium::copy::copy; }
-    _ => { pub(crate) use portable::copy::copy; }
+    helium => { pub(crate) use helium::{copy::copy, mul}; }
+    _ => { pub(crate) use portable::{copy::copy, mul}; }
 }
 
 // The M3 alone has a different panel for unpaired tiles.

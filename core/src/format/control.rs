@@ -41,9 +41,10 @@ impl Control {
     #[inline(always)]
     pub(crate) fn read(body: &mut Reader<'_>) -> Option<Self> {
         let (when, rest) = match *body.rest() {
-            [0, 1, depth @ ..0x80, first @ ..0x80, count @ ..0x80, ref rest @ ..] => {
-                (When::Turns { depth: depth.into(), first: first.into(), count: count.into() }, rest)
-            }
+            [0, 1, depth @ ..0x80, first @ ..0x80, count @ ..0x80, ref rest @ ..] => (
+                When::Turns { depth: depth.into(), first: first.into(), count: count.into() },
+                rest,
+            ),
             [0, 3, period @ ..0x80, first @ ..0x80, count @ ..0x80, ref rest @ ..] => {
                 let [period, first, count] = [period.into(), first.into(), count.into()];
                 (When::Inferences { period, first, count }, rest)

@@ -25,6 +25,33 @@ pub struct Head<'a> {
     pub layers: &'a [u8],
 }
 
+/// The parts of the section that its calls are read from.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Program<'a> {
+    pub(crate) records: &'a [u8],
+    /// The constants, and then each layer's own data.
+    pub(crate) data: &'a [u8],
+    pub(crate) constant_bytes: usize,
+}
+
+impl<'a> Program<'a> {
+    pub(crate) fn constants(&self) -> &'a [u8] {
+        self.data.get(..self.constant_bytes).unwrap_or_default()
+    }
+
+    /// The layers' own data, from this offset on.
+    pub(crate) fn own_data(&self, offset: usize) -> Option<&'a [u8]> {
+        self.data.get(self.constant_bytes + offset..)
+    }
+
+    /// The record at this offset, and the offset of the next.
+    #[inline(always)]
+    pub(crate) fn record_at(&self, offset: usize) -> Option<(Record<'a>, usize)> {
+        let mut records = Reader::new(self.records.get(offset..)?);
+        Some((Record::read(&mut records)?, self.records.len() - records.rest().len()))
+    }
+}
+
 /// One layer.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Record<'a> {
@@ -36,7 +63,7 @@ pub struct Record<'a> {
 impl<'a> Record<'a> {
     /// As deserialising does, but faster.
     #[inline(always)]
-    pub(crate) fn read(records: &mut Reader<'a>) -> Option<Self> {
+    fn read(records: &mut Reader<'a>) -> Option<Self> {
         let [kernel, length] = match *records.rest() {
             [kernel @ ..0x80, length @ ..0x80, ref rest @ ..] => {
                 *records = Reader::new(rest);

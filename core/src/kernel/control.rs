@@ -3,9 +3,8 @@
 use core::ops::Range;
 
 use super::{LayerReader, Memory};
-use crate::Model;
 use crate::format::control::{COUNTER_BYTES, Control, MAX_DEPTH, Partition, When, Wrapped};
-use crate::format::model::{KernelId, Record, WORD};
+use crate::format::model::{KernelId, Program, Record, WORD};
 use crate::wire::Reader;
 
 /// Of the kernel's call that a control record makes.
@@ -53,7 +52,7 @@ pub(crate) struct Steering<'a, 's, 'm> {
     pub(crate) cursor: &'s mut Cursor,
     pub(crate) flow: &'s mut Flow,
     pub(crate) memory: Option<&'s mut Memory<'m>>,
-    pub(crate) model: &'s Model<'a>,
+    pub(crate) program: &'s Program<'a>,
 }
 
 pub(crate) type Steer =
@@ -64,7 +63,7 @@ pub(crate) type Steer =
 /// malformed.
 pub(super) fn steer<'a>(
     layer: &mut LayerReader<'a>,
-    Steering { cursor, flow, memory, model }: Steering<'a, '_, '_>,
+    Steering { cursor, flow, memory, program }: Steering<'a, '_, '_>,
     steered: &mut Option<Steered>,
 ) -> Option<()> {
     let (mut body, is_checking) = (layer.body(), memory.is_none());
@@ -72,7 +71,7 @@ pub(super) fn steer<'a>(
         let when = match Control::read(&mut body)? {
             Control::Call(when) => when,
             control => {
-                obey(control, cursor, flow, memory, model.arena_bytes())?;
+                obey(control, cursor, flow, memory, layer.arena_bytes())?;
                 return body.rest().is_empty().then_some(());
             }
         };
@@ -87,7 +86,7 @@ pub(super) fn steer<'a>(
         } else if let Some(repeat) = flow.repeat(when) {
             break (repeat, 1);
         }
-        match model.record_at(cursor.record) {
+        match program.record_at(cursor.record) {
             Some((Record { kernel: KernelId::CONTROL, body: next }, end)) => {
                 (body, cursor.record) = (Reader::new(next), end);
             }
@@ -98,7 +97,7 @@ pub(super) fn steer<'a>(
     layer.start(Record { kernel, body: body.rest() });
     layer.displace(Reader::new(strides), repeat);
     let start = data.checked_mul(WORD)?;
-    let data = start..start + layer.open(model.constants().get(start..)?)?;
+    let data = start..start + layer.open(program.constants().get(start..)?)?;
     *steered = Some(Steered { data, times });
     Some(())
 }

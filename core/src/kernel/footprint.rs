@@ -1,8 +1,16 @@
-//! What a layer uses and does, for those who inspect a model.
+//! What a layer uses and does.
 
 use core::ops::Range;
 
-use super::KernelId;
+use crate::format::model::KernelId;
+
+/// A layer's work, cut into the units between which inference can pause.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Work {
+    pub(crate) units: usize,
+    /// Roughly the multiply-accumulates or element moves in one.
+    pub(crate) per_unit: usize,
+}
 
 /// What one layer of a model uses and does.
 #[derive(Clone, Debug, PartialEq, Eq)]

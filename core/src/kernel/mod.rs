@@ -37,10 +37,11 @@ mod slices;
 mod table;
 
 pub use footprint::Footprint;
+pub(crate) use footprint::Work;
 pub(crate) use memory::{Buffer, MAX_BANKS, Memory, Others};
 pub(crate) use names::HIGHEST;
 pub(crate) use reader::{Axes, Inputs, LayerReader, Operand};
-pub(crate) use routine::{Job, Prepared, Routine, Work, borrowed, unhoisted};
+pub(crate) use routine::{Job, Prepared, Routine, borrowed, unhoisted};
 pub use table::*;
 
 #[doc(inline)]

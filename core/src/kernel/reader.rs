@@ -91,6 +91,10 @@ impl<'a> LayerReader<'a> {
         self.body
     }
 
+    pub(super) fn arena_bytes(&self) -> usize {
+        self.bounds.arena_bytes
+    }
+
     /// Moves the call's output and then its inputs `repeat` times by their `strides`.
     #[inline(always)]
     pub(super) fn displace(&mut self, strides: Reader<'a>, repeat: u16) {

@@ -6,16 +6,8 @@
 
 use core::ops::Range;
 
-use super::{LayerReader, Memory};
+use super::{LayerReader, Memory, Work};
 use crate::format::Fault;
-
-/// A layer's work, cut into the units between which inference can pause.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Work {
-    pub(crate) units: usize,
-    /// Roughly the multiply-accumulates or element moves in one.
-    pub(crate) per_unit: usize,
-}
 
 /// A checked layer, ready to run.
 pub(crate) trait Routine {

@@ -17,7 +17,7 @@ impl Model<'_> {
     /// After how many inferences its sliding buffers are back where they began. It is 0 without state.
     #[doc(hidden)]
     pub fn period(&self) -> usize {
-        let records = Reader::new(self.records).items::<Record>();
+        let records = Reader::new(self.program.records).items::<Record>();
         let periods = records.filter(|it| it.kernel == KernelId::CONTROL).map(|record| {
             match Reader::new(record.body).read() {
                 Some(Control::Call(When::Inferences { period, .. })) => period.into(),
@@ -90,7 +90,7 @@ impl Model<'_> {
 
     /// What the first record says of the arena, if anything. Opening has checked it.
     pub(super) fn partition(&self) -> Option<Partition> {
-        let Record { kernel, body } = Reader::new(self.records).read()?;
+        let Record { kernel, body } = Reader::new(self.program.records).read()?;
         match Reader::new(body).read().filter(|_| kernel == KernelId::CONTROL)? {
             Control::Start(partition) => Some(partition),
             _ => None,

@@ -14,7 +14,7 @@ pub use ports::Port;
 pub use runner::{Bookmark, Finished, Progress, Runner};
 
 use crate::Error;
-use crate::format::model::{Head, MAX_ARENA_BYTES, Record};
+use crate::format::model::{Head, MAX_ARENA_BYTES, Program};
 use crate::image::{ALIGNMENT, Image, SectionTag};
 use crate::kernel::control::{Cursor, Steered, Steering};
 use crate::kernel::{Code, Fault, Job, Kernel, KernelId, LayerReader, Memory, Perform};
@@ -32,10 +32,7 @@ pub struct Model<'a> {
     arena_bytes: usize,
     inputs: Ports<'a>,
     outputs: Ports<'a>,
-    records: &'a [u8],
-    /// The constants, and then each layer's own data.
-    data: &'a [u8],
-    constant_bytes: usize,
+    program: Program<'a>,
     kernels: &'a [Kernel],
 }
 
@@ -73,13 +70,12 @@ impl<'a> Model<'a> {
         let data = section.get(head_end.next_multiple_of(ALIGNMENT)..)?;
         let has_constants =
             constant_bytes <= data.len() && constant_bytes.is_multiple_of(ALIGNMENT);
+        let program = Program { records, data, constant_bytes };
         (has_constants && arena_bytes <= MAX_ARENA_BYTES).then_some(Self {
             arena_bytes,
             inputs,
             outputs,
-            records,
-            data,
-            constant_bytes,
+            program,
             kernels,
         })
     }
@@ -107,24 +103,13 @@ impl<'a> Model<'a> {
         Ok(Runner::new(self, [arena, &mut [], &mut [], &mut []], true))
     }
 
-    pub(crate) fn constants(&self) -> &'a [u8] {
-        self.data.get(..self.constant_bytes).unwrap_or_default()
-    }
-
-    /// The record at this offset, and the offset of the next.
-    #[inline(always)]
-    pub(crate) fn record_at(&self, offset: usize) -> Option<(Record<'a>, usize)> {
-        let mut records = Reader::new(self.records.get(offset..)?);
-        Some((Record::read(&mut records)?, self.records.len() - records.rest().len()))
-    }
-
     fn ends_at(&self, cursor: &Cursor) -> bool {
-        cursor.record >= self.records.len()
+        cursor.record >= self.program.records.len()
     }
 
     #[inline(always)]
     fn reader(&self) -> LayerReader<'a> {
-        LayerReader::new(self.arena_bytes, self.constant_bytes)
+        LayerReader::new(self.arena_bytes, self.program.constant_bytes)
     }
 
     /// Moves past a record, and opens the call that it makes in `layer`, if it makes one now.
@@ -149,18 +134,17 @@ impl<'a> Model<'a> {
     ) -> Result<Option<Perform>, Refusal> {
         use Refusal::Malformed;
         let record;
-        (record, cursor.record) = self.record_at(cursor.record).ok_or(Malformed)?;
+        (record, cursor.record) = self.program.record_at(cursor.record).ok_or(Malformed)?;
         layer.start(record);
         if record.kernel == KernelId::CONTROL {
             let Code::Control(steer) = self.code(record.kernel)? else { return Err(Malformed) };
-            let steering = Steering { cursor, flow, memory, model: self };
+            let steering = Steering { cursor, flow, memory, program: &self.program };
             steer(layer, steering, steered).ok_or(Malformed)?;
             if steered.is_none() {
                 return Ok(None);
             }
         } else {
-            let data =
-                self.data.get(self.constant_bytes + cursor.data..).filter(|_| !flow.is_in_loop());
+            let data = self.program.own_data(cursor.data).filter(|_| !flow.is_in_loop());
             cursor.data += layer.open(data.ok_or(Malformed)?).ok_or(Malformed)?;
             cursor.layer += 1;
         }

@@ -86,7 +86,7 @@ impl<'r> Runner<'r> {
     ) -> Self {
         let mut position = Bookmark::default();
         position.flow.is_new = is_new;
-        Self { model, memory: Memory::new(banks, model.constants()), position }
+        Self { model, memory: Memory::new(banks, model.program.constants()), position }
     }
 
     /// The model that it runs.

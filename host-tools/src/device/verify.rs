@@ -14,6 +14,9 @@ use crate::Result;
 use crate::base::engine::{Engine, Host};
 use crate::base::tensor::{AlignedBytes, Tensor};
 
+/// The NaN that invalid operations give, without its sign.
+const DEFAULT_NAN: u32 = 0x7FC0_0000;
+
 /// Where a device first departs from the host.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Difference {
@@ -31,21 +34,42 @@ pub fn compare(
     inputs: &[Tensor],
 ) -> Result<Option<Difference>> {
     host.reset();
-    let mut checksums = BTreeMap::<_, Crc>::new();
-    host.trace(inputs, |layer, bytes| checksums.entry(layer).or_default().update(bytes))?;
+    let mut checksums = BTreeMap::<_, [Crc; 2]>::new();
+    host.trace(inputs, |layer, bytes| {
+        let [plain, flipped] = checksums.entry(layer).or_default();
+        plain.update(bytes);
+        flipped.update(&with_nans_flipped(bytes));
+    })?;
     let mut traced = device.trace(inputs)?.into_iter().enumerate();
-    let wanted = |layer| checksums.get(&layer).copied().unwrap_or_default().0;
-    if let Some(layer) = traced.position(|(layer, found)| found.checksum != wanted(layer)) {
+    let allowed = |layer| checksums.get(&layer).copied().unwrap_or_default().map(|crc| crc.0);
+    if let Some(layer) = traced.position(|(layer, found)| !allowed(layer).contains(&found.checksum))
+    {
         return Ok(Some(Difference::Layer(layer)));
     }
     host.reset();
     for _ in 0..=host.model().period() {
         let mut outputs = device.infer(inputs)?.into_iter().zip(host.infer(inputs)?);
-        if let Some(output) = outputs.position(|(found, wanted)| found != wanted) {
+        if let Some(output) = outputs.position(|(found, wanted)| !agree(&found, &wanted)) {
             return Ok(Some(Difference::Output(output)));
         }
     }
     Ok(None)
+}
+
+/// An invalid operation's NaN is negative on x86, and positive on Arm.
+fn with_nans_flipped(bytes: &[u8]) -> Vec<u8> {
+    let mut bytes = bytes.to_vec();
+    for word in bytes.as_chunks_mut().0 {
+        if f32::from_le_bytes(*word).abs().to_bits() == DEFAULT_NAN {
+            *word = (-f32::from_le_bytes(*word)).to_le_bytes();
+        }
+    }
+    bytes
+}
+
+fn agree(found: &Tensor, wanted: &Tensor) -> bool {
+    found == wanted
+        || wanted.dtype() == DType::F32 && found.bytes() == with_nans_flipped(wanted.bytes())
 }
 
 /// Pushes a recording to the image's stream on both.

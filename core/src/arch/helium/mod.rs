@@ -32,6 +32,7 @@ pub(crate) mod gemm_vectors;
 pub(crate) mod im2col;
 pub(crate) mod lstm;
 pub(crate) mod matmul;
+pub(crate) mod mul;
 pub(crate) mod pool;
 pub(crate) mod pool_int16;
 pub(crate) mod projection;

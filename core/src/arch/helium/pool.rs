@@ -47,7 +47,9 @@ unsafe fn strip<const VECTORS: usize>(
     target: *mut i8,
     lanes: usize,
 ) -> usize {
-    const { assert!(offset_of!(Windows, channels) == offset_of!(Windows, step) + 4, "one load has both") };
+    const {
+        assert!(offset_of!(Windows, channels) == offset_of!(Windows, step) + 4, "one load has both")
+    };
     let Windows { cells, count, .. } = windows;
     // SAFETY: The caller vouches for the memory, and a single vector is predicated to its lanes.
     unsafe {

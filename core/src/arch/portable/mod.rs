@@ -20,6 +20,7 @@ pub(crate) mod im2col;
 pub(crate) mod lanes;
 pub(crate) mod lstm;
 pub(crate) mod matmul;
+pub(crate) mod mul;
 pub(crate) mod pool;
 pub(crate) mod pool_int16;
 pub(crate) mod projection;

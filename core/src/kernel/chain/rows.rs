@@ -61,6 +61,10 @@ impl Routine for Carry {
         };
         let kept = first.len();
         copy(store.unwrap_or(last), first, units.start..units.end.min(kept))?;
-        copy(last, store.unwrap_or(first), units.start.saturating_sub(kept)..units.end.saturating_sub(kept))
+        copy(
+            last,
+            store.unwrap_or(first),
+            units.start.saturating_sub(kept)..units.end.saturating_sub(kept),
+        )
     }
 }

@@ -5,12 +5,11 @@
 
 use core::ops::Range;
 
-use super::binary::Broadcast;
+use super::broadcast::Broadcast;
 use crate::arch::add;
 use crate::arch::args::Adder;
 use crate::format::Fault;
 use crate::format::elementwise::{AddEvenParams, BroadcastAddParams};
-use crate::kernel::slices::copy;
 use crate::kernel::{Buffer, LayerReader, Memory, Routine, Work};
 
 /// An Add of equal shapes. A unit of its work is an element.
@@ -72,8 +71,12 @@ pub(crate) struct BroadcastAdd {
 
 impl BroadcastAdd {
     pub(crate) fn prepare(layer: &mut LayerReader<'_>) -> Result<Self, Fault> {
-        let operands = Broadcast::new([layer.input()?, layer.input()?], layer)?;
-        Ok(Self { operands, params: layer.parameters()? })
+        let mut operands = Broadcast::new([layer.input()?, layer.input()?], layer)?;
+        let mut params: BroadcastAddParams = layer.parameters()?;
+        if operands.commute() {
+            params.sum.weights.reverse();
+        }
+        Ok(Self { operands, params })
     }
 }
 
@@ -83,8 +86,7 @@ impl Routine for BroadcastAdd {
     }
 
     fn run(&self, memory: &mut Memory<'_>, units: Range<usize>) -> Result<(), Fault> {
-        self.operands.run(memory, units, |output, [firsts, seconds]| {
-            copy(firsts, output);
+        self.operands.update(memory, units, &|output, seconds| {
             let BroadcastAddParams { sum, even_from } = self.params;
             match even_from {
                 None => add::add(Adder::<false> { sum, zero_point: 0 }, output, seconds),

@@ -2,62 +2,16 @@
 
 use core::ops::Range;
 
+use super::broadcast::Broadcast;
+use crate::arch::args::Product;
+use crate::arch::mul;
 use crate::format::Fault;
 use crate::format::elementwise::{Arithmetic, BinaryF32Params, BinaryI8Params};
 use crate::format::requantise::OutputStage;
-use crate::format::walk::Walk;
-use crate::kernel::slices::{BLOCK, blocks, copy, part};
-use crate::kernel::{Buffer, LayerReader, Memory, Operand, Routine, Work};
+use crate::kernel::slices::BLOCK;
+use crate::kernel::{LayerReader, Memory, Routine, Work};
 use crate::op::{Binary, Clamp};
-use crate::tensor::{Element, Shape};
-
-/// `N` inputs, broadcast to the output's shape. The output may alias any input of its own shape.
-pub(crate) struct Broadcast<T, const N: usize, U = T> {
-    inputs: [Operand<T>; N],
-    shape: Shape,
-    pub(crate) output: Buffer<U>,
-}
-
-impl<T: Element, const N: usize, U: Element> Broadcast<T, N, U> {
-    #[inline(never)] // Keeps its copies off the stack while the layer runs.
-    pub(crate) fn new(inputs: [Operand<T>; N], layer: &mut LayerReader<'_>) -> Result<Self, Fault> {
-        let mut shape = inputs.first().ok_or(Fault::Shape)?.shape;
-        for input in &inputs {
-            shape = shape.broadcast(&input.shape)?;
-        }
-        Ok(Self { inputs, shape, output: layer.output(&shape)? })
-    }
-
-    /// Has `combine` fill each block of the output from the inputs' values there.
-    #[inline(never)] // Keeps its blocks off the stack while the layer is decoded.
-    pub(crate) fn run(
-        &self,
-        memory: &mut Memory<'_>,
-        units: Range<usize>,
-        combine: impl Fn(&mut [U], &[[T; BLOCK]; N]),
-    ) -> Result<(), Fault> {
-        let mut values = [[T::default(); BLOCK]; N];
-        let mut walks = [Walk::SINGLE; N];
-        for (walk, input) in walks.iter_mut().zip(&self.inputs) {
-            *walk = Walk::broadcast(&input.shape, &self.shape);
-        }
-        for range in blocks(units) {
-            for ((input, walk), block) in self.inputs.iter().zip(&walks).zip(&mut values) {
-                let (input, mut room) = (memory.read(input.buffer)?, block.as_mut_slice());
-                for run in walk.runs(range.clone()) {
-                    let target = room.split_off_mut(..run.axis.length).ok_or(Fault::Buffer)?;
-                    if run.axis.stride == 0 {
-                        target.fill(*input.get(run.start).ok_or(Fault::Buffer)?);
-                    } else {
-                        copy(part(input, run.start, target.len())?, target);
-                    }
-                }
-            }
-            combine(memory.write(self.output.part(range.start, range.len())?)?, &values);
-        }
-        Ok(())
-    }
-}
+use crate::tensor::Element;
 
 #[inline]
 pub(super) fn each<T: Copy>(output: &mut [T], [a, b]: &[[T; BLOCK]; 2], f: impl Fn(T, T) -> T) {
@@ -207,19 +161,23 @@ pub(crate) struct Int8<const EVEN: bool> {
 
 impl<const EVEN: bool> Int8<EVEN> {
     pub(crate) fn prepare(layer: &mut LayerReader<'_>) -> Result<Self, Fault> {
-        let operands = Broadcast::new([layer.input()?, layer.input()?], layer)?;
-        let BinaryI8Params { zero_points, arithmetic, output: output_stage } =
+        let mut operands = Broadcast::new([layer.input()?, layer.input()?], layer)?;
+        let BinaryI8Params { mut zero_points, arithmetic, output: output_stage } =
             layer.parameters()?;
+        let commutes = matches!(arithmetic, Arithmetic::Mul(_) | Arithmetic::Max | Arithmetic::Min);
+        if commutes && operands.commute() {
+            zero_points.reverse();
+        }
         Ok(Self { operands, zero_points, arithmetic, output_stage })
     }
 
     #[inline]
-    fn each(&self, output: &mut [i8], inputs: &[[i8; BLOCK]; 2], f: impl Fn(i32, i32) -> i32) {
+    fn each(&self, firsts: &mut [i8], seconds: &[i8], f: impl Fn(i32, i32) -> i32) {
         let Self { zero_points: [zero_a, zero_b], output_stage, .. } = *self;
-        each(output, inputs, |a, b| {
-            output_stage
-                .apply(f(i32::from(a) - i32::from(zero_a), i32::from(b) - i32::from(zero_b)))
-        });
+        for (a, &b) in firsts.iter_mut().zip(seconds) {
+            *a = output_stage
+                .apply(f(i32::from(*a) - i32::from(zero_a), i32::from(b) - i32::from(zero_b)));
+        }
     }
 }
 
@@ -229,7 +187,12 @@ impl<const EVEN: bool> Routine for Int8<EVEN> {
     }
 
     fn run(&self, memory: &mut Memory<'_>, units: Range<usize>) -> Result<(), Fault> {
-        self.operands.run(memory, units, |y, x| match self.arithmetic {
+        if let (Arithmetic::Mul(multiplier), false) = (self.arithmetic, EVEN)
+            && let Some(product) = Product::new(self.zero_points, multiplier, self.output_stage)
+        {
+            return self.operands.update(memory, units, &|y, x| mul::multiply(&product, y, x));
+        }
+        self.operands.update(memory, units, &|y, x| match self.arithmetic {
             Arithmetic::Add(left, right, sum) => {
                 self.each(y, x, |a, b| {
                     sum.round::<EVEN>(left.apply(a).wrapping_add(right.apply(b)))

@@ -2,7 +2,8 @@
 
 use core::ops::Range;
 
-use super::binary::{Broadcast, each};
+use super::binary::each;
+use super::broadcast::Broadcast;
 use crate::format::elementwise::{Arithmetic, Term};
 use crate::format::int16::{BinaryParams, ReluParams, SigmoidParams, Table};
 use crate::format::{Fault, sigmoid};

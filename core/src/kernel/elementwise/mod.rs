@@ -3,6 +3,7 @@
 
 pub(crate) mod add;
 pub(crate) mod binary;
+pub(crate) mod broadcast;
 pub(crate) mod convert;
 mod cycle;
 pub(crate) mod int16;

@@ -6,7 +6,7 @@ use super::fixed_point::{quotient, saturating_shl};
 use crate::format::Fault;
 use crate::format::quantised::{CompareParams, DivParams, SquaredDifferenceParams};
 use crate::format::requantise::Multiplier;
-use crate::kernel::elementwise::binary::Broadcast;
+use crate::kernel::elementwise::broadcast::Broadcast;
 use crate::kernel::{LayerReader, Memory, Routine, Work};
 use crate::op::Binary;
 use crate::tensor::Element;

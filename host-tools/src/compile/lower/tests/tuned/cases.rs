@@ -20,13 +20,14 @@ pub struct Cases {
 /// Adds a layer to the cases.
 pub type Maker = fn(&mut Cases, &mut Random);
 
-pub const MAKERS: [Maker; 6] = [
+pub const MAKERS: [Maker; 7] = [
     |cases, random| pooling(cases, random, false),
     |cases, random| pooling(cases, random, true),
     |cases, random| depthwise(cases, random, false),
     |cases, random| depthwise(cases, random, true),
-    add,
+    |cases, random| binary(cases, random, Binary::Add),
     mean,
+    |cases, random| binary(cases, random, Binary::Mul),
 ];
 
 impl Cases {
@@ -50,7 +51,7 @@ impl Cases {
         self.graph.input(&name, shape, coding.map_or(Encoding::FLOAT, Encoding::int8))
     }
 
-    /// Quant the last layer. Its `results` are floats, or stored bytes before rounding and bounds.
+    /// Finishes the last layer. Its `results` are floats, or stored bytes before rounding and bounds.
     fn output(&mut self, results: &[f32], clamp: Clamp, coding: Option<Quantisation>) {
         let output = self.graph.last_node().output();
         self.graph.last_node().clamp = clamp;
@@ -249,8 +250,10 @@ fn depthwise(cases: &mut Cases, random: &mut Random, int8: bool) {
 }
 
 /// Sometimes of a value to itself or to one byte, and sometimes of every pair of bytes.
-fn add(cases: &mut Cases, random: &mut Random) {
-    let count = random.pick(&[1, 3, 4, 21, 300, 1001, 1 << 16]);
+fn binary(cases: &mut Cases, random: &mut Random, op: Binary) {
+    let [rows, width] =
+        random.pick(&[[1, 1], [1, 3], [2, 2], [3, 7], [5, 60], [7, 143], [256, 256]]);
+    let count = rows * width;
     let mut values = [random.bytes(count), random.bytes(count)];
     if count == 1 << 16 {
         values = [0, 8].map(|shift| (0..count).map(|pair| (pair >> shift) as i8).collect());
@@ -259,25 +262,45 @@ fn add(cases: &mut Cases, random: &mut Random) {
     if cases.rounding == ir::Rounding::NearestEven {
         // Sums that are within a millionth of a tie may go either way, so these have none.
         [left.scale, right.scale] = [(); 2].map(|()| random.pick(&[0.03125, 0.0625, 0.09375]));
-        to.scale = random.pick(&[0.0625, 0.125, 0.25, 0.15625, 0.21875]);
+        to.scale = match op {
+            Binary::Mul => random.pick(&[0.0625, 0.25, 1.0]),
+            _ => random.pick(&[0.0625, 0.125, 0.25, 0.15625, 0.21875]),
+        };
     }
-    let (kind, mut given) = (random.within(0..=5), count);
-    if kind == 1 {
-        (values[1], given) = (vec![values[1][count / 2]; count], 1);
-    }
+    // Either input may be one value, one row or one column, or both may be the same.
+    let (kind, small) = (random.within(0..=7), random.within(0..=1));
+    let mut shapes = [[rows, width]; 2];
+    shapes[small] =
+        *[[1, 1], [1, width], [1, width], [rows, 1]].get(kind).unwrap_or(&[rows, width]);
+    let [height, length] = shapes[small];
+    let given = values.clone();
+    let stretched = |at: usize| given[small][at / width % height * length + at % width % length];
+    values[small] = (0..count).map(stretched).collect();
     let mut terms = [(left, &values[0]), (right, &values[1])];
-    let mut inputs = [cases.input(shape(&[count]), &values[0], Some(left)); 2];
+    let mut input = |at: usize| {
+        let shape = shape(&shapes[at]);
+        cases.input(shape, &given[at][..shape.elements()], Some(terms[at].0))
+    };
+    let mut inputs = [input(0); 2];
     match kind {
-        0 => terms[1] = terms[0],
-        _ => inputs[1] = cases.input(shape(&[given]), &values[1][..given], Some(right)),
+        4 => terms[1] = terms[0],
+        _ => inputs[1] = input(1),
     }
-    cases.graph.add("add", Op::Binary(Binary::Add), &inputs).unwrap();
+    cases.graph.add("binary", Op::Binary(op), &inputs).unwrap();
 
     let common = 2.0 * f64::from(terms[0].0.scale.max(terms[1].0.scale));
     let result = |index: usize| {
         if cases.rounding == ir::Rounding::NearestEven {
             let [a, b] = terms.map(|(from, values)| from.dequantise(values[index].into()));
-            return ((a + b) / to.scale).round_ties_even() + to.zero_point as f32;
+            let real = if op == Binary::Mul { a * b } else { a + b };
+            return (real / to.scale).round_ties_even() + to.zero_point as f32;
+        }
+        if op == Binary::Mul {
+            let [a, b] =
+                terms.map(|(from, values)| i64::from(values[index]) - i64::from(from.zero_point));
+            let real =
+                f64::from(terms[0].0.scale) * f64::from(terms[1].0.scale) / f64::from(to.scale);
+            return scaled(a * b, real) as f32 + to.zero_point as f32;
         }
         let [a, b] = terms.map(|(from, values)| {
             let x = i64::from(values[index]) - i64::from(from.zero_point);

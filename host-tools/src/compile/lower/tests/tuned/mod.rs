@@ -1,4 +1,4 @@
-//! Pooling, depthwise, Add and Mean against naive loops, on the host and on each kind of core.
+//! Pooling, depthwise, Add, Mul and Mean against naive loops, on the host and on each kind of core.
 //!
 //! They share images, so that each board starts few times.
 
@@ -42,7 +42,7 @@ fn expect_right(cases: &Cases, outputs: &[Tensor], place: &str) {
 #[test]
 fn every_kernel_is_right_in_place_and_in_steps() {
     let mut seen = BTreeSet::new();
-    for (maker, count) in MAKERS.into_iter().zip([40, 100, 40, 150, 30, 20]) {
+    for (maker, count) in MAKERS.into_iter().zip([40, 100, 40, 150, 30, 20, 30]) {
         for (seed, rounding) in seeds(count) {
             let cases = Cases::new(seed, rounding, [maker]);
             let core = [Core::CortexM55, Core::CortexM4][seed as usize % 2];
@@ -71,7 +71,7 @@ fn check_on(board: &str, images: u32, other: Core) {
         let cases = Cases::new(
             seed,
             rounding,
-            [0, 1, 1, 1, 2, 3, 3, 3, 3, 3, 3, 4, 5].map(|kind| MAKERS[kind]),
+            [0, 1, 1, 1, 2, 3, 3, 3, 3, 3, 3, 4, 5, 6].map(|kind| MAKERS[kind]),
         );
         let image =
             image_as_is(cases.graph.clone(), Some(if seed == 0 { other } else { board.core }));
