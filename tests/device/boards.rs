@@ -52,6 +52,15 @@ fn scores_and_verifies(board: &str) {
     assert!(verified.stderr.contains(&log), "{}", verified.stderr);
 }
 
+#[test]
+fn on_device_verify_allows_for_the_sign_of_a_nan() {
+    // Noise has negative numbers, whose fractional powers are NaN.
+    let sandbox = Sandbox::new();
+    let image = repository().join("tests/frozen/images/kernel-binary-rare-f32-pow.bin");
+    sandbox.write("pow.bin", fs::read(image).unwrap());
+    assert_eq!(sandbox.run("verify pow.bin --qemu mps2-an386 --json").json()["matches"], true);
+}
+
 /// The count comes from a timer and the board file's clock. A debugger's single steps check it.
 fn counts_instructions(board: &str) {
     // Reading the timer takes a few instructions, and one of its ticks is up to 63.

@@ -5,7 +5,7 @@
 use super::args::Windows;
 #[cfg(thumb1)]
 pub(crate) use super::portable::pool::sums;
-pub(crate) use super::portable::pool::{TAIL_LANES, quotients};
+pub(crate) use super::portable::pool::{TAIL_LANES, averages};
 #[cfg(thumb2)]
 pub(crate) use super::thumb2::pool_sums::sums;
 use crate::format::requantise::OutputStage;

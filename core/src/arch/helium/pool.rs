@@ -16,37 +16,69 @@ pub(crate) fn maxima(
     bounds: OutputStage,
     target: &mut [i8],
 ) -> bool {
+    pool::<false>(source, windows, 0, bounds, target)
+}
+
+/// Divides each window's sum by its cells, with ties away from zero. Says whether it did.
+pub(crate) fn averages(
+    source: &[i8],
+    windows: &Windows,
+    bounds: OutputStage,
+    target: &mut [i8],
+) -> bool {
+    // The reciprocal is a little too large, which decides the ties. With more cells, that would move
+    // other sums too.
+    let cells @ 2..64 = windows.cells.count() else { return false };
+    let shift = (cells - 1).ilog2() + 1;
+    let reciprocal = (1 << (14 + shift)) / cells as u32 + 1;
+    pool::<true>(source, windows, shift.wrapping_neg() << 16 | reciprocal, bounds, target)
+}
+
+#[inline(always)]
+fn pool<const AVERAGES: bool>(
+    source: &[i8],
+    windows: &Windows,
+    divider: u32,
+    bounds: OutputStage,
+    target: &mut [i8],
+) -> bool {
     if !windows.fit(1, source.len(), target.len()) {
         return false;
     }
-    let (source, target) = (source.as_ptr(), target.as_mut_ptr());
-    let mut first = 0;
+    let (lanes, mut first) = (if AVERAGES { 8 } else { 16 }, 0);
     while first < windows.channels {
-        // SAFETY: All windows were found to fit, and these channels are among theirs.
-        first += unsafe {
-            match windows.channels - first {
-                32.. => strip::<2>(source.add(first), windows, bounds, target.add(first), 16),
-                left => strip::<1>(source.add(first), windows, bounds, target.add(first), left),
+        let (source, target) =
+            (source.as_ptr().wrapping_add(first), target.as_mut_ptr().wrapping_add(first));
+        let left = windows.channels - first;
+        // SAFETY: All windows were found to fit, and a strip takes no more channels than are left.
+        unsafe {
+            if left >= 2 * lanes {
+                strip::<AVERAGES, 2>(source, target, windows, left, divider, bounds);
+                first += lanes;
+            } else {
+                strip::<AVERAGES, 1>(source, target, windows, left, divider, bounds);
             }
-        };
+        }
+        first += lanes;
     }
     true
 }
 
-/// Makes the maxima of every window, in so many vectors of channels. A single one has at most `lanes`.
-/// Gives the channels in whole vectors.
+/// Pools every window in so many vectors of channels. A single one has at most `channels`. The low half
+/// of `divider` is a reciprocal, and its high half the shift that follows.
 ///
 /// # Safety
 ///
 /// There must be a window and a cell. Each cell and each window's target must have those channels.
 #[inline(never)]
-unsafe fn strip<const VECTORS: usize>(
+unsafe fn strip<const AVERAGES: bool, const VECTORS: usize>(
     source: *const i8,
-    windows: &Windows,
-    bounds: OutputStage,
     target: *mut i8,
-    lanes: usize,
-) -> usize {
+    windows: &Windows,
+    channels: usize,
+    divider: u32,
+    bounds: OutputStage,
+) {
     const {
         assert!(offset_of!(Windows, channels) == offset_of!(Windows, step) + 4, "one load has both")
     };
@@ -54,23 +86,24 @@ unsafe fn strip<const VECTORS: usize>(
     // SAFETY: The caller vouches for the memory, and a single vector is predicated to its lanes.
     unsafe {
         helium!(
-            include_str!("pool_maxima.s"),
+            include_str!("pool_windows.s"),
+            averages = const AVERAGES as u8,
             vectors = const VECTORS,
             rows = const offset_of!(Windows, cells.rows),
             step = const offset_of!(Windows, step),
             windows = in(reg) windows,
-            cell = inout(reg) i32::from(bounds.min) => _,
             left = inout(reg) i32::from(bounds.max) => _,
-            spare = inout(reg) lanes => _,
+            spare = inout(reg) channels => _,
+            divider = in(reg) divider,
             count = inout(reg) *count => _,
-            target = inout(reg) target => _,
             first = inout(reg) source => _,
             columns = in(reg) cells.columns,
             column_step = in(reg) cells.column_step,
             row_skip = in(reg) cells.row_skip(),
+            inout("r0") i32::from(bounds.min) => _,
+            inout("r1") target => _,
         );
     }
-    16 * VECTORS
 }
 
 /// Does a whole block of channels if `source` has them, or none. Gives how many it did.
@@ -114,47 +147,4 @@ pub(crate) fn sums(
         );
     }
     SUM_BLOCK
-}
-
-/// Divides the sums of so many `cells` by that number, with ties away from zero. Says whether it did.
-#[inline(never)]
-pub(crate) fn quotients(
-    sums: &[i32; SUM_BLOCK],
-    cells: usize,
-    bounds: OutputStage,
-    target: &mut [i8],
-) -> bool {
-    // Multiplying by the reciprocal, rounded up, is exact while the sum times the cells fits 32 bits.
-    if !(2..=4096).contains(&cells) {
-        return false;
-    }
-    // SAFETY: The loop is predicated, so it touches just as many channels as both slices have.
-    unsafe {
-        helium!(
-            "vdup.32 q2, {reciprocal}",
-            "vdup.32 q3, {min}",
-            "vdup.32 q4, {max}",
-            "wlstp.32 lr, {count}, 3f",
-            "2: vldrw.u32 q0, [r1], #16",
-            "vabs.s32 q1, q0",
-            "vadd.i32 q1, q1, {half}",
-            "vmulh.u32 q1, q1, q2",
-            "vshr.s32 q0, q0, #31",
-            "veor q1, q1, q0",
-            "vsub.i32 q1, q1, q0",
-            "vmax.s32 q1, q1, q3",
-            "vmin.s32 q1, q1, q4",
-            "vstrb.32 q1, [r0], #4",
-            "letp lr, 2b",
-            "3:",
-            count = in(reg) target.len().min(SUM_BLOCK),
-            reciprocal = in(reg) usize::MAX / cells + 1,
-            half = in(reg) cells / 2,
-            min = in(reg) i32::from(bounds.min),
-            max = in(reg) i32::from(bounds.max),
-            inout("r0") target.as_mut_ptr() => _,
-            inout("r1") sums.as_ptr() => _,
-        );
-    }
-    true
 }

@@ -16,6 +16,6 @@ pub(crate) fn sums(_: &[i8], _: &Strided2d, _: usize, _: &mut [i32; SUM_BLOCK]) 
 }
 
 #[inline(always)]
-pub(crate) fn quotients(_: &[i32; SUM_BLOCK], _: usize, _: OutputStage, _: &mut [i8]) -> bool {
+pub(crate) fn averages(_: &[i8], _: &Windows, _: OutputStage, _: &mut [i8]) -> bool {
     false
 }

@@ -7,7 +7,7 @@ use core::mem::offset_of;
 pub(crate) use super::pool_sums::sums;
 use crate::arch::args::Windows;
 #[cfg(not(helium))]
-pub(crate) use crate::arch::portable::pool::quotients;
+pub(crate) use crate::arch::portable::pool::averages;
 use crate::format::requantise::OutputStage;
 
 /// The channels that the kernel's own loop should take at a time, of those that these leave.

@@ -22,6 +22,16 @@ impl Poolable for i8 {
         pool::maxima(source, windows, bounds, target)
     }
 
+    #[inline(always)]
+    fn tuned_averages(
+        source: &[i8],
+        windows: &Windows,
+        bounds: OutputStage,
+        target: &mut [i8],
+    ) -> bool {
+        pool::averages(source, windows, bounds, target)
+    }
+
     fn maxima(
         source: &[i8],
         cells: &Strided2d,
@@ -40,13 +50,13 @@ impl Poolable for i8 {
         bounds: OutputStage,
         target: &mut [i8],
     ) -> Result<(), Fault> {
-        let (average, is_plain) =
-            (average::<EVEN>(cells.count(), divisor, bounds), !EVEN && divisor == cells.count());
-        each_block(source, cells, target, |sums, target| {
-            if !(is_plain && pool::quotients(sums, divisor, bounds, target)) {
-                target.iter_mut().zip(sums).for_each(|(target, &sum)| *target = average(sum));
-            }
-        })
+        let (average, mut sums) = (average::<EVEN>(cells.count(), divisor, bounds), [0; SUM_BLOCK]);
+        for (block, target) in target.chunks_mut(SUM_BLOCK).enumerate() {
+            let source = source.get(block * SUM_BLOCK..).unwrap_or_default();
+            sum(source, cells, target.len(), &mut sums)?;
+            target.iter_mut().zip(&sums).for_each(|(target, &sum)| *target = average(sum));
+        }
+        Ok(())
     }
 }
 
@@ -78,22 +88,6 @@ fn even_quotient(sum: i32, divisor: NonZeroU32) -> i32 {
     let (whole, rest) = (sum.unsigned_abs() / divisor, sum.unsigned_abs() % divisor);
     let size = (whole + u32::from(2 * rest + (whole & 1) > divisor.get())) as i32;
     if sum < 0 { size.wrapping_neg() } else { size }
-}
-
-/// Has `finish` make each block of `target`'s channels from the sums of their cells.
-#[inline(always)]
-fn each_block(
-    source: &[i8],
-    cells: &Strided2d,
-    target: &mut [i8],
-    finish: impl Fn(&[i32; SUM_BLOCK], &mut [i8]),
-) -> Result<(), Fault> {
-    let mut sums = [0; SUM_BLOCK];
-    for (block, target) in target.chunks_mut(SUM_BLOCK).enumerate() {
-        sum(source.get(block * SUM_BLOCK..).unwrap_or_default(), cells, target.len(), &mut sums)?;
-        finish(&sums, target);
-    }
-    Ok(())
 }
 
 #[inline(never)]

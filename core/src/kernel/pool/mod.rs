@@ -40,6 +40,12 @@ pub(crate) trait Poolable: Element {
         false
     }
 
+    /// The same for averages of the cells alone, with ties away from zero.
+    #[inline(always)]
+    fn tuned_averages(_: &[Self], _: &Windows, _: Self::Bounds, _: &mut [Self]) -> bool {
+        false
+    }
+
     fn maxima(
         source: &[Self],
         cells: &Strided2d,
@@ -169,8 +175,16 @@ impl<T: Poolable, const EVEN: bool> Pooler<T, EVEN> {
         bounds: T::Bounds,
         mut target: &mut [T],
     ) -> Result<(), Fault> {
-        // A maximum does not round, so one copy of its code is enough.
-        if !EVEN && divisor.is_none() && T::tuned_maxima(source, windows, bounds, target) {
+        let is_done = match divisor {
+            // A maximum does not round, so one copy of its code is enough.
+            _ if EVEN => false,
+            None => T::tuned_maxima(source, windows, bounds, target),
+            Some(divisor) => {
+                divisor == windows.cells.count()
+                    && T::tuned_averages(source, windows, bounds, target)
+            }
+        };
+        if is_done {
             return Ok(());
         }
         for _ in 0..windows.count {
