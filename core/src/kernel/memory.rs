@@ -231,7 +231,7 @@ impl<'m> Memory<'m> {
             let both = self.bytes_mut(start..from.end.max(to.end)).ok_or(Fault::Buffer)?;
             both.copy_within(from.start - start..from.end - start, to.start - start);
         } else {
-            let (source, target) = self.split(source, target)?;
+            let (source, target) = self.split_in_line(source, target).ok_or(Fault::Overlap)?;
             arch::copy(source.as_bytes(), target.as_mut_bytes());
         }
         Ok(())

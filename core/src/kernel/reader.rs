@@ -200,16 +200,6 @@ impl<'a> LayerReader<'a> {
         Ok((number, fields.rest()))
     }
 
-    /// The first of a convolution's parameters.
-    #[inline(always)]
-    pub(super) fn convolution(&mut self, op: &mut Convolution) -> Result<(), Fault> {
-        if self.inputs_left > 0 {
-            return Err(Fault::Shape);
-        }
-        [op.outputs, op.groups] = self.body.numbers().ok_or(Fault::Parameters)?;
-        op.window.read(&mut self.body).ok_or(Fault::Parameters)
-    }
-
     /// The same for the quantisation of a layer with weights.
     #[inline(always)]
     pub(crate) fn quant<T: Number, Rest>(
@@ -219,6 +209,16 @@ impl<'a> LayerReader<'a> {
         let (quant, rest) = T::split_quant(self.body.rest()).ok_or(Fault::Parameters)?;
         self.body = Reader::new(rest);
         Ok((quant, fields.rest()))
+    }
+
+    /// The first of a convolution's parameters, decoded in place.
+    #[inline(always)]
+    pub(super) fn convolution(&mut self, op: &mut Convolution) -> Result<(), Fault> {
+        if self.inputs_left > 0 {
+            return Err(Fault::Shape);
+        }
+        [op.outputs, op.groups] = self.body.numbers().ok_or(Fault::Parameters)?;
+        op.window.read(&mut self.body).ok_or(Fault::Parameters)
     }
 
     /// The output, of the shape that the operator's rule gives. It is never empty.

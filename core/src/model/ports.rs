@@ -90,7 +90,7 @@ impl<'a> Ports<'a> {
     }
 }
 
-/// Reads a [`Stored`] port, which must be aligned, without ever holding its shape, which would take twice the code.
+/// Reads a [`Stored`] port, which must be aligned. Holding its shape would take twice the code.
 #[inline(never)]
 fn next_place(list: &mut Reader<'_>) -> Option<(DType, Range<usize>)> {
     let (_, dtype, Elements(elements)): (&[u8], DType, _) = list.read()?;

@@ -2,6 +2,9 @@
 
 use core::ops::Range;
 
+use zerocopy::IntoBytes;
+
+use crate::arch;
 use crate::format::Fault;
 use crate::format::movement::MoveParams;
 use crate::format::walk::{Run, Walk};
@@ -44,17 +47,30 @@ impl<T: Element> Routine for Move<T> {
     }
 
     fn run(&self, memory: &mut Memory<'_>, mut units: Range<usize>) -> Result<(), Fault> {
-        while !units.is_empty() {
-            let (from, to) = (self.from.run(units.start), self.to.run(units.start));
-            let count = units.len().min(from.axis.length).min(to.axis.length);
-            units.start += count;
-            if self.is_contiguous() {
-                let source = self.input.part(from.start, count)?;
-                memory.copy(source, self.output.part(to.start, count)?)?;
-                continue;
+        let runs = core::iter::from_fn(|| {
+            let (from, to) = (!units.is_empty())
+                .then(|| (self.from.run(units.start), self.to.run(units.start)))?;
+            let from = from.at_most(units.len().min(to.axis.length));
+            units.start += from.axis.length;
+            Some((from, to))
+        });
+        if self.input.overlaps(self.output) {
+            for (Run { start, axis }, to) in runs {
+                memory.copy(
+                    self.input.part(start, axis.length)?,
+                    self.output.part(to.start, axis.length)?,
+                )?;
             }
-            let (source, target) = memory.split(self.input, self.output)?;
-            copy_spaced(source, from.at_most(count), target, to).ok_or(Fault::Buffer)?;
+            return Ok(());
+        }
+        let (source, target) = memory.split(self.input, self.output)?;
+        for (from @ Run { start, axis }, to) in runs {
+            if self.is_contiguous() {
+                let target = part_mut(target, to.start, axis.length)?;
+                arch::copy(part(source, start, axis.length)?.as_bytes(), target.as_mut_bytes());
+            } else {
+                copy_spaced(source, from, target, to).ok_or(Fault::Buffer)?;
+            }
         }
         Ok(())
     }

@@ -245,10 +245,9 @@ impl<T: Poolable, const EVEN: bool> Routine for Pool2d<T, EVEN> {
             let first_line = image * input.height + self.pooler.input_rows(row).start;
             let first = first_line * input.width + self.pooler.input_columns(column).start;
             let first = (first * channels).min(self.input.len());
-            let (source, target) = memory.split(
-                self.input.part(first, self.input.len() - first)?,
-                self.output.part(pixels.start * channels, count * channels)?,
-            )?;
+            let source = self.input.part(first, self.input.len() - first)?;
+            let target = self.output.part(pixels.start * channels, count * channels)?;
+            let (source, target) = memory.split_in_line(source, target).ok_or(Fault::Overlap)?;
             self.pooler.pool(source, row, column, target)?;
             pixels.start += count;
         }
