@@ -73,7 +73,10 @@ impl<'g> Layers<'g> {
                     let mut earlier = this.all.iter().rev().take(MOST_STAGES).flatten();
                     let input = &call.inputs.first()?.0;
                     let writer = earlier.find(|layer| is_same_memory(&layer.output, input))?;
-                    Stage::accumulating(graph, node, writer.stage.rows)
+                    // The rows of a writer that accumulates are those of its input.
+                    let rows =
+                        writer.stage.accumulation().is_none().then_some(writer.stage.rows)?;
+                    Stage::accumulating(graph, node, rows)
                 }),
                 None => None,
             };

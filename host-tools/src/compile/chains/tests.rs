@@ -10,10 +10,12 @@ use tazzina::op::{
 use tazzina::tensor::{DType, Layout, Permutation, Quantisation};
 use zerocopy::IntoBytes;
 
+use super::Layers;
 use crate::base::image_file::ImageFile;
 use crate::base::tensor::{AlignedBytes, Tensor};
 use crate::compile::emit::{Emitted, emit_with};
 use crate::compile::fit::{Budget, Ram};
+use crate::compile::schedule;
 use crate::compile::testing::{Random, image_as_is, run_in_steps, seeded, shape};
 use crate::ir::{self, Encoding, Graph, Int8Rule, ValueId, Weights};
 use crate::target::Tuning;
@@ -373,6 +375,26 @@ fn every_kind_of_layer_is_chained() {
         Vec::from_iter(ends.iter().map(|it| it.id()).filter(|id| !kernels.contains(id))),
         []
     );
+}
+
+#[test]
+fn a_layer_after_one_that_accumulates_takes_no_rows_from_it() {
+    for (rows, channels) in [(4, 1), (4, 6), (16, 40)] {
+        let mut graph = Graph::new("net");
+        let input = graph.input("x", shape(&[rows, channels]), Encoding::FLOAT);
+        let relu = graph.add("relu", Op::Unary(Function::Clamp(Clamp::RELU)), &[input]).unwrap();
+        let sum = Op::Reduce(Reduce::new(Reduction::Sum, [0]).unwrap());
+        let total = graph.add("sum", sum, &[relu]).unwrap();
+        let values = Random::new(1).floats(channels).into();
+        let (dense, weights) =
+            (InnerProduct { outputs: 1 }, Weights::Float { values, bias: vec![0.5] });
+        let output = graph.add_weighted("dense", Op::InnerProduct(dense), total, weights).unwrap();
+        graph.output("y", output);
+
+        let (schedule, _) = schedule::build(&graph, Tuning::default()).unwrap();
+        let layers = Layers::of(&graph, &schedule, Tuning::default()).all;
+        assert_eq!(Vec::from_iter(layers.iter().map(Option::is_some)), [true, true, false]);
+    }
 }
 
 #[test]
