@@ -38,7 +38,7 @@ pub(crate) struct Direct<'a, const EVEN: bool = false> {
 impl<'a, const EVEN: bool> Direct<'a, EVEN> {
     #[inline(never)] // Keeps its locals off the stack while the layer runs.
     pub(crate) fn prepare(layer: &mut LayerReader<'a>) -> Result<Self, Fault> {
-        let (input, _) = layer.input_axes()?;
+        let (input, _) = layer.input_rows()?;
         let DirectParams { groups, taps, width, row_step, column_step, quant, is_shifted, pixels } =
             layer.parameters()?;
         let pixels = <[InnerTaps]>::ref_from_bytes(pixels).map_err(|_| Fault::Parameters)?;
@@ -147,7 +147,8 @@ impl<const EVEN: bool> Routine for Direct<'_, EVEN> {
     }
 
     fn run(&self, memory: &mut Memory<'_>, mut units: Range<usize>) -> Result<(), Fault> {
-        let (input, output) = memory.split(self.input, self.output)?;
+        let (input, output) =
+            memory.split_in_line(self.input, self.output).ok_or(Fault::Overlap)?;
         let room = &mut [[0; 4]; BLOCK];
         while let Some(output @ [_, ..]) = output.as_chunks_mut().0.get_mut(units.clone()) {
             units.start +=
